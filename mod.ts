@@ -15,7 +15,7 @@
  * @module
  */
 
-import { loadLazyModules } from "./lib/lazy.ts";
+import { loadLazyModules } from "./lib/util/lazy.ts";
 
 export {
   createGuardedServer,
@@ -45,7 +45,7 @@ export {
 export type { ToolEntry, ToolInterface, ToolMap } from "./lib/api/tool_map.ts";
 export type { Permissions } from "./lib/permissions/declaration.ts";
 export type { Denial, Verdict } from "./lib/permissions/enforcer.ts";
-export type { ServingOptions } from "./lib/server/settings.ts";
+export type { ServingOptions } from "./lib/protocol/settings.ts";
 export type { Diagnostic } from "./lib/skills/diagnostic.ts";
 export {
   createTelemetry,
@@ -55,7 +55,7 @@ export {
   type TelemetryOptions,
   type TelemetryStats,
   type TelemetryTotals,
-} from "./lib/telemetry.ts";
+} from "./lib/calls/telemetry.ts";
 export type { ComposeArguments } from "./lib/tools/compose.ts";
 export type { DiscoverArguments } from "./lib/tools/discover.ts";
 export type { InspectArguments } from "./lib/tools/inspect.ts";

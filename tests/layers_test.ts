@@ -3,18 +3,24 @@ import { join, posix } from "node:path";
 import { readdirSync } from "node:fs";
 import { ROOT } from "./support/folders.ts";
 
-/** Each may import only from those after it. "" is the files at the top of lib/. */
+/** Each may import only from those after it. */
 const LAYERS = [
   "cli",
   "api",
   "transport",
-  "server",
+  "protocol",
   "tools",
-  "sandbox",
+  "workflows",
+  "search",
+  "calls",
+  "runners",
+  "access",
+  "audit",
+  "config",
   "skills",
   "permissions",
   "types",
-  "",
+  "util",
 ];
 
 const imports = readdirSync(join(ROOT, "lib"), {
@@ -29,8 +35,7 @@ const imports = readdirSync(join(ROOT, "lib"), {
     [, target],
   ) => ({ file: file.replaceAll("\\", "/"), target }));
 });
-const layerOf = (file: string) =>
-  LAYERS.indexOf(file.includes("/") ? file.split("/")[0] : "");
+const layerOf = (file: string) => LAYERS.indexOf(file.split("/")[0]);
 const importersOf = (
   start: string,
 ) => [
@@ -52,6 +57,10 @@ Deno.test("imports point one way", () => {
   );
 });
 
+Deno.test("every file lies in a layer", () => {
+  assert.deepEqual(imports.filter(({ file }) => layerOf(file) < 0), []);
+});
+
 Deno.test("only transport/ imports an SDK, and each stand-in has one importer", () => {
   assert.deepEqual(
     importersOf("@modelcontextprotocol").filter((file) =>
@@ -61,6 +70,11 @@ Deno.test("only transport/ imports an SDK, and each stand-in has one importer", 
   );
   assert.deepEqual(
     ["smol-toml", "js-yaml", "node:util", "jsr:"].map(importersOf),
-    [["skills/toml.ts"], ["skills/yaml.ts"], ["cli/arguments.ts"], []],
+    [
+      ["skills/format/toml.ts"],
+      ["skills/format/yaml.ts"],
+      ["cli/arguments.ts"],
+      [],
+    ],
   );
 });

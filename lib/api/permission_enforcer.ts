@@ -1,4 +1,4 @@
-import { isObject, isStrings } from "../json.ts";
+import { isObject, isStrings } from "../util/json.ts";
 import { parseDeclaration } from "../permissions/declaration.ts";
 import {
   createEnforcer,
@@ -7,9 +7,9 @@ import {
   type Verdict,
 } from "../permissions/enforcer.ts";
 import type { Scope } from "../permissions/scope.ts";
-import { didYouMean } from "../spelling.ts";
-import { quote } from "../text.ts";
-import { UsageError } from "../user_error.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
+import { UsageError } from "../util/user_error.ts";
 
 /** What skills may have. What Deno granted the process is always the ceiling. */
 export interface PermissionOptions {

@@ -6,12 +6,12 @@ import {
   isString,
   type JsonObject,
   textsIn,
-} from "../json.ts";
+} from "../util/json.ts";
 import type { Permissions } from "../permissions/declaration.ts";
-import { parseContract } from "../skills/contract.ts";
-import { createFinder } from "../skills/names.ts";
-import type { Listing, Listings } from "../skills/skill.ts";
-import { compareText } from "../text.ts";
+import { parseContract } from "../skills/format/contract.ts";
+import { createFinder } from "../skills/load/names.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import { compareText } from "../util/text.ts";
 import { fullInterfaceOf, inputSchemaOf } from "../tools/describe_skill.ts";
 import { createCatalog } from "../types/catalog.ts";
 
@@ -49,7 +49,7 @@ export interface ToolEntry {
 export type ToolMap = Map<string, ToolEntry>;
 
 /** A deep copy, so that nothing done to it can change what is enforced. */
-export function toToolMap(skills: readonly Listing[]): ToolMap {
+export function toToolMap(skills: readonly SkillSummary[]): ToolMap {
   return new Map(skills.map((skill) => {
     const { name, description, contract, permissions, metadata } = skill;
     const entry: ToolEntry = {
@@ -66,7 +66,9 @@ export function toToolMap(skills: readonly Listing[]): ToolMap {
 }
 
 /** Reads a map afresh, since embedders change theirs between calls. */
-export function fromToolMap(toolMap: ReadonlyMap<string, ToolEntry>): Listings {
+export function fromToolMap(
+  toolMap: ReadonlyMap<string, ToolEntry>,
+): SkillDirectory {
   const profiles = [...toolMap].filter(([name]) =>
     !name.startsWith("effector_")
   ).map(([name, entry]) => listingOf(name, asObject(entry)));
@@ -82,7 +84,7 @@ export function fromToolMap(toolMap: ReadonlyMap<string, ToolEntry>): Listings {
   return { tools, catalog, findTool: createFinder(tools) };
 }
 
-function listingOf(name: string, entry: JsonObject): Listing {
+function listingOf(name: string, entry: JsonObject): SkillSummary {
   const {
     description,
     inputSchema,

@@ -1,8 +1,8 @@
 /** The one importer of `parseArgs`, which stands in for `@std/cli`. */
 
 import { parseArgs } from "node:util";
-import { didYouMean } from "../spelling.ts";
-import { UsageError } from "../user_error.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { UsageError } from "../util/user_error.ts";
 
 export interface Flag {
   readonly help: string;

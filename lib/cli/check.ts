@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
-import { loadLazyModules } from "../lazy.ts";
-import { confine } from "../sandbox/confinement.ts";
-import { SandboxError } from "../sandbox/sandbox_error.ts";
+import { loadLazyModules } from "../util/lazy.ts";
+import { confine } from "../runners/deno/confinement.ts";
+import { SandboxError } from "../runners/deno/sandbox_error.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
-import { lineOf } from "../skills/line_of.ts";
+import { lineOf } from "../skills/format/line_of.ts";
 import type { Library, Skill } from "../skills/skill.ts";
-import { isSpecName, specBreaches } from "../skills/spec_breaches.ts";
-import { compareText, count, printable, quote } from "../text.ts";
+import { isSpecName, specBreaches } from "../skills/format/spec_breaches.ts";
+import { compareText, count, printable, quote } from "../util/text.ts";
 import { publish } from "../transport/skills_extension.ts";
 import { compileSchema } from "../types/compile_schema.ts";
 import { SchemaError } from "../types/shape.ts";

@@ -1,5 +1,5 @@
-import type { Listing, Listings } from "../skills/skill.ts";
-import { truncate } from "../text.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import { truncate } from "../util/text.ts";
 import { assignability } from "../types/assignability.ts";
 import type { DataType } from "../types/catalog.ts";
 
@@ -23,16 +23,16 @@ export interface DiagramEdge {
 }
 
 export interface DiagramOptions {
-  readonly chain: readonly Listing[];
+  readonly chain: readonly SkillSummary[];
   readonly maxEdges: number;
-  isAllowed(skill: Listing): boolean;
+  isAllowed(skill: SkillSummary): boolean;
 }
 
 const NAMES_PER_EDGE = 3;
 const MAX_TYPES_TO_RELATE = 200;
 
 export function buildDiagram(
-  { tools }: Listings,
+  { tools }: SkillDirectory,
   { chain, maxEdges, isAllowed }: DiagramOptions,
 ): Diagram {
   const typed = tools.flatMap((skill) =>
@@ -40,7 +40,7 @@ export function buildDiagram(
       ? [{ skill, input: skill.input, output: skill.output }]
       : []
   );
-  const inChain = ({ skill }: { skill: Listing }): number =>
+  const inChain = ({ skill }: { skill: SkillSummary }): number =>
     Number(chain.includes(skill));
   const groups = [
     ...Map.groupBy(

@@ -1,10 +1,10 @@
-import { LIMITS } from "../limits.ts";
-import { log } from "../log.ts";
-import type { Listing, Listings } from "../skills/skill.ts";
-import { count, quote } from "../text.ts";
-import { findChains } from "../tools/find_chains.ts";
-import { typeHint } from "../tools/type_hint.ts";
-import { UsageError, UserError } from "../user_error.ts";
+import { LIMITS } from "../util/limits.ts";
+import { log } from "../util/log.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import { count, quote } from "../util/text.ts";
+import { findChains } from "../search/find_chains.ts";
+import { typeHint } from "../search/type_hint.ts";
+import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { buildDiagram } from "./diagram.ts";
 import { toMermaid } from "./mermaid.ts";
@@ -59,10 +59,10 @@ export async function run(args: Arguments): Promise<number> {
 }
 
 function bestChain(
-  library: Listings,
+  library: SkillDirectory,
   from: string,
   to: string,
-): readonly Listing[] {
+): readonly SkillSummary[] {
   const [best] = findChains(library, {
     from,
     to,

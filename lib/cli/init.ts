@@ -1,7 +1,7 @@
 import { basename, join, resolve } from "node:path";
-import { asObject, isString } from "../json.ts";
-import { log } from "../log.ts";
-import { mayRead } from "../paths.ts";
+import { asObject, isString } from "../util/json.ts";
+import { log } from "../util/log.ts";
+import { mayRead } from "../util/paths.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
 import { type Kind, scopeProblem } from "../permissions/scope.ts";
 import { diskReason, isError } from "../skills/diagnostic.ts";
@@ -10,11 +10,11 @@ import {
   isManifestName,
   looksLikeManifest,
 } from "../skills/file_names.ts";
-import { readSource } from "../skills/read_source.ts";
-import type { Source } from "../skills/skill.ts";
-import { isSpecName } from "../skills/spec_breaches.ts";
-import { printable, quote, shellWord, withoutAccents } from "../text.ts";
-import { UsageError, UserError } from "../user_error.ts";
+import { parseSkill } from "../skills/load/parse.ts";
+import type { ParsedSkill } from "../skills/skill.ts";
+import { isSpecName } from "../skills/format/spec_breaches.ts";
+import { printable, quote, shellWord, withoutAccents } from "../util/text.ts";
+import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import {
   CODE_TEMPLATE,
@@ -108,8 +108,8 @@ function namesIn(folder: string): string[] {
   }
 }
 
-function readExisting(folder: string, name: string): Source {
-  const { source, diagnostics } = readSource({
+function readExisting(folder: string, name: string): ParsedSkill {
+  const { source, diagnostics } = parseSkill({
     folder,
     realFolder: folder,
     key: "",

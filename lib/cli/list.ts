@@ -1,8 +1,8 @@
-import { log } from "../log.ts";
+import { log } from "../util/log.ts";
 import type { Permissions } from "../permissions/declaration.ts";
 import { denoFlags } from "../permissions/needs.ts";
 import type { Skill } from "../skills/skill.ts";
-import { printable, shellWord } from "../text.ts";
+import { printable, shellWord } from "../util/text.ts";
 import { interfaceOf } from "../tools/describe_skill.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";

@@ -1,4 +1,4 @@
-import { printable, truncate } from "../text.ts";
+import { printable, truncate } from "../util/text.ts";
 import { colourOf, type Diagram, labelLines } from "./diagram.ts";
 
 export function toMermaid({ types, edges }: Diagram): string {

@@ -1,7 +1,7 @@
-import { type Core, createCore } from "../server/core.ts";
-import { resolveSettings, type ServingOptions } from "../server/settings.ts";
-import { didYouMean } from "../spelling.ts";
-import { UsageError, UserError } from "../user_error.ts";
+import { type Core, createCore } from "../protocol/core.ts";
+import { resolveSettings, type ServingOptions } from "../protocol/settings.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { COMMANDS } from "./commands.ts";
 import { deniesByDefault, policyFrom, revokeUnused } from "./policy.ts";

@@ -1,5 +1,5 @@
-import { rememberOwnVariables } from "../environment.ts";
-import { absolutePath, resolveLinks } from "../paths.ts";
+import { rememberOwnVariables } from "../util/environment.ts";
+import { absolutePath, resolveLinks } from "../util/paths.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
 import type { Policy } from "../permissions/enforcer.ts";
 import { denoFlags } from "../permissions/needs.ts";
@@ -9,8 +9,8 @@ import {
   type Scope,
   scopeProblem,
 } from "../permissions/scope.ts";
-import { quote, shellWord } from "../text.ts";
-import { UsageError } from "../user_error.ts";
+import { quote, shellWord } from "../util/text.ts";
+import { UsageError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 
 /** A binary's Deno flags are fixed when it is built, so they cannot be the policy. */

@@ -1,6 +1,6 @@
-import { log } from "../log.ts";
-import { UsageError, UserError } from "../user_error.ts";
-import { SERVER_INFO } from "../version.ts";
+import { log } from "../util/log.ts";
+import { UsageError, UserError } from "../util/user_error.ts";
+import { SERVER_INFO } from "../util/version.ts";
 import { firstPositionalIndex, parseArguments } from "./arguments.ts";
 import { COMMANDS, SERVE } from "./commands.ts";
 import { GENERAL_FLAGS, POLICY_FLAGS } from "./flags.ts";

@@ -1,5 +1,5 @@
-import { log } from "../log.ts";
-import { count } from "../text.ts";
+import { log } from "../util/log.ts";
+import { count } from "../util/text.ts";
 import { serve } from "../transport/serve.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";

@@ -1,10 +1,10 @@
-import { readToken, TOKEN_VARIABLE } from "../environment.ts";
+import { readToken, TOKEN_VARIABLE } from "../util/environment.ts";
 import type { Policy } from "../permissions/enforcer.ts";
 import { KINDS } from "../permissions/scope.ts";
-import type { Core } from "../server/core.ts";
+import type { Core } from "../protocol/core.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
-import { count, truncate } from "../text.ts";
-import { SERVER_INFO } from "../version.ts";
+import { count, truncate } from "../util/text.ts";
+import { SERVER_INFO } from "../util/version.ts";
 import { oneLine } from "./terminal.ts";
 
 const SHOWN_DIAGNOSTICS = 10;

@@ -1,5 +1,5 @@
 import { instance } from "@viz-js/viz";
-import { printable, truncate } from "../text.ts";
+import { printable, truncate } from "../util/text.ts";
 import { colourOf, type Diagram, labelLines } from "./diagram.ts";
 
 /** Lays the diagram out with Graphviz, which is given data and no DOT source. */

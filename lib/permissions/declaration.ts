@@ -1,6 +1,6 @@
-import { isObject, isString, type JsonObject } from "../json.ts";
-import { didYouMean } from "../spelling.ts";
-import { quote } from "../text.ts";
+import { isObject, isString, type JsonObject } from "../util/json.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
 import { type Kind, scopeProblem } from "./scope.ts";
 
 /** What a skill declares that it needs. Whatever is absent is not needed. */

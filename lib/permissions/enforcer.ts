@@ -1,8 +1,7 @@
 import { basename } from "node:path";
-import { TOKEN_VARIABLE } from "../environment.ts";
-import { getOrAdd } from "../memoize.ts";
-import { absolutePath, resolveLinks } from "../paths.ts";
-import { quote, shellWord } from "../text.ts";
+import { TOKEN_VARIABLE } from "../util/environment.ts";
+import { absolutePath, resolveLinks } from "../util/paths.ts";
+import { quote, shellWord } from "../util/text.ts";
 import type { Permissions } from "./declaration.ts";
 import { denoGrant } from "./deno_grant.ts";
 import { denoFlags, type Need, needsOf } from "./needs.ts";
@@ -113,7 +112,8 @@ export function createEnforcer(
       !isUnknownHome(need) && grants(need.kind, need.scope);
     return ({ permissions }) =>
       !permissions ||
-      getOrAdd(known, permissions, () => required(permissions).every(isMet));
+      known.getOrInsertComputed(permissions, () =>
+        required(permissions).every(isMet));
   }
 
   return { check, required, grants, filter };

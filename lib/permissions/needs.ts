@@ -1,5 +1,5 @@
-import { isString } from "../json.ts";
-import { absolutePath, resolveLinks } from "../paths.ts";
+import { isString } from "../util/json.ts";
+import { absolutePath, resolveLinks } from "../util/paths.ts";
 import type { Permissions } from "./declaration.ts";
 import type { Kind } from "./scope.ts";
 

@@ -1,4 +1,4 @@
-import { isWithin } from "../paths.ts";
+import { isWithin } from "../util/paths.ts";
 
 /** The kinds of Deno permission that a skill can need. */
 export const KINDS = ["net", "run", "read", "write", "env", "sys"] as const;

@@ -1,6 +1,6 @@
 /** The names that mean something in a skill folder. */
 
-import { bareWord, editDistance } from "../spelling.ts";
+import { bareWord, editDistance } from "../util/spelling.ts";
 
 export const isDocumentName = (name: string): boolean =>
   /^skill\.md$/i.test(name);

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Permissions } from "../permissions/declaration.ts";
 import type { Catalog, DataType, TypeSource } from "../types/catalog.ts";
 import type { Diagnostic } from "./diagnostic.ts";
@@ -11,7 +11,7 @@ export interface Contract extends TypeSource {
 }
 
 /** What a skill says about itself. */
-export interface Profile {
+export interface SkillFacts {
   /** Its own name, which need not be a valid tool name. */
   readonly title: string;
   readonly description: string;
@@ -23,7 +23,7 @@ export interface Profile {
 }
 
 /** Where a skill is. Paths are absolute and as found, unless named real. */
-export interface Location {
+export interface SkillLocation {
   readonly folder: string;
   readonly realFolder: string;
   /** The path from the served folder: it tells skills of one name apart. */
@@ -37,8 +37,8 @@ export interface Location {
 }
 
 /** A skill as read from its own files, before it meets the others. */
-export interface Source extends Profile {
-  readonly location: Location;
+export interface ParsedSkill extends SkillFacts {
+  readonly location: SkillLocation;
   /** The module of a code skill, relative to its folder. */
   readonly entry?: string;
   readonly forModel: boolean;
@@ -48,7 +48,7 @@ export interface Source extends Profile {
 }
 
 /** What discover, compose and inspect need of a skill. */
-export interface Listing extends Profile {
+export interface SkillSummary extends SkillFacts {
   /** The tool name. */
   readonly name: string;
   readonly input?: DataType;
@@ -57,10 +57,10 @@ export interface Listing extends Profile {
   readonly inputSchema?: JsonObject;
 }
 
-export interface Skill extends Listing, Source {}
+export interface Skill extends SkillSummary, ParsedSkill {}
 
 /** Skills that a model may use, by name, and the types they share. */
-export interface Listings<T extends Listing = Listing> {
+export interface SkillDirectory<T extends SkillSummary = SkillSummary> {
   readonly tools: readonly T[];
   readonly catalog: Catalog;
   /** Finds a tool by its name or by the snake_case form of it. */
@@ -68,7 +68,7 @@ export interface Listings<T extends Listing = Listing> {
 }
 
 /** Everything loaded from the served folders. A reload makes a new one. */
-export interface Library extends Listings<Skill> {
+export interface Library extends SkillDirectory<Skill> {
   /** Every served skill, by name: the tools, and those only a user may invoke. */
   readonly skills: readonly Skill[];
   readonly diagnostics: readonly Diagnostic[];
@@ -76,6 +76,8 @@ export interface Library extends Listings<Skill> {
 }
 
 /** The file that diagnostics about the skill as a whole point to. */
-export function mainFile({ manifest, document, folder }: Location): string {
+export function mainFile(
+  { manifest, document, folder }: SkillLocation,
+): string {
   return manifest ?? document ?? folder;
 }

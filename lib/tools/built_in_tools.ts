@@ -1,4 +1,4 @@
-import type { Eventually } from "../eventually.ts";
+import type { Eventually } from "../util/eventually.ts";
 import { composeTool } from "./compose.ts";
 import { discoverTool } from "./discover.ts";
 import { inspectTool } from "./inspect.ts";

@@ -1,8 +1,8 @@
-import { LIMITS } from "../limits.ts";
-import { findChains, reachableTypes } from "./find_chains.ts";
+import { LIMITS } from "../util/limits.ts";
+import { findChains, reachableTypes } from "../search/find_chains.ts";
 import { jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
-import { typeHint } from "./type_hint.ts";
+import { typeHint } from "../search/type_hint.ts";
 
 /** The arguments of `effector_compose`. */
 export interface ComposeArguments {

@@ -1,11 +1,11 @@
-import type { JsonObject } from "../json.ts";
-import type { Listing } from "../skills/skill.ts";
+import type { JsonObject } from "../util/json.ts";
+import type { SkillSummary } from "../skills/skill.ts";
 import { portableInputSchema } from "../types/portable_schema.ts";
 
 const ANY_OBJECT = { type: "object", properties: {} };
 
 export function inputSchemaOf(
-  { inputSchema, input, contract }: Listing,
+  { inputSchema, input, contract }: SkillSummary,
 ): JsonObject {
   const schema = inputSchema ??
     (input?.shape ? portableInputSchema(input.shape) : ANY_OBJECT);
@@ -15,7 +15,7 @@ export function inputSchemaOf(
 
 /** The three names that every reply gives for an interface. */
 export function interfaceOf(
-  { contract }: Listing,
+  { contract }: SkillSummary,
 ): { input: string | null; output: string | null; context: readonly string[] } {
   return {
     input: contract?.input?.name ?? null,
@@ -25,7 +25,7 @@ export function interfaceOf(
 }
 
 /** The interface with everything else that the skill wrote in it. */
-export function fullInterfaceOf(skill: Listing): JsonObject | null {
+export function fullInterfaceOf(skill: SkillSummary): JsonObject | null {
   const { contract } = skill;
   if (!contract) return null;
   const { input, output, extras } = contract;

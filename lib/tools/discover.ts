@@ -1,14 +1,13 @@
-import { getOrAdd } from "../memoize.ts";
-import type { Listing } from "../skills/skill.ts";
-import { messageOf } from "../text.ts";
+import type { SkillSummary } from "../skills/skill.ts";
+import { messageOf } from "../util/text.ts";
 import { acceptsScore, producesScore } from "../types/assignability.ts";
 import type { DataType } from "../types/catalog.ts";
 import { compilePattern, type Pattern } from "../types/pattern.ts";
 import { interfaceOf } from "./describe_skill.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
-import { searchText } from "./text_search.ts";
+import { searchText } from "../search/text_search.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
-import { typeHint } from "./type_hint.ts";
+import { typeHint } from "../search/type_hint.ts";
 
 /** The arguments of `effector_discover`. A skill must pass every filter given. */
 export interface DiscoverArguments {
@@ -103,7 +102,7 @@ function discover(
     : () => 1;
   const relevance = query ? searchText(library.tools, query) : undefined;
 
-  const found: { skill: Listing; score: number }[] = [];
+  const found: { skill: SkillSummary; score: number }[] = [];
   for (const skill of relevance?.keys() ?? library.tools) {
     const score = inputScore(skill.input) * outputScore(skill.output) *
       (relevance?.get(skill) ?? 1);
@@ -141,5 +140,5 @@ function remembering(
   score: (type: DataType) => number,
 ): (type: DataType | undefined) => number {
   const known = new Map<DataType, number>();
-  return (type) => type ? getOrAdd(known, type, score) : 0;
+  return (type) => type ? known.getOrInsertComputed(type, score) : 0;
 }

@@ -1,4 +1,4 @@
-import { quote, truncate } from "../text.ts";
+import { quote, truncate } from "../util/text.ts";
 import { portableOutputSchema } from "../types/portable_schema.ts";
 import { fullInterfaceOf, inputSchemaOf } from "./describe_skill.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";

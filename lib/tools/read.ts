@@ -1,5 +1,5 @@
-import { type FileContent, fileContent } from "../skills/file_content.ts";
-import { FileError, listFiles, readFile } from "../skills/files.ts";
+import { type FileContent, fileContent } from "../skills/files/file_content.ts";
+import { FileError, listFiles, readFile } from "../skills/files/files.ts";
 import {
   type AnyContent,
   errorResult,

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../util/json.ts";
 
 /** Text in a tool's reply. */
 export interface TextContent {

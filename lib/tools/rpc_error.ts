@@ -1,4 +1,4 @@
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../util/json.ts";
 import { text, type ToolResult } from "./result.ts";
 
 export const RPC = {

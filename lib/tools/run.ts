@@ -1,6 +1,6 @@
-import { attempt, type Eventually, then } from "../eventually.ts";
-import type { JsonObject } from "../json.ts";
-import { LIMITS } from "../limits.ts";
+import { attempt, type Eventually, then } from "../util/eventually.ts";
+import type { JsonObject } from "../util/json.ts";
+import { LIMITS } from "../util/limits.ts";
 import type { Skill } from "../skills/skill.ts";
 import { assignability } from "../types/assignability.ts";
 import { errorResult, text, type ToolResult } from "./result.ts";

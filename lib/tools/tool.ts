@@ -1,10 +1,10 @@
-import type { Eventually } from "../eventually.ts";
-import { asObject, isObject, type JsonObject } from "../json.ts";
+import type { Eventually } from "../util/eventually.ts";
+import { asObject, isObject, type JsonObject } from "../util/json.ts";
 import type { Enforcer } from "../permissions/enforcer.ts";
-import type { View } from "../skills/files.ts";
-import type { Library, Listings, Skill } from "../skills/skill.ts";
-import { nearest } from "../spelling.ts";
-import { quote } from "../text.ts";
+import type { FileAccess } from "../skills/files/files.ts";
+import type { Library, Skill, SkillDirectory } from "../skills/skill.ts";
+import { nearest } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
 import type { DataType } from "../types/catalog.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
 import { validate } from "../types/validate.ts";
@@ -40,7 +40,7 @@ export interface ObjectSchema {
 
 /** Enough for the tools that only look at what skills declare. */
 export interface Directory {
-  readonly library: Listings;
+  readonly library: SkillDirectory;
   readonly enforcer: Pick<Enforcer, "check" | "filter">;
 }
 
@@ -54,7 +54,7 @@ export type Outcome =
   };
 
 /** The server's one call path, lent to the tools that reach skills' content. */
-export interface ToolContext extends Directory, View {
+export interface ToolContext extends Directory, FileAccess {
   readonly library: Library;
   /** @throws {Refusal} unless everything the skill declares is granted. */
   authorize(skill: Skill): void;
@@ -106,11 +106,14 @@ function withoutNulls(args: JsonObject, schema: ObjectSchema): JsonObject {
   );
 }
 
-export function nearestTools(library: Listings, name: string): string[] {
+export function nearestTools(library: SkillDirectory, name: string): string[] {
   return nearest(name, library.tools.map((tool) => tool.name));
 }
 
-export function unknownSkill(library: Listings, name: string): ToolResult {
+export function unknownSkill(
+  library: SkillDirectory,
+  name: string,
+): ToolResult {
   return errorResult(
     `Skill ${quote(name)} not found. Search with effector_discover.`,
     { nearest: nearestTools(library, name) },

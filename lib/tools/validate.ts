@@ -1,6 +1,6 @@
-import { isString, parseJson } from "../json.ts";
-import { didYouMean } from "../spelling.ts";
-import { quote } from "../text.ts";
+import { isString, parseJson } from "../util/json.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
 import { validate } from "../types/validate.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, type Tool, unknownSkill } from "./tool.ts";

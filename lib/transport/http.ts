@@ -1,11 +1,11 @@
 import { createMcpHandler } from "@modelcontextprotocol/server";
-import { LIMITS } from "../limits.ts";
-import { log } from "../log.ts";
+import { LIMITS } from "../util/limits.ts";
+import { log } from "../util/log.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
-import type { Core } from "../server/core.ts";
-import type { Address } from "../server/settings.ts";
-import { count, messageOf, shellWord } from "../text.ts";
-import { UsageError, UserError } from "../user_error.ts";
+import type { Core } from "../protocol/core.ts";
+import type { Address } from "../protocol/settings.ts";
+import { count, messageOf, shellWord } from "../util/text.ts";
+import { UsageError, UserError } from "../util/user_error.ts";
 import { createGuard } from "./http_guard.ts";
 import { createV2Server } from "./sdk_v2.ts";
 import type { Serving } from "./serving.ts";

@@ -4,10 +4,10 @@ import {
   originValidationResponse,
 } from "@modelcontextprotocol/server";
 import { createHash, timingSafeEqual } from "node:crypto";
-import { readToken, TOKEN_VARIABLE } from "../environment.ts";
+import { readToken, TOKEN_VARIABLE } from "../util/environment.ts";
 import { splitHost } from "../permissions/scope.ts";
-import type { Address } from "../server/settings.ts";
-import { UsageError } from "../user_error.ts";
+import type { Address } from "../protocol/settings.ts";
+import { UsageError } from "../util/user_error.ts";
 
 /**
  * Makes the check that each request to /mcp must pass. It returns the refusal.

@@ -7,8 +7,8 @@ import type {
   Request,
   Result,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { Core } from "../server/core.ts";
-import { callMethod } from "../server/methods.ts";
+import type { Core } from "../protocol/core.ts";
+import { callMethod } from "../protocol/methods.ts";
 import type { Channel, Session } from "./serving.ts";
 
 /**

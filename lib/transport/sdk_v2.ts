@@ -2,12 +2,12 @@
 
 import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { JsonObject } from "../json.ts";
-import { loadLazyModules } from "../lazy.ts";
-import type { Core } from "../server/core.ts";
-import { capabilitiesOf, instructionsOf } from "../server/initialize.ts";
-import { callMethod } from "../server/methods.ts";
-import { SERVER_INFO } from "../version.ts";
+import type { JsonObject } from "../util/json.ts";
+import { loadLazyModules } from "../util/lazy.ts";
+import type { Core } from "../protocol/core.ts";
+import { capabilitiesOf, instructionsOf } from "../protocol/initialize.ts";
+import { callMethod } from "../protocol/methods.ts";
+import { SERVER_INFO } from "../util/version.ts";
 import type { Channel, Session } from "./serving.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
 

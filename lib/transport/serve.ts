@@ -1,4 +1,4 @@
-import type { Core } from "../server/core.ts";
+import type { Core } from "../protocol/core.ts";
 import type { Serving } from "./serving.ts";
 import { serveStdio } from "./stdio.ts";
 

@@ -10,25 +10,25 @@ import {
   skillEntry,
   SkillsExtension,
 } from "@modelcontextprotocol/server/ext/skills";
-import { isString, type JsonObject } from "../json.ts";
-import { formatBytes } from "../limits.ts";
-import { log } from "../log.ts";
-import { type Core, viewOf } from "../server/core.ts";
-import { paginate } from "../server/paginate.ts";
-import { cursorParam, invalidParams } from "../server/params.ts";
-import { resolveUri } from "../server/resources.ts";
-import { conformingDocument } from "../skills/conforming_document.ts";
-import { fileContent, parseSkillUri } from "../skills/file_content.ts";
+import { isString, type JsonObject } from "../util/json.ts";
+import { formatBytes } from "../util/limits.ts";
+import { log } from "../util/log.ts";
+import { accessOf, type Core } from "../protocol/core.ts";
+import { paginate } from "../protocol/paginate.ts";
+import { cursorParam, invalidParams } from "../protocol/params.ts";
+import { resolveUri } from "../protocol/resources.ts";
+import { conformingDocument } from "../skills/files/conforming_document.ts";
+import { fileContent, parseSkillUri } from "../skills/files/file_content.ts";
 import {
   DOCUMENT,
+  type FileAccess,
   FileError,
   listFiles,
   readFile,
-  type View,
-} from "../skills/files.ts";
+} from "../skills/files/files.ts";
 import type { Skill } from "../skills/skill.ts";
-import { isSpecName } from "../skills/spec_breaches.ts";
-import { quote } from "../text.ts";
+import { isSpecName } from "../skills/format/spec_breaches.ts";
+import { quote } from "../util/text.ts";
 
 type Entry = Awaited<ReturnType<typeof skillEntry>>;
 /** What the extension serves of a skill, or why it cannot. */
@@ -41,17 +41,17 @@ export function skillsExtension(core: Core): SkillsExtension {
   async function list(
     { cursor }: { cursor?: string },
   ): Promise<{ skills: Entry[]; nextCursor?: string }> {
-    const view = viewOf(core);
-    const { entries, more } = paginate(view.library.tools, {
+    const access = accessOf(core);
+    const { entries, more } = paginate(access.library.tools, {
       cursor: cursorParam({ cursor }),
       size: PAGE_SIZE,
-      entriesOf: (skill) => view.isVisible(skill) ? [skill] : [],
+      entriesOf: (skill) => access.isVisible(skill) ? [skill] : [],
       lengthOf: (skill) => JSON.stringify(skill.metadata).length,
     });
     const skills: Entry[] = [];
     // One at a time, so that only one skill's files are in memory.
     for (const skill of entries) {
-      const published = await publish(view, skill);
+      const published = await publish(access, skill);
       if ("entry" in published) skills.push(published.entry);
       else if (!reported.has(skill)) {
         log(
@@ -66,7 +66,7 @@ export function skillsExtension(core: Core): SkillsExtension {
   async function get(uri: string): Promise<Entry | undefined> {
     if (!namesDocument(core, uri)) return undefined;
     const { skill } = resolveUri(core, uri);
-    const published = await publish(viewOf(core), skill);
+    const published = await publish(accessOf(core), skill);
     if ("entry" in published) return published.entry;
     throw invalidParams(
       `${skill.name} is served only as a tool: ${published.excluded}`,
@@ -87,7 +87,7 @@ export async function readPublishedDocument(
   if (!isString(uri) || !namesDocument(core, uri)) return undefined;
   const { skill } = resolveUri(core, uri);
   const bytes = isSpecName(skill.name)
-    ? await documentOf(viewOf(core), skill).catch(() => undefined)
+    ? await documentOf(accessOf(core), skill).catch(() => undefined)
     : undefined;
   return bytes &&
     { contents: [{ ...fileContent(skill.name, DOCUMENT, bytes), uri }] };
@@ -100,7 +100,10 @@ function namesDocument({ library }: Core, uri: string): boolean {
 }
 
 /** Computes a skill's digests from the bytes that a read would return now. */
-export async function publish(view: View, skill: Skill): Promise<Published> {
+export async function publish(
+  access: FileAccess,
+  skill: Skill,
+): Promise<Published> {
   if (!isSpecName(skill.name)) {
     return {
       excluded: `the name ${
@@ -109,10 +112,10 @@ export async function publish(view: View, skill: Skill): Promise<Published> {
     };
   }
   try {
-    const files = new Map([[DOCUMENT, await documentOf(view, skill)]]);
+    const files = new Map([[DOCUMENT, await documentOf(access, skill)]]);
     let size = files.get(DOCUMENT)?.length ?? 0;
-    for (const path of listFiles(view, skill)) {
-      const bytes = readFile(view, skill, path);
+    for (const path of listFiles(access, skill)) {
+      const bytes = readFile(access, skill, path);
       files.set(path, bytes);
       if (files.size > SKILL_LIMITS.files) {
         return { excluded: `it has more than ${SKILL_LIMITS.files} files` };
@@ -133,9 +136,12 @@ export async function publish(view: View, skill: Skill): Promise<Published> {
 }
 
 /** The file itself where the extension accepts it, or else a conforming one. */
-async function documentOf(view: View, skill: Skill): Promise<Uint8Array> {
+async function documentOf(
+  access: FileAccess,
+  skill: Skill,
+): Promise<Uint8Array> {
   if (skill.location.document) {
-    const bytes = readFile(view, skill, DOCUMENT);
+    const bytes = readFile(access, skill, DOCUMENT);
     if (
       await skillEntry(skill.name, { [DOCUMENT]: bytes }).catch(() => undefined)
     ) return bytes;

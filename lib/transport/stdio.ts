@@ -4,18 +4,18 @@
  */
 
 import { Buffer } from "node:buffer";
-import { asObject, parseJson } from "../json.ts";
-import { loadLazyModules } from "../lazy.ts";
-import { formatBytes, LIMITS } from "../limits.ts";
-import { NEWLINE, readLines, TOO_LONG } from "../lines.ts";
-import type { Core } from "../server/core.ts";
+import { asObject, parseJson } from "../util/json.ts";
+import { loadLazyModules } from "../util/lazy.ts";
+import { formatBytes, LIMITS } from "../util/limits.ts";
+import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
+import type { Core } from "../protocol/core.ts";
 import {
   errorResponse,
   type Message,
   readMessage,
   type RequestId,
-} from "../server/json_rpc.ts";
-import { needsLazyModules } from "../server/methods.ts";
+} from "../protocol/json_rpc.ts";
+import { needsLazyModules } from "../protocol/methods.ts";
 import { RPC, RpcError } from "../tools/rpc_error.ts";
 import type { Channel, Serving, Session } from "./serving.ts";
 import { createOutput } from "./stdout.ts";

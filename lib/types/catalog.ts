@@ -1,5 +1,4 @@
-import type { JsonObject } from "../json.ts";
-import { getOrAdd } from "../memoize.ts";
+import type { JsonObject } from "../util/json.ts";
 import { mergeShapes, shapeOf } from "./shape.ts";
 import { STANDARD_TYPES } from "./standard_types.ts";
 
@@ -102,7 +101,7 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
     if (!STANDARD.has(name) && !definitions.has(name)) {
       return [interned.get(name) ?? create(name, true, [])];
     }
-    return getOrAdd(meanings, name, meaningsOf);
+    return meanings.getOrInsertComputed(name, meaningsOf);
   }
 
   function base({ name, schema }: TypeUse, source: TypeSource): DataType {
@@ -115,7 +114,10 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
     if (STANDARD.has(name) || definitions.get(name)?.size === 1) {
       return lookup(name)[0];
     }
-    return getOrAdd(interned, name, () => create(name, !isContested(name), []));
+    return interned.getOrInsertComputed(
+      name,
+      () => create(name, !isContested(name), []),
+    );
   }
 
   function resolve(use: TypeUse, source: TypeSource): DataType {
@@ -131,8 +133,7 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
       ...refines && use.schema ? [use.schema] : [],
     ];
     const key = JSON.stringify([use.name, use.supertypes, schemas]);
-    return getOrAdd(
-      interned,
+    return interned.getOrInsertComputed(
       key,
       () =>
         create(use.name, type.identity !== undefined, schemas, use.supertypes),
@@ -181,11 +182,8 @@ function collectDefinitions(
 ): Map<string, Map<string, JsonObject>> {
   const definitions = new Map<string, Map<string, JsonObject>>();
   for (const [name, schema] of sources.flatMap(definitionsOf)) {
-    getOrAdd(
-      getOrAdd(definitions, name, () => new Map()),
-      fingerprint(schema),
-      () => schema,
-    );
+    definitions.getOrInsertComputed(name, () => new Map())
+      .getOrInsert(fingerprint(schema), schema);
   }
   return definitions;
 }
@@ -199,7 +197,7 @@ function collectParents(
   }
   for (const { output } of sources) {
     if (!output?.supertypes || STANDARD.has(output.name)) continue;
-    const known = getOrAdd(parents, output.name, () => new Set());
+    const known = parents.getOrInsertComputed(output.name, () => new Set());
     for (const name of output.supertypes) known.add(name);
   }
   return parents;

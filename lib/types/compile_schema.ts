@@ -1,7 +1,7 @@
 import type { ErrorObject, Options } from "ajv";
-import { isObject, type JsonObject, own, weigh } from "../json.ts";
-import { lazy } from "../lazy.ts";
-import { compareText, messageOf } from "../text.ts";
+import { isObject, type JsonObject, own, weigh } from "../util/json.ts";
+import { lazy } from "../util/lazy.ts";
+import { compareText, messageOf } from "../util/text.ts";
 import { FORMS, mapSubschemas } from "./keywords.ts";
 import { compilePattern } from "./pattern.ts";
 import { SchemaError } from "./shape.ts";

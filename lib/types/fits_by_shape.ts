@@ -1,4 +1,10 @@
-import { asList, asObject, type JsonObject, own, typeOf } from "../json.ts";
+import {
+  asList,
+  asObject,
+  type JsonObject,
+  own,
+  typeOf,
+} from "../util/json.ts";
 import {
   FORMS,
   LOWER_BOUNDS,

@@ -7,8 +7,8 @@ import {
   type JsonObject,
   mapValues,
   textsIn,
-} from "../json.ts";
-import { bareWord, editDistance } from "../spelling.ts";
+} from "../util/json.ts";
+import { bareWord, editDistance } from "../util/spelling.ts";
 
 const HOLDS_SCHEMA = [
   "items",

@@ -7,7 +7,7 @@ import {
   own,
   parseJson,
   typeOf,
-} from "../json.ts";
+} from "../util/json.ts";
 import { typesOf } from "./keywords.ts";
 
 /**

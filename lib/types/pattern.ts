@@ -1,5 +1,5 @@
-import { lazy } from "../lazy.ts";
-import { LIMITS } from "../limits.ts";
+import { lazy } from "../util/lazy.ts";
+import { LIMITS } from "../util/limits.ts";
 
 const re2js = lazy(() => import("re2js"));
 

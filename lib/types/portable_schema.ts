@@ -5,8 +5,8 @@ import {
   isString,
   type JsonObject,
   mapValues,
-} from "../json.ts";
-import { memoize } from "../memoize.ts";
+} from "../util/json.ts";
+import { memoize } from "../util/memoize.ts";
 import { LOWER_BOUNDS, requiredOf, typesOf, UPPER_BOUNDS } from "./keywords.ts";
 
 const COPIED = [

@@ -6,10 +6,10 @@ import {
   type JsonObject,
   mapValues,
   own,
-} from "../json.ts";
-import { formatBytes, LIMITS } from "../limits.ts";
-import { memoize } from "../memoize.ts";
-import { quote } from "../text.ts";
+} from "../util/json.ts";
+import { formatBytes, LIMITS } from "../util/limits.ts";
+import { memoize } from "../util/memoize.ts";
+import { quote } from "../util/text.ts";
 import {
   FORMS,
   holdsSchemas,

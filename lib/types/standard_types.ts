@@ -1,4 +1,4 @@
-import { type JsonObject, mapValues } from "../json.ts";
+import { type JsonObject, mapValues } from "../util/json.ts";
 
 /** One of the 40 types that every Effector tool knows by name. */
 export interface StandardType {

@@ -1,6 +1,12 @@
-import { asList, isObject, type JsonObject, typeOf, weigh } from "../json.ts";
-import { memoize } from "../memoize.ts";
-import { truncate } from "../text.ts";
+import {
+  asList,
+  isObject,
+  type JsonObject,
+  typeOf,
+  weigh,
+} from "../util/json.ts";
+import { memoize } from "../util/memoize.ts";
+import { truncate } from "../util/text.ts";
 import type { DataType } from "./catalog.ts";
 import { compileSchema, type Violation } from "./compile_schema.ts";
 import { SchemaError } from "./shape.ts";

@@ -1,4 +1,4 @@
-import { readLines } from "../../lib/lines.ts";
+import { readLines } from "../../lib/util/lines.ts";
 import type { Wire } from "../support/clients.ts";
 import { ROOT } from "../support/folders.ts";
 

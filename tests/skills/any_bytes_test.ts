@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
-import { loadLibrary } from "../../lib/skills/load_library.ts";
+import { loadLibrary } from "../../lib/skills/load/load_library.ts";
 import { folder, skill } from "../support/folders.ts";
 
 const DOCUMENT =

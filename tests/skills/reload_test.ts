@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { needsOf } from "../../lib/permissions/needs.ts";
-import { createReloader } from "../../lib/skills/reload.ts";
+import { createReloader } from "../../lib/skills/load/reload.ts";
 import { folder, skill } from "../support/folders.ts";
 
 const MANIFEST = `[effector]

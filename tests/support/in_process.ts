@@ -2,7 +2,7 @@ import {
   buildServer,
   type ServerOptions,
 } from "../../lib/api/guarded_server.ts";
-import { loadLazyModules } from "../../lib/lazy.ts";
+import { loadLazyModules } from "../../lib/util/lazy.ts";
 import type { Wire } from "./clients.ts";
 import { type Files, folder } from "./folders.ts";
 

@@ -1,5 +1,5 @@
 import { delimiter, dirname, join } from "node:path";
-import { readLines } from "../../lib/lines.ts";
+import { readLines } from "../../lib/util/lines.ts";
 import { ROOT } from "./folders.ts";
 
 export interface Launch {

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
-import type { Listing } from "../../lib/skills/skill.ts";
+import type { SkillSummary } from "../../lib/skills/skill.ts";
 import { assignability } from "../../lib/types/assignability.ts";
 import type { DataType } from "../../lib/types/catalog.ts";
 import { handleCompose, type ToolMap } from "../../mod.ts";
@@ -24,7 +24,7 @@ function bruteForce(
 ) {
   const { tools, catalog } = fromToolMap(map);
   const found: { names: string[]; weight: number }[] = [];
-  const extend = (chain: Listing[], type: DataType, weight: number) => {
+  const extend = (chain: SkillSummary[], type: DataType, weight: number) => {
     const fit = assignability(type, catalog.lookup(to_type)[0]);
     if (chain.length > 0 && fit > 0) {
       found.push({

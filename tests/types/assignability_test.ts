@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
-import { loadLazyModules } from "../../lib/lazy.ts";
+import { loadLazyModules } from "../../lib/util/lazy.ts";
 import { assignability } from "../../lib/types/assignability.ts";
 import { createCatalog, type DataType } from "../../lib/types/catalog.ts";
 import { validate } from "../../lib/types/validate.ts";

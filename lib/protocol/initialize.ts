@@ -1,0 +1,49 @@
+import type { JsonObject } from "../util/json.ts";
+import { count } from "../util/text.ts";
+import { SERVER_INFO } from "../util/version.ts";
+import type { Core } from "./core.ts";
+
+/** The revisions that open with `initialize`, oldest first. */
+const REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
+
+export function initialize(
+  core: Core,
+  { protocolVersion = REVISIONS[0] }: JsonObject,
+): JsonObject {
+  return {
+    protocolVersion:
+      REVISIONS.find((revision) => revision === protocolVersion) ??
+        REVISIONS.at(-1),
+    capabilities: capabilitiesOf(core, core.settings.watch),
+    serverInfo: { ...SERVER_INFO },
+    instructions: instructionsOf(core),
+  };
+}
+
+export function capabilitiesOf(
+  { settings }: Core,
+  listChanged: boolean,
+): Record<string, JsonObject | boolean> {
+  return {
+    tools: { listChanged },
+    prompts: { listChanged },
+    resources: { listChanged },
+    completions: {},
+    logging: {},
+    telemetry: settings.telemetry,
+  };
+}
+
+/** Tells a model how to use the server. Some clients cut this at 2 KB. */
+export function instructionsOf({ settings, library }: Core): string {
+  const reach = settings.tools === "search"
+    ? "They are not listed as tools. Before you start a task, call effector_discover with a few words about it as `query`; then use the best match with effector_run {skill, input}."
+    : "Each is a tool: call the one whose description fits the task. effector_discover finds skills by words or by type.";
+  return [
+    `This server has ${count(library.tools.length, "skill")}. ${reach}`,
+    "Most skills reply with instructions: follow them. Skills with code reply with their result.",
+    "effector_inspect shows a skill's input schema and permissions. effector_read returns the files that its instructions mention.",
+    "To get from one type of data to another, ask effector_compose for a chain and pass its names to effector_run {chain, input}. A chain stops at a skill that gives instructions and tells you how to go on. Check what you produce with effector_validate.",
+    "A skill with `allowed: false` needs a permission that the server was not given. Do not retry it: tell the user the flag that the refusal names.",
+  ].join("\n");
+}

@@ -1,0 +1,197 @@
+import { Buffer } from "node:buffer";
+import {
+  asObject,
+  isString,
+  nestsDeeperThan,
+  parseJson,
+} from "../../util/json.ts";
+import { formatBytes, LIMITS } from "../../util/limits.ts";
+import { readLines, TOO_LONG } from "../../util/lines.ts";
+import { messageOf, quote, truncate } from "../../util/text.ts";
+import type { Call } from "./bootstrap.ts";
+import type { Confinement } from "./confinement.ts";
+import { SandboxError } from "./sandbox_error.ts";
+
+/** One confined `deno` process. Nothing that it writes is trusted. */
+export interface Child {
+  /** Resolves with the skill's output. With no input, shows that it responds. */
+  call(input?: unknown): Promise<unknown>;
+  /** Ends the process, and fails its open calls with `cause`. */
+  kill(cause: string): void;
+  /** Whether the process keeps the server from exiting. */
+  setHeld(held: boolean): void;
+  /** False from the moment it is known to be ending. */
+  isAlive(): boolean;
+  readonly ended: Promise<void>;
+}
+
+const MAX_LOG_BYTES = 64 * 1024;
+/** The output is JSON text inside a JSON string, which can double its size. */
+const MAX_LINE_BYTES = 2 * LIMITS.outputBytes + 1024;
+const TOO_LARGE = `its output passes the limit of ${
+  formatBytes(LIMITS.outputBytes)
+}`;
+
+/** @throws {SandboxError} if `deno` cannot be started. */
+export function startChild(
+  deno: string,
+  { args, env, setup }: Confinement,
+  log: (line: string) => void,
+): Child {
+  const process = spawn(deno, { args, env });
+  const stdin = process.stdin.getWriter();
+  const open = new Map<unknown, PromiseWithResolvers<unknown>>();
+  let nextId = 0;
+  let logBudget = MAX_LOG_BYTES;
+  let outOfMemory = false;
+  let endedBy: string | undefined;
+
+  // A failed write means that the process has ended, which `ended` reports.
+  const send = (message: unknown): void =>
+    void stdin.write(Buffer.from(`${JSON.stringify(message)}\n`)).catch(
+      () => {},
+    );
+
+  function fail(cause: string): void {
+    endedBy ??= cause;
+    for (const call of open.values()) call.reject(new SandboxError(endedBy));
+    open.clear();
+  }
+
+  function kill(cause: string): void {
+    fail(cause);
+    process.ref();
+    try {
+      process.kill("SIGKILL");
+    } catch { /* It has ended already. */ }
+  }
+
+  function print(line: string | typeof TOO_LONG): void {
+    if (line === TOO_LONG || line === "") return;
+    outOfMemory ||= /^# Fatal (JavaScript|process) out of memory/.test(line);
+    if (logBudget < 0 || outOfMemory) return;
+    logBudget -= line.length + 40;
+    log(logBudget < 0 ? "(further output is not shown)" : truncate(line, 2000));
+  }
+
+  function receive(line: string | typeof TOO_LONG): void {
+    if (line === TOO_LONG || !line.startsWith(setup.marker)) return print(line);
+    const { id, json = "null", error, tooLarge } = asObject(
+      parseJson(line.slice(setup.marker.length)),
+    );
+    if (id === undefined) {
+      return kill(
+        isString(error)
+          ? explain(error)
+          : "it sent a reply that cannot be read",
+      );
+    }
+    const call = open.get(id);
+    open.delete(id);
+    const output = isString(json) && !tooLarge &&
+        Buffer.byteLength(json) <= LIMITS.outputBytes
+      ? parseJson(json)
+      : undefined;
+    if (isString(error)) call?.reject(new SandboxError(explain(error)));
+    else if (output === undefined) call?.reject(new SandboxError(TOO_LARGE));
+    else if (nestsDeeperThan(output, LIMITS.nesting)) {
+      call?.reject(
+        new SandboxError(
+          `its output passes the limit of ${LIMITS.nesting} levels`,
+        ),
+      );
+    } else call?.resolve(output);
+  }
+
+  // A subprocess of the skill may hold the pipes open, so their end is not waited for long.
+  const stop = new AbortController();
+  async function follow(
+    stream: ReadableStream<Uint8Array>,
+    maxBytes: number,
+    take: typeof print,
+  ): Promise<void> {
+    const reader = stream.getReader();
+    stop.signal.addEventListener(
+      "abort",
+      () => void reader.cancel().catch(() => {}),
+    );
+    async function* chunks(): AsyncGenerator<Uint8Array> {
+      for (let next; !(next = await reader.read()).done;) {
+        yield next.value;
+        // A flood of printing would otherwise take the server's whole thread.
+        if (logBudget < 0 && take === print) {
+          await new Promise((resolve) => setTimeout(resolve, 1));
+        }
+      }
+    }
+    for await (const line of readLines(chunks(), maxBytes)) take(line);
+  }
+  const drained = Promise.allSettled([
+    follow(process.stdout, MAX_LINE_BYTES, receive),
+    follow(process.stderr, MAX_LOG_BYTES, print),
+  ]);
+
+  const ended = process.status.then(async ({ code, signal }) => {
+    const timer = setTimeout(() => stop.abort(), 200);
+    await drained;
+    clearTimeout(timer);
+    fail(
+      outOfMemory
+        ? `it ran out of memory: the heap limit is ${LIMITS.heapMegabytes} MB`
+        : `its process ended with ${signal ?? `exit code ${code}`}`,
+    );
+    await stdin.close().catch(() => {});
+  });
+
+  send(setup);
+  return {
+    call(input) {
+      if (endedBy !== undefined) {
+        return Promise.reject(new SandboxError(endedBy));
+      }
+      const call: Call = { id: nextId++, input };
+      const result = Promise.withResolvers<unknown>();
+      open.set(call.id, result);
+      send(call);
+      return result.promise;
+    },
+    kill,
+    setHeld: (held) => held ? process.ref() : process.unref(),
+    isAlive: () => endedBy === undefined,
+    ended,
+  };
+}
+
+function spawn(deno: string, options: Deno.CommandOptions): Deno.ChildProcess {
+  try {
+    return new Deno.Command(deno, {
+      ...options,
+      clearEnv: true,
+      stdin: "piped",
+      stdout: "piped",
+      stderr: "piped",
+    }).spawn();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) {
+      throw new SandboxError(
+        `code skills need Deno, and ${
+          quote(deno)
+        } was not found. Put deno on PATH, or pass --deno=PATH`,
+      );
+    }
+    throw new SandboxError(
+      `${quote(deno)} cannot be started: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** Deno's advice to pass a flag is wrong here: the manifest decides. */
+function explain(error: string): string {
+  return truncate(error, 2000).replace(
+    /,? run again with the --allow-\w+ flag/,
+    ", which the skill does not declare under [effector.permissions]",
+  ).replace(
+    /Failed to spawn .*not found$/,
+    "$&. Either it is not installed, or the skill does not declare it",
+  );
+}

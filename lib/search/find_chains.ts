@@ -1,0 +1,264 @@
+/**
+ * The best chains between two types, without enumerating paths. One backward
+ * search gives every type its best way to the goal. Further chains come from
+ * Yen's method: each found chain is branched off from at each of its steps.
+ */
+
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import { compareText } from "../util/text.ts";
+import { acceptsScore, producesScore } from "../types/assignability.ts";
+import {
+  type Link,
+  type Node,
+  type Port,
+  type TypeGraph,
+  typeGraphOf,
+} from "./type_graph.ts";
+
+export interface ChainQuery {
+  readonly from: string;
+  readonly to: string;
+  readonly maxDepth: number;
+  readonly limit: number;
+  isUsable(skill: SkillSummary): boolean;
+}
+
+export interface Chain {
+  readonly skills: readonly SkillSummary[];
+  /** The product of the scores of its links, both ends included. */
+  readonly weight: number;
+}
+
+/** The rest of a way to the goal. At the goal itself there is no step. */
+interface Tail {
+  readonly length: number;
+  readonly weight: number;
+  readonly step?: Step;
+}
+
+interface Step {
+  readonly skill: SkillSummary;
+  readonly to: Node;
+  readonly then: Tail;
+}
+
+/** The best chain that starts with `fixed` steps and then avoids `tried`. */
+interface Candidate extends Chain {
+  readonly steps: readonly Step[];
+  readonly fixed: number;
+  readonly tried: readonly SkillSummary[];
+}
+
+/** Shortest first, then heaviest, then by name. No skill is used twice. */
+export function findChains(
+  library: SkillDirectory,
+  query: ChainQuery,
+): Chain[] {
+  const { maxDepth, limit, isUsable } = query;
+  const graph = typeGraphOf(library.tools);
+  const start = startLinks(library, query.from);
+  const produces = producesScore(library.catalog, query.to);
+  const goals = graph.nodes.map((node) => [node, produces(node.type)] as const)
+    .filter(([, score]) => score > 0);
+  const tails = findTails(goals, maxDepth - 1, isUsable);
+
+  function bestAfter(
+    prefix: readonly Step[],
+    tried: readonly SkillSummary[],
+  ): Candidate | undefined {
+    const used = prefix.map(({ skill }) => skill);
+    const isFree = (skill: SkillSummary): boolean =>
+      !used.includes(skill) && isUsable(skill);
+    const mayFollow = (skill: SkillSummary): boolean =>
+      !tried.includes(skill) && isFree(skill);
+    const links = prefix.at(-1)?.to.links ?? start;
+    const room = maxDepth - prefix.length;
+    let rest = stepsOf(bestWay(links, tails, room, mayFollow));
+    // The shared tails know nothing of this prefix. Mostly that does not matter.
+    if (rest.some(({ skill }) => used.includes(skill))) {
+      rest = stepsOf(
+        bestWay(links, findTails(goals, room - 1, isFree), room, mayFollow),
+      );
+    }
+    if (rest.length === 0) return undefined;
+    const steps = [...prefix, ...rest];
+    const weight = steps.reduce(
+      (product, step, index) =>
+        product * linkScore(steps[index - 1]?.to.links ?? start, step, graph),
+      rest[rest.length - 1].then.weight,
+    );
+    return {
+      steps,
+      skills: steps.map(({ skill }) => skill),
+      weight: rounded(weight),
+      fixed: prefix.length,
+      tried,
+    };
+  }
+
+  const chains: Chain[] = [];
+  const candidates = [bestAfter([], [])].flatMap((first) => first ?? []);
+  while (chains.length < limit) {
+    const best = candidates.sort(compareChains).shift();
+    if (!best) break;
+    const { steps, skills, weight, fixed, tried } = best;
+    chains.push({ skills, weight });
+    candidates.length = Math.min(candidates.length, limit - chains.length);
+    for (
+      let kept = fixed;
+      kept <= steps.length && kept < maxDepth && chains.length < limit;
+      kept++
+    ) {
+      const next = bestAfter(steps.slice(0, kept), [
+        ...kept === fixed ? tried : [],
+        ...skills.slice(kept, kept + 1),
+      ]);
+      if (next) candidates.push(next);
+    }
+  }
+  return chains;
+}
+
+/** The names of the types that at most `maxDepth` steps can produce. */
+export function reachableTypes(
+  library: SkillDirectory,
+  { from, maxDepth, isUsable }: ChainQuery,
+): string[] {
+  const reached = new Set<Node>();
+  const entered = new Set<Port>();
+  let links = startLinks(library, from);
+  for (let depth = 0; depth < maxDepth; depth++) {
+    const ports = [
+      ...new Set(links.map(({ port }) => port)).difference(entered),
+    ];
+    const nodes = ports.flatMap(({ edges }) =>
+      edges.filter(({ skills }) => skills.some(isUsable)).map(({ to }) => to)
+    );
+    for (const port of ports) entered.add(port);
+    for (const node of nodes) reached.add(node);
+    links = [...new Set(nodes)].flatMap((node) => node.links);
+  }
+  return [...new Set([...reached].map(({ type }) => type.name))];
+}
+
+function startLinks({ tools, catalog }: SkillDirectory, from: string): Link[] {
+  const accepts = acceptsScore(catalog, from);
+  return [...typeGraphOf(tools).inputs].map(([type, port]) => ({
+    port,
+    score: accepts(type),
+  })).filter(({ score }) => score > 0);
+}
+
+function linkScore(
+  links: readonly Link[],
+  { skill, to }: Step,
+  { inputs }: TypeGraph,
+): number {
+  const own = skill.input && inputs.get(skill.input);
+  const ports = to.incoming.find((edge) => edge.ports[0] === own)?.ports ?? [];
+  return links.reduce(
+    (best, { port, score }) =>
+      ports.includes(port) ? Math.max(best, score) : best,
+    0,
+  );
+}
+
+/** Searches back from the goal, a level at a time. A shortest way repeats nothing. */
+function findTails(
+  goals: readonly (readonly [Node, number])[],
+  maxLength: number,
+  isUsable: ChainQuery["isUsable"],
+): Map<Node, Tail> {
+  const tails = new Map<Node, Tail>(
+    goals.map(([node, weight]) => [node, { length: 0, weight }]),
+  );
+  const settled = new Set<Port>();
+  let level = new Map(tails);
+  for (let length = 1; length <= maxLength && level.size > 0; length++) {
+    const fromPort = new Map<Port, Tail>();
+    for (const [to, then] of level) {
+      for (const { skills, ports } of to.incoming) {
+        for (const port of ports) {
+          const skill = settled.has(port) ? undefined : skills.find(isUsable);
+          if (skill && beats(length, then.weight, skill, fromPort.get(port))) {
+            fromPort.set(port, {
+              length,
+              weight: then.weight,
+              step: { skill, to, then },
+            });
+          }
+        }
+      }
+    }
+    level = new Map();
+    for (const [port, { weight, step }] of fromPort) {
+      settled.add(port);
+      for (const { node, score } of port.feeders) {
+        if (
+          step && !tails.has(node) &&
+          beats(length, weight * score, step.skill, level.get(node))
+        ) {
+          level.set(node, { length, weight: weight * score, step });
+        }
+      }
+    }
+    for (const [node, tail] of level) tails.set(node, tail);
+  }
+  return tails;
+}
+
+/** The best way to the goal that takes at least one step, through `links`. */
+function bestWay(
+  links: readonly Link[],
+  tails: ReadonlyMap<Node, Tail>,
+  room: number,
+  mayFollow: ChainQuery["isUsable"],
+): Tail | undefined {
+  let best: Tail | undefined;
+  for (const { port, score } of links) {
+    for (const { skills, to } of port.edges) {
+      const then = tails.get(to);
+      if (!then || then.length >= (best?.length ?? room)) continue;
+      const skill = skills.find(mayFollow);
+      const length = then.length + 1;
+      const weight = score * then.weight;
+      if (skill && beats(length, weight, skill, best)) {
+        best = { length, weight, step: { skill, to, then } };
+      }
+    }
+  }
+  return best;
+}
+
+/** Products of the same scores differ in their last digits by order alone. */
+const EPSILON = 1e-12;
+const rounded = (weight: number): number => Number(weight.toPrecision(12));
+
+/** The first skill decides a tie, since the best way on from it is unique. */
+function beats(
+  length: number,
+  weight: number,
+  first: SkillSummary,
+  rival: Tail | undefined,
+): boolean {
+  if (!rival?.step) return true;
+  if (length !== rival.length) return length < rival.length;
+  return Math.abs(weight - rival.weight) > EPSILON
+    ? weight > rival.weight
+    : first.name < rival.step.skill.name;
+}
+
+function stepsOf(tail: Tail | undefined): Step[] {
+  return tail?.step ? [tail.step, ...stepsOf(tail.step.then)] : [];
+}
+
+function compareChains(a: Chain, b: Chain): number {
+  const order = a.skills.length - b.skills.length ||
+    (Math.abs(a.weight - b.weight) > EPSILON ? b.weight - a.weight : 0);
+  return order ||
+    a.skills.reduce(
+      (first, skill, index) =>
+        first || compareText(skill.name, b.skills[index].name),
+      0,
+    );
+}

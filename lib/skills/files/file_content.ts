@@ -1,0 +1,66 @@
+import { Buffer } from "node:buffer";
+import { lazy } from "../../util/lazy.ts";
+import { decodeText } from "../format/read_text.ts";
+
+const mime = lazy(async () => (await import("mime")).default);
+/** Keeps a BOM, so that the text encodes back to the very same bytes. */
+const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+/** The contents of an MCP resource. */
+export type FileContent =
+  & { uri: string; mimeType: string }
+  & ({ text: string } | { blob: string });
+
+export function fileContent(
+  skill: string,
+  path: string,
+  bytes: Uint8Array,
+): FileContent {
+  const uri = skillUri(skill, path);
+  const text = decodeText(bytes, decoder);
+  if (text !== undefined) {
+    return { uri, mimeType: mimeTypeOf(path) ?? "text/plain", text };
+  }
+  return {
+    uri,
+    mimeType: mimeTypeOf(path) ?? "application/octet-stream",
+    blob: Buffer.from(bytes).toString("base64"),
+  };
+}
+
+/** Source files that the registry does not know, or takes for something else. */
+const SOURCE_TYPES = new Map([
+  ["ts", "typescript"],
+  ["mts", "typescript"],
+  ["tsx", "typescript"],
+  ["py", "x-python"],
+  ["rs", "x-rust"],
+]);
+
+export function mimeTypeOf(path: string): string | undefined {
+  const source = SOURCE_TYPES.get(
+    path.slice(path.lastIndexOf(".") + 1).toLowerCase(),
+  );
+  return source ? `text/${source}` : mime().getType(path) ?? undefined;
+}
+
+export function skillUri(skill: string, path: string): string {
+  return `skill://${skill}/${
+    path.split("/").map((part) => encodeURIComponent(part.toWellFormed())).join(
+      "/",
+    )
+  }`;
+}
+
+export function parseSkillUri(
+  uri: string,
+): { skill: string; path: string } | undefined {
+  const [, skill, path] = /^skill:\/\/([\w-]+)\/(.*)$/s.exec(uri) ?? [];
+  try {
+    return skill === undefined
+      ? undefined
+      : { skill, path: decodeURIComponent(path) };
+  } catch {
+    return undefined;
+  }
+}

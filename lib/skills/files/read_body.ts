@@ -1,0 +1,28 @@
+import { LIMITS } from "../../util/limits.ts";
+import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import { FileError } from "./files.ts";
+import { splitDocument } from "../format/front_matter.ts";
+import { readText } from "../format/read_text.ts";
+import type { Skill } from "../skill.ts";
+
+/**
+ * A skill's instructions, read from disk now: holding every body would make
+ * memory grow with the library. Without any, the description stands in.
+ */
+export function readBody(
+  { location: { document }, description, name }: Skill,
+): string {
+  if (document === undefined) return description;
+  const problems: Diagnostic[] = [];
+  const text = readText(
+    document,
+    LIMITS.skillFileBytes,
+    reportTo(problems, document),
+  );
+  if (text === undefined) {
+    throw new FileError(
+      `The SKILL.md of ${name} has changed. ${problems[0].cause}.`,
+    );
+  }
+  return splitDocument(text).body.trim() || description;
+}

@@ -1,0 +1,205 @@
+import {
+  asObject,
+  isObject,
+  isString,
+  type JsonObject,
+  own,
+} from "../../util/json.ts";
+import { bareWord } from "../../util/spelling.ts";
+import { detach } from "../../util/text.ts";
+import type { Report } from "../diagnostic.ts";
+import { parseYaml } from "./yaml.ts";
+
+/** A SKILL.md cut at its `---` lines. */
+export interface Sections {
+  /** Absent when there is no front matter, or it is never closed. */
+  readonly header?: string;
+  /** The line of the file, from 1, that the header starts on; 0 without a `---`. */
+  readonly headerLine: number;
+  readonly body: string;
+}
+
+export function splitDocument(text: string): Sections {
+  const start = text.length - text.trimStart().length;
+  const opening = /^---[^\S\n]*\n/.exec(text.slice(start, start + 256));
+  if (!opening) return { headerLine: 0, body: text };
+  const headerLine = text.slice(0, start).split("\n").length + 1;
+  const rest = text.slice(start + opening[0].length - 1);
+  const closing = /\n---[^\S\n]*(?:\n|$)/.exec(rest);
+  if (!closing) return { headerLine, body: text };
+  return {
+    header: withPlainLayout(rest.slice(1, closing.index + 1)),
+    headerLine,
+    body: rest.slice(closing.index + closing[0].length),
+  };
+}
+
+/** What lays a line out: its indent, then a list's dash, a key, or both. */
+const LAYOUT =
+  /^[ \u00a0]*(?:(?:-[ \u00a0]+)?[\w-]+[ \u00a0]*:|-(?=[ \u00a0]))[ \u00a0]*|^\u00a0[ \u00a0]*/gm;
+
+/** Text copied from a web page has no-break spaces, which YAML takes for letters. */
+function withPlainLayout(header: string): string {
+  return header.includes("\u00a0")
+    ? header.replace(LAYOUT, (layout) => layout.replaceAll("\u00a0", " "))
+    : header;
+}
+
+/** The line, from 1, of a top-level key of the front matter. */
+export function lineOfField(
+  { header = "", headerLine }: Sections,
+  key: string,
+): number | undefined {
+  const index = header.split("\n").findIndex((line) =>
+    bareWord(ENTRY.exec(line)?.[1] ?? "") === bareWord(key)
+  );
+  return index < 0 ? undefined : headerLine + index;
+}
+
+const ENTRY = /^([\w-]+)[ \t]*:(.*)$/s;
+const TEXT_KEYS = ["name", "description", "version"];
+const KNOWN_KEYS = new Map(
+  [
+    ...TEXT_KEYS,
+    "tags",
+    "metadata",
+    "requires",
+    "allowed-tools",
+    "argument-hint",
+    "disable-model-invocation",
+    "user-invocable",
+  ]
+    .map((key) => [bareWord(key), key]),
+);
+const MAX_REPAIRS = 8;
+
+/** The fields of the front matter, or `undefined` after an error. */
+export function parseFrontMatter(
+  sections: Sections,
+  report: Report,
+): JsonObject | undefined {
+  const { headerLine } = sections;
+  if (sections.header === undefined) {
+    if (headerLine === 0) return {};
+    return void report.error(
+      "The front matter is never closed",
+      "End it with a line that holds only ---.",
+      headerLine - 1,
+    );
+  }
+  let header = detach(sections.header);
+  let parsed = parseYaml(header);
+  const repaired: Repair[] = [];
+  while ("problem" in parsed) {
+    const repair = repaired.length < MAX_REPAIRS
+      ? quoteValue(header, parsed.line)
+      : undefined;
+    if (!repair) {
+      const fix =
+        "Correct it. Indent with spaces, and quote any value that holds punctuation.";
+      return void report.error(
+        `The front matter is not valid YAML: ${parsed.problem}`,
+        fix,
+        headerLine + (parsed.line ?? 0),
+      );
+    }
+    repaired.push(repair);
+    parsed = parseYaml(header = repair.header);
+  }
+  if (!isObject(parsed.value)) {
+    return void report.error(
+      "The front matter is not a set of keys and values",
+      "Write lines like `name: my-skill`, with a space after the colon.",
+      headerLine,
+    );
+  }
+  for (const { key, line } of repaired) {
+    report.warn(
+      `The value of ${key} is not valid YAML, and was read as plain text`,
+      "Put it in quotes.",
+      headerLine + line,
+    );
+  }
+  if (
+    header.includes("#") &&
+    /^description[ \t]*:[ \t]+[^\s"'>|#](?:.|\n(?=[ \t]))*?[ \t]#/im.test(
+      header,
+    )
+  ) {
+    report.warn(
+      `The description is cut at " #", where a YAML comment starts`,
+      "Put it in quotes.",
+      lineOfField(sections, "description"),
+    );
+  }
+  return withTextAsTyped(withKnownKeys(parsed.value), header);
+}
+
+/** Spells known keys one way, so that `Name:` and `user_invocable:` count. */
+function withKnownKeys(fields: JsonObject): JsonObject {
+  const isSpeltRight = (key: string): boolean =>
+    !/[^a-z]/.test(key) && (KNOWN_KEYS.get(key) ?? key) === key;
+  if (Object.keys(fields).every(isSpeltRight)) return fields;
+  return Object.fromEntries(
+    Object.entries(fields).map(([key, value]) => {
+      const known = KNOWN_KEYS.get(bareWord(key));
+      return [known && !Object.hasOwn(fields, known) ? known : key, value];
+    }),
+  );
+}
+
+/** Undoes YAML's reading of `version: 1.0` as 1, and of `[TODO]` as a list. */
+function withTextAsTyped(fields: JsonObject, header: string): JsonObject {
+  const isOdd = (value: unknown): boolean =>
+    value !== undefined && value !== null && !isString(value);
+  const odd = TEXT_KEYS.filter((key) => isOdd(fields[key]));
+  const metadata = asObject(fields.metadata);
+  if (odd.length === 0 && !isOdd(metadata.version)) return fields;
+  const reparsed = parseYaml(header, { asTyped: true });
+  const typed = withKnownKeys(
+    asObject("value" in reparsed ? reparsed.value : fields),
+  );
+  for (const key of odd) {
+    const value = own(typed, key);
+    fields[key] = isString(value)
+      ? value
+      : new RegExp(`^${key}[ \\t]*:(.*)`, "im").exec(header)?.[1];
+  }
+  if (isOdd(metadata.version)) {
+    metadata.version = asObject(typed.metadata).version;
+  }
+  return fields;
+}
+
+interface Repair {
+  readonly header: string;
+  readonly key: string;
+  readonly line: number;
+}
+
+/** Quotes the value that holds `errorLine`, if it was plainly meant as text. */
+function quoteValue(header: string, errorLine = 0): Repair | undefined {
+  const lines = header.split("\n");
+  const isIndented = (line: string): boolean => /^[ \t]+\S/.test(line);
+  let start = Math.min(errorLine, lines.length - 1);
+  while (start > 0 && isIndented(lines[start])) start--;
+  let end = start + 1;
+  while (end < lines.length && isIndented(lines[end])) end++;
+
+  const [, key, first = ""] = ENTRY.exec(lines[start]) ?? [];
+  const more = lines.slice(start + 1, end).map((line) => line.trim());
+  const value = [first.trim(), ...more].join(" ");
+  const isBlock = !/^[ \t]+[^\s|>&!]/.test(first);
+  const hidesAKey = more.some((line) => /^[a-z][\w-]*:(\s|$)/.test(line));
+  const closer = { "[": "]", "{": "}", '"': '"', "'": "'" }[value[0]];
+  const closedAt = closer === undefined ? 0 : value.indexOf(closer, 1);
+  const isOneBrokenValue = closer !== undefined &&
+    (closedAt < 0 || closedAt === value.length - 1);
+  // Structure is never guessed: it may hold a declaration.
+  const isStructure = /^(metadata|permissions|requires|interface|effector)$/i
+    .test(key);
+  if (isBlock || hidesAKey || isOneBrokenValue || isStructure) return undefined;
+
+  lines.fill("", start, end)[start] = `${key}: ${JSON.stringify(value)}`;
+  return { header: lines.join("\n"), key, line: start };
+}

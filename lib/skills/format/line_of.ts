@@ -1,0 +1,46 @@
+import { LIMITS } from "../../util/limits.ts";
+import { memoize } from "../../util/memoize.ts";
+import { reportTo } from "../diagnostic.ts";
+import { lineOfField, splitDocument } from "./front_matter.ts";
+import { readText } from "./read_text.ts";
+import { mainFile, type SkillLocation } from "../skill.ts";
+import { lineOfKey } from "./toml.ts";
+
+interface Position {
+  readonly file: string;
+  readonly line?: number;
+}
+
+const positions = memoize((_: SkillLocation) => new Map<string, Position>());
+
+/**
+ * Where a skill sets something, given its path below `[effector]`. The files
+ * are read again, so that skills with nothing wrong need not keep their lines.
+ */
+export function lineOf(
+  location: SkillLocation,
+  path: readonly string[],
+): Position {
+  const known = positions(location);
+  const position = known.get(path.join()) ?? find(location, path);
+  known.set(path.join(), position);
+  return position;
+}
+
+function find(location: SkillLocation, path: readonly string[]): Position {
+  const { manifest, document } = location;
+  const read = (file: string): string =>
+    readText(file, LIMITS.skillFileBytes, reportTo([], file)) ?? "";
+  const text = manifest === undefined ? "" : read(manifest);
+  if (document === undefined || new RegExp(`\\b${path[0]}\\b`).test(text)) {
+    return {
+      file: mainFile(location),
+      line: lineOfKey(text, ["effector", ...path]),
+    };
+  }
+  const sections = splitDocument(read(document));
+  return {
+    file: document,
+    line: lineOfField(sections, path[0]) ?? lineOfField(sections, "metadata"),
+  };
+}

@@ -1,0 +1,154 @@
+import { isAbsolute, normalize } from "node:path";
+import {
+  asObject,
+  isObject,
+  isString,
+  type JsonObject,
+} from "../../util/json.ts";
+import {
+  type Declaration,
+  parseDeclaration,
+} from "../../permissions/declaration.ts";
+import type { Reject } from "./contract.ts";
+import type { Report } from "../diagnostic.ts";
+import { rejectMisplaced } from "./misplaced.ts";
+import { lineOfKey, parseToml } from "./toml.ts";
+
+export interface Manifest {
+  /** The plain keys of `[effector]`, and the tables beside it. */
+  readonly fields: JsonObject;
+  /** `interface` and `types`, for `parseContract`. */
+  readonly tables: JsonObject;
+  readonly declaration?: Declaration;
+  readonly entry?: string;
+  /** Reports an error at a path below `[effector]`. */
+  readonly reject: Reject;
+}
+
+const MODULE = /\.([cm]?[jt]s|[jt]sx)$/i;
+
+/** Reads an effector.toml. After any error, the result must not be served. */
+export function parseManifest(
+  text: string,
+  report: Report,
+): Manifest | undefined {
+  const parsed = parseToml(text);
+  if ("problem" in parsed) {
+    return void report.error(
+      `The manifest is not valid TOML: ${parsed.problem}`,
+      syntaxFix(text, parsed.line),
+      parsed.line,
+    );
+  }
+  const rejectAt: Reject = (path, cause, fix) =>
+    report.error(cause, fix, lineOfKey(text, path));
+  const reject: Reject = (path, cause, fix) =>
+    rejectAt(["effector", ...path], cause, fix);
+  rejectMisplaced(parsed.value, rejectAt);
+
+  const { effector, ...others } = parsed.value;
+  const generic = asObject(others.runtime).generic;
+  if (!isObject(effector) && !(effector === undefined && generic)) {
+    return void report.error(
+      "The manifest has no [effector] table",
+      "Start it with the header [effector], or delete the file.",
+      1,
+    );
+  }
+  const { interface: contract, types, permissions, ...fields } = asObject(
+    effector,
+  );
+  for (const key of ["name", "description", "version"]) {
+    if (fields[key] !== undefined && !isString(fields[key])) {
+      fields[key] = asTyped(text, key);
+    }
+  }
+  const entry = generic === undefined
+    ? undefined
+    : readEntry(generic, rejectAt);
+  const runs = entry !== undefined && MODULE.test(entry);
+  const elsewhere = ["deno", "node"].find((name) =>
+    asObject(asObject(others.runtime)[name]).entry
+  );
+  if (entry !== undefined && !runs) {
+    report.warn(
+      "The entry is not JavaScript or TypeScript, so the skill is served as instructions",
+      "Name a module that exports execute. It can start other programs that the skill declares.",
+      lineOfKey(text, ["runtime", "generic", "entry"]),
+    );
+  } else if (generic === undefined && elsewhere) {
+    report.warn(
+      `[runtime.${elsewhere}] is not read, so the skill is served as instructions`,
+      "To run its code, write the header as [runtime.generic].",
+      lineOfKey(text, ["runtime", elsewhere]),
+    );
+  }
+  return {
+    fields: { ...others, ...fields },
+    tables: { interface: contract, types },
+    declaration: permissions === undefined
+      ? undefined
+      : readPermissions(permissions, reject),
+    entry: runs ? entry : undefined,
+    reject,
+  };
+}
+
+function readPermissions(
+  table: unknown,
+  reject: Reject,
+): Declaration | undefined {
+  if (!isObject(table) || table instanceof Date) {
+    return void reject(
+      ["permissions"],
+      "permissions must be one table",
+      "Write the header [effector.permissions], then lines like network = true.",
+    );
+  }
+  const declaration = parseDeclaration(table);
+  for (const { key, cause, fix } of declaration.problems) {
+    reject(["permissions", key], cause, fix);
+  }
+  return declaration;
+}
+
+function readEntry(generic: unknown, reject: Reject): string | undefined {
+  const { entry } = asObject(generic);
+  const path = isString(entry)
+    ? normalize(entry.trim().replaceAll("\\", "/"))
+    : ".";
+  if (path !== "." && !isAbsolute(path) && !/^\.\.($|[/\\])/.test(path)) {
+    return path;
+  }
+  reject(
+    ["runtime", "generic", "entry"],
+    "entry must name a module inside the skill's folder",
+    `Write it like entry = "main.ts".`,
+  );
+}
+
+/** The text of an unquoted value: TOML reads `1.0` as the number 1. */
+function asTyped(text: string, key: string): string | undefined {
+  const line =
+    text.split("\n")[(lineOfKey(text, ["effector", key]) ?? 0) - 1] ?? "";
+  return new RegExp(`${key}["']?\\s*=\\s*([\\w.:+-]+)`).exec(line)?.[1];
+}
+
+/** Names the causes that cannot be seen, or that editors bring in. */
+function syntaxFix(text: string, lineNumber = 0): string {
+  const line = text.split("\n")[lineNumber - 1] ?? "";
+  if (line.startsWith("```")) return "Remove the Markdown code fence.";
+  if (/[‘’“”]/.test(line)) {
+    return "Replace the curly quotes with straight ones.";
+  }
+  if (/[^\S \t]|[\u200b-\u200d\u2060]/.test(line)) {
+    return "Remove the non-breaking or invisible space from this line.";
+  }
+  if (/\b(True|False|TRUE|FALSE)\b/.test(line)) {
+    return "Write true and false in lower case.";
+  }
+  if (line.includes("\\")) {
+    return "Write a path with / or put it in single quotes: a backslash starts an escape.";
+  }
+  return "Correct the line. Text goes in double quotes.";
+}

@@ -1,0 +1,156 @@
+/**
+ * Finds what an author plainly meant as a declaration but put where it is not
+ * read. Serving such a skill would check less than its author asked for.
+ */
+
+import {
+  asObject,
+  isObject,
+  isString,
+  type JsonObject,
+} from "../../util/json.ts";
+import { PERMISSION_KEYS } from "../../permissions/declaration.ts";
+import { bareWord, editDistance } from "../../util/spelling.ts";
+import { quote, withoutAccents } from "../../util/text.ts";
+import { FORMS } from "../../types/keywords.ts";
+import { INTERFACE_KEYS, type Reject } from "./contract.ts";
+
+const PERMISSIONS = new Set(
+  [...PERMISSION_KEYS, "env-vars", "allow-net", "allow-run"].map(bareWord),
+);
+/** Common words, which mean a permission only beside one of ours. */
+const VAGUE = new Set(["system", "secrets"]);
+
+/** Each key that is read, and the table it is read in. */
+const HOMES: ReadonlyMap<string, string> = new Map([
+  ["effector", ""],
+  ["runtime", ""],
+  ["permissions", "effector"],
+  ["interface", "effector"],
+  ["types", "effector"],
+  ["generic", "runtime"],
+  ["entry", "runtime.generic"],
+  ...INTERFACE_KEYS.map((key) => [key, "effector.interface"] as const),
+]);
+const OUR_TABLES = new Set(HOMES.values());
+/** Keys that are near one of ours, or share its name, and mean something else. */
+const ORDINARY = new Set(["name", "version", "description", "type", "tags"]);
+
+/** The key that is read, if `key` is it or a slip for it. */
+function meantAs(key: string): string | undefined {
+  if (HOMES.has(key)) return key;
+  if (ORDINARY.has(key)) return undefined;
+  const word = bareWord(withoutAccents(key));
+  if (word === "perms") return "permissions";
+  if (word === "entrypoint") return "entry";
+  return [...HOMES.keys()].find((known) =>
+    editDistance(word, bareWord(known), known.length > 8 ? 2 : 1) < Infinity
+  );
+}
+
+export function rejectMisplaced(manifest: JsonObject, reject: Reject): void {
+  function visit(table: JsonObject, path: readonly string[]): void {
+    const here = path.join(".");
+    for (const key of Object.keys(table)) {
+      const value = table[key];
+      const home = HOMES.get(key) === here ||
+        (here === "effector.interface" &&
+          /^(in|out)put(Schema|Subtypes)$/.test(key));
+      if (home && key === "permissions") continue;
+      const problem = home ? undefined : misplacement(here, key, value);
+      if (problem) {
+        reject(
+          [...path, key],
+          `${quote([...path, key].join("."))} is not read`,
+          problem,
+        );
+      } else if (here === "effector.types" || (home && /schema$/i.test(key))) {
+        visitSchema(asObject(value), [...path, key]);
+      } else if (typeof value === "object") {
+        for (const child of [value].flat().filter(isObject)) {
+          visit(child, [...path, key]);
+        }
+      }
+    }
+  }
+
+  /** A schema's fields may have any name, but its keywords may not. */
+  function visitSchema(schema: JsonObject, path: readonly string[]): void {
+    for (const [key, value] of Object.entries(schema)) {
+      const inner = key === "properties" || key === "$defs"
+        ? Object.entries(asObject(value))
+        : [];
+      for (const [name, field] of inner) {
+        visitSchema(asObject(field), [...path, key, name]);
+      }
+      if (
+        !FORMS.has(key) &&
+        (isPermission("", key, value) || meantAs(key) === "permissions")
+      ) {
+        reject(
+          [...path, key],
+          `${quote(key)} is inside a schema, where it is not read`,
+          MOVE,
+        );
+      }
+    }
+  }
+
+  visit(manifest, []);
+}
+
+const MOVE = "Move it under the header [effector.permissions].";
+
+function misplacement(
+  table: string,
+  key: string,
+  value: unknown,
+): string | undefined {
+  if (table === "effector.types") {
+    return isObject(value) ? undefined : misplacement("", key, value);
+  }
+  if (isPermission(table, key, value)) return MOVE;
+  if (key.includes(".") && meantAs(key.split(".")[0])) {
+    return "Remove the quotes around the dotted name.";
+  }
+  const meant = meantAs(key);
+  if (meant === undefined) return undefined;
+  // Other tools' tables have their own `entry` and `input`.
+  if (meant !== "permissions" && !OUR_TABLES.has(table)) return undefined;
+  const home = HOMES.get(meant);
+  const isTable = home === "" || home === "effector" || home === "runtime";
+  if (!isTable) return `Write it as ${meant} under the header [${home}].`;
+  if (meant !== "permissions" && ![value].flat().some(isObject)) {
+    return undefined;
+  }
+  return `Write the header as [${home && `${home}.`}${meant}].`;
+}
+
+function isPermission(table: string, key: string, value: unknown): boolean {
+  const word = bareWord(key);
+  if (!PERMISSIONS.has(word)) return false;
+  return OUR_TABLES.has(table) ||
+    (!VAGUE.has(word) &&
+      (value === true || Array.isArray(value) ||
+        isObject(value) && ("read" in value || "write" in value)));
+}
+
+/** The top-level key of front matter under which it declares permissions. */
+export function permissionsInFrontMatter(
+  fields: JsonObject,
+): string | undefined {
+  const names = (value: unknown): string[] =>
+    [value].flat().flatMap((item) =>
+      isString(item) ? [item] : Object.keys(asObject(item))
+    );
+  const declares = (key: string, value: unknown, depth: number): boolean =>
+    (/^perm/i.test(key) && meantAs(key) === "permissions" &&
+      names(value).some((name) => PERMISSIONS.has(bareWord(name)))) ||
+    (depth === 0 && value !== false && !isString(value) && !VAGUE.has(key) &&
+      PERMISSIONS.has(bareWord(key))) ||
+    (depth < 3 && isObject(value) &&
+      Object.entries(value).some(([inner, child]) =>
+        declares(inner, child, depth + 1)
+      ));
+  return Object.keys(fields).find((key) => declares(key, fields[key], 0));
+}

@@ -1,0 +1,51 @@
+import { formatBytes, LIMITS } from "../../util/limits.ts";
+import { diskReason, type Report } from "../diagnostic.ts";
+
+const decoder = new TextDecoder("utf-8", { fatal: true });
+// Shared, so that a read needs neither a `stat` nor memory of its own.
+const buffer = new Uint8Array(LIMITS.skillFileBytes + 1);
+
+/** Reads a SKILL.md or a manifest, with `\n` line ends, or reports why not. */
+export function readText(
+  path: string,
+  maxBytes: number,
+  report: Report,
+): string | undefined {
+  let length = 0;
+  try {
+    using file = Deno.openSync(path);
+    while (length <= maxBytes) {
+      const read = file.readSync(buffer.subarray(length, maxBytes + 1));
+      if (read === null) break;
+      length += read;
+    }
+  } catch (error) {
+    return void report.error(
+      `The file cannot be read: ${diskReason(error)}`,
+      "Make it a readable file.",
+    );
+  }
+  if (length > maxBytes) {
+    return void report.error(
+      `The file passes the limit of ${formatBytes(maxBytes)}`,
+      "Move the bulk into supporting files.",
+    );
+  }
+  const text = decodeText(buffer.subarray(0, length));
+  if (text === undefined) {
+    return void report.error("The file is not UTF-8 text", "Save it as UTF-8.");
+  }
+  return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
+}
+
+/** The text in `bytes`, or `undefined` if they are not UTF-8 text. */
+export function decodeText(
+  bytes: Uint8Array,
+  using: TextDecoder = decoder,
+): string | undefined {
+  try {
+    return bytes.includes(0) ? undefined : using.decode(bytes);
+  } catch {
+    return undefined;
+  }
+}

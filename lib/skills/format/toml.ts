@@ -1,0 +1,60 @@
+/** The one importer of smol-toml, which stands in for `@std/toml`. */
+
+import { parse, TomlError } from "smol-toml";
+import { type JsonObject, nestsDeeperThan } from "../../util/json.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { bareWord } from "../../util/spelling.ts";
+import { messageOf } from "../../util/text.ts";
+
+export type TomlResult = { value: JsonObject } | {
+  problem: string;
+  line?: number;
+};
+
+export function parseToml(text: string): TomlResult {
+  try {
+    const value = parse(text, {
+      maxDepth: LIMITS.nesting,
+      unsafeKeyBehaviour: "keep",
+    });
+    // `maxDepth` counts brackets, but not the parts of a dotted key.
+    return nestsDeeperThan(value, LIMITS.nesting)
+      ? { problem: `it passes the limit of ${LIMITS.nesting} levels` }
+      : { value };
+  } catch (error) {
+    const problem = messageOf(error).split("\n")[0].replace(
+      "Invalid TOML document: ",
+      "",
+    );
+    return {
+      problem,
+      line: error instanceof TomlError ? error.line : undefined,
+    };
+  }
+}
+
+/** The line, from 1, that comes closest to setting `path`. The parser keeps none. */
+export function lineOfKey(
+  text: string,
+  path: readonly string[],
+): number | undefined {
+  const wanted = path.map(bareWord);
+  let table: string[] = [];
+  let best: { line?: number; depth: number } = { depth: 0 };
+  for (const [index, line] of text.split("\n").entries()) {
+    const [, header, key] =
+      /^(?:\[+([^[\]]+)\]|([^=#[]+)=)/.exec(line.trim()) ?? [];
+    if (header === undefined && key === undefined) continue;
+    const parts = (header ?? key).split(".").map((part) =>
+      bareWord(part).replace(/["']/g, "")
+    );
+    if (header !== undefined) table = parts;
+    const full = header === undefined ? [...table, ...parts] : parts;
+    const differs = wanted.findIndex((part, position) =>
+      part !== full[position]
+    );
+    if (differs < 0) return index + 1;
+    if (differs > best.depth) best = { line: index + 1, depth: differs };
+  }
+  return best.line;
+}

@@ -1,0 +1,214 @@
+import { basename, join } from "node:path";
+import {
+  asObject,
+  isString,
+  type JsonObject,
+  textsIn,
+} from "../../util/json.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { detach, quote, truncate } from "../../util/text.ts";
+import { parseContract, type Reject } from "../format/contract.ts";
+import {
+  type Diagnostic,
+  isError,
+  type Report,
+  reportTo,
+} from "../diagnostic.ts";
+import {
+  lineOfField,
+  parseFrontMatter,
+  splitDocument,
+} from "../format/front_matter.ts";
+import { type Manifest, parseManifest } from "../format/manifest.ts";
+import { permissionsInFrontMatter } from "../format/misplaced.ts";
+import { readText } from "../format/read_text.ts";
+import { mainFile, type ParsedSkill, type SkillLocation } from "../skill.ts";
+
+/** The outcome of reading one location. With an error there is no source. */
+export interface ParseResult {
+  readonly source?: ParsedSkill;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+interface Document {
+  readonly fields: JsonObject;
+  readonly body: string;
+  readonly reject: Reject;
+}
+
+const NO_DOCUMENT: Document = { fields: {}, body: "", reject() {} };
+
+/** Reads one skill's files. Bodies are not kept. */
+export function parseSkill(location: SkillLocation): ParseResult {
+  const diagnostics: Diagnostic[] = [];
+  const about = (file: string): Report => reportTo(diagnostics, file);
+  const document = location.document === undefined
+    ? NO_DOCUMENT
+    : readDocument(location.document, location.loose, about(location.document));
+  const manifest = location.manifest === undefined
+    ? undefined
+    : readManifest(location.manifest, about(location.manifest));
+  if (!document || (location.manifest && !manifest)) return { diagnostics };
+
+  const source = combine(
+    location,
+    document,
+    manifest,
+    about(location.document ?? mainFile(location)),
+  );
+  if (manifest?.entry && !isFile(join(location.folder, manifest.entry))) {
+    about(mainFile(location)).error(
+      `The entry ${quote(manifest.entry)} is not a file in the skill's folder`,
+      "Create it, or correct entry under [runtime.generic].",
+    );
+  }
+  return diagnostics.some(isError) ? { diagnostics } : { source, diagnostics };
+}
+
+function readDocument(
+  path: string,
+  loose: boolean,
+  report: Report,
+): Document | undefined {
+  const text = readText(path, LIMITS.skillFileBytes, report);
+  if (text === undefined) return undefined;
+  const sections = splitDocument(text);
+  // Any other Markdown file at the top is someone's notes.
+  if (loose && lineOfField(sections, "name") === undefined) return undefined;
+  const fields = parseFrontMatter(sections, report);
+  if (!fields) return undefined;
+  const stray = permissionsInFrontMatter(fields);
+  if (stray !== undefined) {
+    report.error(
+      "Permissions in front matter are not read",
+      "Move them to [effector.permissions] in an effector.toml beside SKILL.md.",
+      lineOfField(sections, stray),
+    );
+  }
+  return {
+    fields,
+    body: sections.body,
+    reject: ([key], cause, fix) =>
+      report.error(
+        cause,
+        fix,
+        lineOfField(sections, key) ?? lineOfField(sections, "metadata"),
+      ),
+  };
+}
+
+function readManifest(path: string, report: Report): Manifest | undefined {
+  const text = readText(path, LIMITS.manifestBytes, report);
+  return text === undefined ? undefined : parseManifest(text, report);
+}
+
+/** Joins the two files. The manifest wins where both speak. */
+function combine(
+  location: SkillLocation,
+  document: Document,
+  manifest: Manifest | undefined,
+  report: Report,
+): ParsedSkill {
+  const { name: _name, description: _description, ...metadata } = {
+    ...document.fields,
+    ...manifest?.fields,
+  };
+  const nested = asObject(document.fields.metadata);
+  const field = (key: string): string | undefined =>
+    textOf(manifest?.fields[key]) ?? textOf(document.fields[key]);
+
+  let title = field("name");
+  if (title === undefined) {
+    title = (location.loose
+      ? basename(mainFile(location)).slice(0, -3)
+      : basename(location.folder)).normalize();
+    report.warn(
+      `There is no name, so the skill is called ${quote(title)}`,
+      "Add name to the front matter or the manifest.",
+      1,
+    );
+  }
+  let description = field("description");
+  if (description === undefined) {
+    description = firstParagraph(document.body) ?? title;
+    report.warn(
+      "There is no description, so the first paragraph stands in",
+      "Add a description that says when to use the skill.",
+      1,
+    );
+  }
+  const requires = metadata.requires ??
+    [nested, ...Object.values(nested)].map((table) => asObject(table).requires)
+      .find(Boolean);
+  if (requires) metadata.requires = requires;
+
+  const inFrontMatter = asObject(nested.openclaw).interface ??
+    asObject(nested.effector).interface ?? undefined;
+  const contract = manifest &&
+      (manifest.tables.interface !== undefined || inFrontMatter === undefined)
+    ? parseContract(title, manifest.tables, manifest.reject)
+    : parseContract(
+      title,
+      { ...manifest?.tables, interface: inFrontMatter },
+      document.reject,
+    );
+
+  const flag = (key: string): boolean | undefined =>
+    flagOf(
+      key,
+      metadata[key],
+      key in (manifest?.fields ?? {}) && manifest
+        ? manifest.reject
+        : document.reject,
+    );
+  return {
+    location,
+    title,
+    description,
+    version: field("version") ?? textOf(nested.version),
+    tags: textsIn(metadata.tags ?? nested.tags),
+    contract,
+    permissions: manifest?.declaration?.permissions,
+    settled: manifest?.declaration?.settled ?? [],
+    metadata,
+    entry: manifest?.entry,
+    forModel: flag("disable-model-invocation") !== true,
+    forUser: flag("user-invocable") !== false,
+  };
+}
+
+function textOf(value: unknown): string | undefined {
+  return isString(value) && value.trim().normalize() || undefined;
+}
+
+function flagOf(
+  key: string,
+  value: unknown,
+  reject: Reject,
+): boolean | undefined {
+  if (value === undefined || value === null) return undefined;
+  const word = typeof value === "object"
+    ? ""
+    : String(value).trim().toLowerCase();
+  if (["true", "yes", "on", "1"].includes(word)) return true;
+  if (["false", "no", "off", "0"].includes(word)) return false;
+  reject([key], `${key} is neither true nor false`, "Write true or false.");
+}
+
+function firstParagraph(body: string): string | undefined {
+  const blocks = body.slice(0, 20_000).replace(/^#{1,6}\s.*$/gm, "").split(
+    /\n\s*\n/,
+  );
+  const text = blocks.map(textOf).find((block) =>
+    block !== undefined && !block.startsWith("<!--")
+  );
+  return text && detach(truncate(text.replace(/\s+/g, " "), 1024));
+}
+
+function isFile(path: string): boolean {
+  try {
+    return Deno.statSync(path).isFile;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,126 @@
+import { basename, dirname } from "node:path";
+import { LIMITS } from "../../util/limits.ts";
+import { mayRead } from "../../util/paths.ts";
+import { count } from "../../util/text.ts";
+import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import { openRoot, type Place, readEntries } from "./entries.ts";
+import { isDocumentName, isManifestName } from "../file_names.ts";
+import { isLoose, locate, locateLoose } from "./locate.ts";
+import type { SkillLocation } from "../skill.ts";
+
+export interface Scan {
+  readonly locations: readonly SkillLocation[];
+  readonly diagnostics: readonly Diagnostic[];
+  /** The folders that hold everything found: the roots, and linked ones. */
+  readonly trees: readonly string[];
+}
+
+/**
+ * Finds the skills under some folders. Links are followed last, so that a
+ * skill with several paths is known by its real one.
+ *
+ * @throws {UserError} if one of the folders itself cannot be read.
+ */
+export function scan(
+  folders: readonly string[],
+  maxSkills: number = LIMITS.skills,
+): Scan {
+  const locations: SkillLocation[] = [];
+  const diagnostics: Diagnostic[] = [];
+  const seen = new Set<string>();
+  const roots = folders.map(openRoot);
+  const trees = roots.map(({ real }) => real);
+  const postponed: (() => void)[] = [];
+  let full = false;
+
+  const firstSight = (real: string): boolean => seen.size < seen.add(real).size;
+
+  function add(location: SkillLocation): void {
+    if (
+      location.realDocument && !firstSight(location.realDocument) &&
+      !location.manifest
+    ) return;
+    if (locations.length < maxSkills) return void locations.push(location);
+    if (full) return;
+    full = true;
+    reportTo(diagnostics, location.folder).error(
+      `The library passes the limit of ${
+        count(maxSkills, "skill")
+      }; the rest is not served`,
+      "Serve fewer folders.",
+    );
+  }
+
+  function visit(folder: Place): void {
+    if (full || !firstSight(folder.real)) return;
+    if (folder.depth > LIMITS.folderDepth) {
+      return reportTo(diagnostics, folder.path).warn(
+        `The folder is past the depth limit of ${LIMITS.folderDepth}, and was not searched`,
+        "Serve a folder nearer to it.",
+      );
+    }
+    const entries = readEntries(folder, diagnostics);
+    const location = locate(folder, entries, diagnostics);
+    if (
+      location &&
+      entries.some(({ name, linked }) =>
+        linked && (isDocumentName(name) || isManifestName(name))
+      )
+    ) {
+      postponed.push(() => addLinked(location));
+      trees.push(
+        ...entries.filter(({ linked, kind }) => linked && kind === "file").map((
+          { real },
+        ) => dirname(real)),
+      );
+    } else if (location) add(location);
+
+    for (const entry of entries) {
+      const step = entry.kind === "folder"
+        ? () => visit(entry)
+        : folder.depth === 0 && isLoose(entry)
+        ? () => addLinked(locateLoose(folder, entry))
+        : undefined;
+      if (!step) continue;
+      if (entry.linked) {
+        trees.push(entry.kind === "folder" ? entry.real : dirname(entry.real));
+      }
+      if (entry.linked || entry.kind === "file") postponed.push(step);
+      else step();
+    }
+  }
+
+  /** A link to a SKILL.md must not shed the manifest that lies beside its target. */
+  function addLinked(location: SkillLocation): void {
+    const { realDocument, realFolder, manifest, key } = location;
+    if (
+      !realDocument || !isDocumentName(basename(realDocument)) ||
+      dirname(realDocument) === realFolder
+    ) return add(location);
+    const real = dirname(realDocument);
+    if (manifest) return add(location);
+    if (seen.has(real)) return;
+    if (!mayRead(real)) {
+      return reportTo(diagnostics, location.document ?? real).error(
+        "The link leads outside Deno's --allow-read, where a manifest may lie unseen",
+        `Add ${real} to --allow-read.`,
+      );
+    }
+    const home = { path: real, real, key, depth: 1 };
+    const target = locate(home, readEntries(home, []), diagnostics);
+    if (target) add(target.manifest ? (seen.add(real), target) : location);
+  }
+
+  roots.forEach(visit);
+  // An array's iterator also visits what is added meanwhile.
+  for (const step of postponed) step();
+  return { locations, diagnostics, trees: outermost(trees) };
+}
+
+function outermost(folders: readonly string[]): string[] {
+  const all = new Set(folders);
+  const isInner = (folder: string): boolean =>
+    folder !== dirname(folder) &&
+    (all.has(dirname(folder)) || isInner(dirname(folder)));
+  return [...all].filter((folder) => !isInner(folder));
+}
