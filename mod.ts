@@ -15,8 +15,6 @@
  * @module
  */
 
-import { loadLazyModules } from "./lib/util/lazy.ts";
-
 export {
   createGuardedServer,
   type GuardedServer,
@@ -62,5 +60,4 @@ export type { InspectArguments } from "./lib/tools/inspect.ts";
 export type { TextContent, ToolResult } from "./lib/tools/result.ts";
 export type { ObjectSchema, ToolDefinition } from "./lib/tools/tool.ts";
 
-// The synchronous API cannot wait for a library, so an importer gets them now.
-await (import.meta.main ? import("./main.ts") : loadLazyModules());
+if (import.meta.main) await import("./main.ts");

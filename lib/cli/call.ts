@@ -1,6 +1,5 @@
 import { text as readAll } from "node:stream/consumers";
 import { isObject, type JsonObject } from "../util/json.ts";
-import { loadLazyModules } from "../util/lazy.ts";
 import { log } from "../util/log.ts";
 import { errorResponse } from "../protocol/json_rpc.ts";
 import { callTool } from "../protocol/tools.ts";
@@ -37,7 +36,6 @@ export async function run(args: Arguments): Promise<number> {
     if (core.library.findTool(name)?.entry && !core.sandbox) {
       log(`The code of ${name} is not run without --allow-run=deno.`);
     }
-    await loadLazyModules();
     const result = await callTool(core, { name, arguments: input }, {});
     if (args.has("json")) printJson(result);
     else if (result.isError) result.content.map(asText).forEach(log);

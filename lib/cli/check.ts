@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { loadLazyModules } from "../util/lazy.ts";
 import { confine } from "../runners/deno/confinement.ts";
 import { SandboxError } from "../runners/deno/sandbox_error.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
@@ -16,7 +15,6 @@ import { paint, placeOf, print, printJson } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const { library } = openCore(args.positionals, args);
-  await loadLazyModules();
   const diagnostics = [...library.diagnostics];
   for (const skill of library.skills) {
     diagnostics.push(...await examine(library, skill));

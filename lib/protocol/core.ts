@@ -26,6 +26,8 @@ export interface Core {
   readonly sandbox?: Sandbox;
   /** With `watch` set, starts watching if need be, and calls back after each reload. */
   onReload(listener: () => void): void;
+  /** The server is waiting to exit, so code that has stopped responding is ended. */
+  windDown(): void;
   close(): Promise<void>;
 }
 
@@ -88,6 +90,7 @@ export function createCore(
         stopWatching ??= watchLibrary(reloader, { onLoad, onProblem: log });
       }
     },
+    windDown: () => sandbox?.windDown(),
     async close() {
       stopWatching?.();
       await sandbox?.close();

@@ -35,12 +35,6 @@ const METHODS = new Map<string, Method>(Object.entries({
   "logging/setLevel": () => ({}),
 }));
 
-/** Whether `loadLazyModules` must be awaited before a method is called. */
-export function needsLazyModules(method: string): boolean {
-  return !/^(initialize|ping|tools\/list|prompts\/list|server\/discover|notifications\/.*)$/
-    .test(method);
-}
-
 /**
  * Answers one MCP request, whatever carried it.
  *

@@ -1,9 +1,7 @@
-import { lazy } from "../util/lazy.ts";
+import MiniSearch from "minisearch";
 import { memoize } from "../util/memoize.ts";
 import type { SkillSummary } from "../skills/skill.ts";
 import { withoutAccents } from "../util/text.ts";
-
-const MiniSearch = lazy(async () => (await import("minisearch")).default);
 
 const MAX_QUERY_TERMS = 64;
 const UNSPACED =
@@ -15,7 +13,7 @@ const FILLER = new Set(
 );
 
 const indexOf = memoize((skills: readonly SkillSummary[]) => {
-  const index = new (MiniSearch())({
+  const index = new MiniSearch({
     fields: ["name", "description", "tags"],
     tokenize: words,
     processTerm: stem,

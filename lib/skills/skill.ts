@@ -57,7 +57,41 @@ export interface SkillSummary extends SkillFacts {
   readonly inputSchema?: JsonObject;
 }
 
-export interface Skill extends SkillSummary, ParsedSkill {}
+/** A served skill. Its `permissions` include those of the operator's table. */
+export interface Skill extends SkillSummary, ParsedSkill {
+  /** The operator's table for this skill, whose permissions it alone is granted. */
+  readonly table?: SkillTable;
+  /**
+   * What the skill declared before a reload in which it went missing. The file
+   * may be half written, so this can block the skill. Code never runs with it.
+   */
+  readonly withdrawn?: Permissions;
+}
+
+/** What the operator's file says about one skill, under `[skills.NAME]`. */
+export interface SkillTable {
+  readonly name: string;
+  /** The absolute folder of the skill that is meant, where two claim the name. */
+  readonly path?: string;
+  readonly permissions?: Permissions;
+  /** Python requirements, for `prepare`. */
+  readonly packages?: readonly string[];
+  /** The types of a skill that declares none. */
+  readonly contract?: Contract;
+  readonly file: string;
+  readonly line?: number;
+}
+
+/** Which skills to load. */
+export interface LoadOptions {
+  readonly folders: readonly string[];
+  /** Globs on a skill's path or name. With none, every skill is included. */
+  readonly include?: readonly string[];
+  readonly exclude?: readonly string[];
+  readonly tables?: readonly SkillTable[];
+  /** Scripts write here, so it is searched only where a served folder lies in it. */
+  readonly workspace?: string;
+}
 
 /** Skills that a model may use, by name, and the types they share. */
 export interface SkillDirectory<T extends SkillSummary = SkillSummary> {

@@ -8,7 +8,7 @@ import type {
   Result,
 } from "@modelcontextprotocol/sdk/types.js";
 import type { Core } from "../protocol/core.ts";
-import { callMethod } from "../protocol/methods.ts";
+import { answer } from "../protocol/answer.ts";
 import type { Channel, Session } from "./serving.ts";
 
 /**
@@ -36,7 +36,7 @@ export async function connectV1(
   ) => {
     const progressToken = params._meta?.progressToken;
     return {
-      ...await callMethod(core, method, params, {
+      ...await answer(core, method, params, {
         signal,
         onProgress: progressToken === undefined
           ? undefined

@@ -3,10 +3,9 @@
 import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { JsonObject } from "../util/json.ts";
-import { loadLazyModules } from "../util/lazy.ts";
 import type { Core } from "../protocol/core.ts";
 import { capabilitiesOf, instructionsOf } from "../protocol/initialize.ts";
-import { callMethod } from "../protocol/methods.ts";
+import { answer } from "../protocol/answer.ts";
 import { SERVER_INFO } from "../util/version.ts";
 import type { Channel, Session } from "./serving.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
@@ -41,17 +40,16 @@ export function createV2Server(
     extensions: modern ? [skillsExtension(core)] : [],
   });
 
-  async function answer(
+  async function respond(
     method: string,
     params: JsonObject,
     { mcpReq }: ServerContext,
   ): Promise<object> {
-    await loadLazyModules();
     const published = modern && method === "resources/read"
       ? await readPublishedDocument(core, params.uri)
       : undefined;
     const progressToken = mcpReq._meta?.progressToken;
-    return published ?? await callMethod(core, method, params, {
+    return published ?? await answer(core, method, params, {
       remote,
       signal: mcpReq.signal,
       onProgress: progressToken === undefined
@@ -69,7 +67,7 @@ export function createV2Server(
     mcp.server.setRequestHandler(
       method,
       ({ params }, context) =>
-        answer(method, { ...params }, context) as Promise<never>,
+        respond(method, { ...params }, context) as Promise<never>,
     );
   }
   return mcp;

@@ -5,7 +5,6 @@
 
 import { Buffer } from "node:buffer";
 import { asObject, parseJson } from "../util/json.ts";
-import { loadLazyModules } from "../util/lazy.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
 import type { Core } from "../protocol/core.ts";
@@ -15,7 +14,6 @@ import {
   readMessage,
   type RequestId,
 } from "../protocol/json_rpc.ts";
-import { needsLazyModules } from "../protocol/methods.ts";
 import { RPC, RpcError } from "../tools/rpc_error.ts";
 import type { Channel, Serving, Session } from "./serving.ts";
 import { createOutput } from "./stdout.ts";
@@ -72,7 +70,6 @@ export function serveStdio(core: Core): Serving {
     const { id, method, params } = message;
     if (id === undefined && !session) return;
     session ??= await connect(core, channel, message);
-    if (needsLazyModules(method)) await loadLazyModules();
     // A subscription is answered only when it ends, and a cancelled request never.
     if (id !== undefined && method !== "subscriptions/listen") {
       owed.set(id, (owed.get(id) ?? 0) + 1);
@@ -107,7 +104,7 @@ export function serveStdio(core: Core): Serving {
 
   async function run(): Promise<void> {
     await Promise.race([read(), stopped.promise]);
-    core.sandbox?.windDown();
+    core.windDown();
     while (owed.size > 0) await nextReply();
     await session?.close();
     await output.flushed();

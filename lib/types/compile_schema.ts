@@ -1,13 +1,12 @@
 import type { ErrorObject, Options } from "ajv";
 import { isObject, type JsonObject, own, weigh } from "../util/json.ts";
-import { lazy } from "../util/lazy.ts";
+import { Ajv2020 } from "ajv/dist/2020.js";
 import { compareText, messageOf } from "../util/text.ts";
 import { FORMS, mapSubschemas } from "./keywords.ts";
 import { compilePattern } from "./pattern.ts";
 import { SchemaError } from "./shape.ts";
 
 // In a split bundle, a CommonJS module has only its default export.
-const ajv = lazy(async () => (await import("ajv/dist/2020.js")).default);
 
 export type Violation = ErrorObject;
 
@@ -42,7 +41,7 @@ const OPTIONS: Options = {
 export function compileSchema(schema: JsonObject, allErrors: boolean): Checker {
   let steps = 0;
   let allowance = (): number => 0;
-  const compiler = new (ajv().Ajv2020)({ ...OPTIONS, allErrors })
+  const compiler = new Ajv2020({ ...OPTIONS, allErrors })
     .addKeyword({
       keyword: "distinctItems",
       type: "array",

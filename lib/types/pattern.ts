@@ -1,7 +1,5 @@
-import { lazy } from "../util/lazy.ts";
+import { RE2JS } from "re2js";
 import { LIMITS } from "../util/limits.ts";
-
-const re2js = lazy(() => import("re2js"));
 
 /** Matching costs text length times program size, and `{1000}` multiplies that. */
 const MAX_PROGRAM_SIZE = 5000;
@@ -24,7 +22,6 @@ export function compilePattern(
       `the pattern passes the limit of ${LIMITS.patternLength} characters`,
     );
   }
-  const { RE2JS } = re2js();
   const pattern = RE2JS.compile(
     RE2JS.translateRegExp(source),
     ignoreCase ? RE2JS.CASE_INSENSITIVE : 0,

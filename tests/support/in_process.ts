@@ -2,11 +2,8 @@ import {
   buildServer,
   type ServerOptions,
 } from "../../lib/api/guarded_server.ts";
-import { loadLazyModules } from "../../lib/util/lazy.ts";
 import type { Wire } from "./clients.ts";
 import { type Files, folder } from "./folders.ts";
-
-await loadLazyModules();
 
 /** Real files behind the public API, with no transport. Declare it with `using`. */
 export function serving(files: Files | Files[], options: ServerOptions = {}) {

@@ -1,6 +1,5 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
-import { loadLazyModules } from "../../lib/util/lazy.ts";
 import { assignability } from "../../lib/types/assignability.ts";
 import { createCatalog, type DataType } from "../../lib/types/catalog.ts";
 import { validate } from "../../lib/types/validate.ts";
@@ -8,7 +7,6 @@ import { skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 import { objectSchemas, valuesOf } from "../support/values.ts";
 
-await loadLazyModules();
 const standard = createCatalog([]);
 
 for (

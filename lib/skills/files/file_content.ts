@@ -1,8 +1,7 @@
 import { Buffer } from "node:buffer";
-import { lazy } from "../../util/lazy.ts";
+import mime from "mime";
 import { decodeText } from "../format/read_text.ts";
 
-const mime = lazy(async () => (await import("mime")).default);
 /** Keeps a BOM, so that the text encodes back to the very same bytes. */
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
@@ -41,7 +40,7 @@ export function mimeTypeOf(path: string): string | undefined {
   const source = SOURCE_TYPES.get(
     path.slice(path.lastIndexOf(".") + 1).toLowerCase(),
   );
-  return source ? `text/${source}` : mime().getType(path) ?? undefined;
+  return source ? `text/${source}` : mime.getType(path) ?? undefined;
 }
 
 export function skillUri(skill: string, path: string): string {

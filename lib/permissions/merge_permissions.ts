@@ -1,0 +1,50 @@
+import type { Permissions } from "./declaration.ts";
+
+type List = readonly string[] | undefined;
+
+/** The narrowest declaration that holds all that either of two declares. */
+export function mergePermissions(
+  a: Permissions | undefined,
+  b: Permissions | undefined,
+): Permissions | undefined {
+  if (!a || !b) return a ?? b;
+  const both = [a, b];
+  const on = (isOn: (side: Permissions) => unknown): Permissions[] =>
+    both.filter(isOn);
+  const network = on((side) => side.network);
+  const subprocess = on((side) => side.subprocess);
+  const files = on((side) => side.filesystem?.length);
+  const merged: Permissions = {
+    network: network.length > 0 || (a.network ?? b.network),
+    networkHosts: scopeOf(network.map((side) => side.networkHosts)),
+    subprocess: subprocess.length > 0 || (a.subprocess ?? b.subprocess),
+    subprocessCommands: scopeOf(
+      subprocess.map((side) => side.subprocessCommands),
+    ),
+    filesystem: union(files.map((side) => side.filesystem)),
+    filesystemPaths: files.some((side) => side.filesystemPaths)
+      ? union(files.map((side) => side.filesystemPaths ?? ["."]))
+      : undefined,
+    envRead: union([a.envRead, b.envRead]),
+    envWrite: union([a.envWrite, b.envWrite]),
+    system: a.system === true || b.system === true ||
+      union([a.system || undefined, b.system || undefined]),
+    secrets: union([a.secrets, b.secrets]),
+  };
+  return Object.fromEntries(
+    Object.entries(merged).filter(([, value]) => value !== undefined),
+  );
+}
+
+/** A permission that is on without a list has no bounds, so the other list is moot. */
+function scopeOf(lists: readonly List[]): List {
+  return lists.includes(undefined) ? undefined : union(lists);
+}
+
+function union<T>(
+  lists: readonly (readonly T[] | undefined)[],
+): T[] | undefined {
+  return lists.some(Boolean)
+    ? [...new Set(lists.flatMap((list) => list ?? []))]
+    : undefined;
+}
