@@ -20,6 +20,7 @@ export const LIMITS = {
   callsPerChild: 16,
   waitingCalls: 256,
   idleSeconds: 60,
+  auditFiles: 10_000,
 } as const;
 
 /** Writes a limit in the unit it was set in: `2 MiB`, `256 KiB`, `10 MB`. */
