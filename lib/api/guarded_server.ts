@@ -83,12 +83,12 @@ export function createGuardedServer(
   return Promise.try(buildServer, dir, options);
 }
 
-export function buildServer(
+export async function buildServer(
   dir: string | readonly string[],
   options: ServerOptions,
-): GuardedServer {
+): Promise<GuardedServer> {
   const settings = resolveSettings(options);
-  const core = createCore([dir].flat(), settings, {
+  const core = await createCore([dir].flat(), settings, {
     policy: policyOf(options),
   });
   const { address: _address, ...servingOptions } = settings;

@@ -9,7 +9,7 @@ import {
 } from "../util/json.ts";
 import type { Permissions } from "../permissions/declaration.ts";
 import { parseContract } from "../skills/format/contract.ts";
-import { createFinder } from "../skills/load/names.ts";
+import { createFinder } from "../skills/create_finder.ts";
 import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import { compareText } from "../util/text.ts";
 import { fullInterfaceOf, inputSchemaOf } from "../tools/describe_skill.ts";

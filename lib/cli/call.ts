@@ -24,7 +24,7 @@ export async function run(args: Arguments): Promise<number> {
   if (extra !== undefined) {
     throw new UsageError("Too many arguments. Put the JSON in single quotes.");
   }
-  const core = openCore([folder], args);
+  const core = await openCore([folder], args);
   try {
     // The skill asked for may be one that did not load.
     diagnosticLines(core.library.diagnostics.filter(isError)).forEach(log);

@@ -14,7 +14,7 @@ import { openCore } from "./open_core.ts";
 import { paint, placeOf, print, printJson } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const { library } = openCore(args.positionals, args);
+  const { library } = await openCore(args.positionals, args);
   const diagnostics = [...library.diagnostics];
   for (const skill of library.skills) {
     diagnostics.push(...await examine(library, skill));

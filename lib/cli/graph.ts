@@ -27,7 +27,7 @@ export async function run(args: Arguments): Promise<number> {
   if (Boolean(from) !== Boolean(to)) {
     throw new UsageError("--from and --to go together.");
   }
-  const { library, enforcer } = openCore(args.positionals, args);
+  const { library, enforcer } = await openCore(args.positionals, args);
   diagnosticLines(library.diagnostics).forEach(log);
 
   const diagram = buildDiagram(library, {

@@ -109,14 +109,15 @@ function namesIn(folder: string): string[] {
 }
 
 function readExisting(folder: string, name: string): ParsedSkill {
-  const { source, diagnostics } = parseSkill({
+  const { skill, diagnostics } = parseSkill({
+    root: folder,
     folder,
     realFolder: folder,
     key: "",
     document: join(folder, name),
     loose: false,
   });
-  if (source) return source;
+  if (skill) return skill;
   throw new UserError(diagnostics.filter(isError).map(oneLine).join(" "));
 }
 

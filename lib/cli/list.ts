@@ -10,8 +10,8 @@ import { deniesByDefault } from "./policy.ts";
 import { diagnosticLines } from "./summary.ts";
 import { paint, print, printJson, table } from "./terminal.ts";
 
-export function run(args: Arguments): number {
-  const { library, enforcer } = openCore(args.positionals, args);
+export async function run(args: Arguments): Promise<number> {
+  const { library, enforcer } = await openCore(args.positionals, args);
   const skills = library.skills.map((skill) => ({
     name: skill.name,
     ...interfaceOf(skill),

@@ -7,7 +7,10 @@ import { COMMANDS } from "./commands.ts";
 import { deniesByDefault, policyFrom, revokeUnused } from "./policy.ts";
 
 /** Loads folders under the settings and the policy that the flags give. */
-export function openCore(folders: readonly string[], args: Arguments): Core {
+export async function openCore(
+  folders: readonly string[],
+  args: Arguments,
+): Promise<Core> {
   const policy = policyFrom(args);
   const deno = args.value("deno");
   const hosts = args.list("http-hosts");
@@ -30,7 +33,7 @@ export function openCore(folders: readonly string[], args: Arguments): Core {
     ? revokeUnused(policy, settings.address ? ["read", "net"] : ["read"])
     : [];
   try {
-    return createCore(folders, settings, { policy, revoked });
+    return await createCore(folders, settings, { policy, revoked });
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     throw misreadArgument(folders, args, error) ?? error;

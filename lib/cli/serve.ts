@@ -8,7 +8,7 @@ import { diagnosticLines, startUpSummary } from "./summary.ts";
 import { oneLine } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const core = openCore(args.positionals, args);
+  const core = await openCore(args.positionals, args);
   try {
     const serving = await serve(core);
     // On stdio a signal just ends the process: children notice, and follow.

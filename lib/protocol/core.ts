@@ -44,14 +44,14 @@ export interface RequestContext {
 }
 
 /** @throws {UserError} if one of the folders cannot be read. */
-export function createCore(
+export async function createCore(
   folders: readonly string[],
   settings: Settings,
   grants: Omit<EnforcerOptions, "reserved">,
-): Core {
+): Promise<Core> {
   const { address, deno = defaultDeno() } = settings;
-  const reloader = settings.watch ? createReloader(folders) : undefined;
-  let library = reloader?.load() ?? loadLibrary(folders);
+  const reloader = settings.watch ? createReloader({ folders }) : undefined;
+  let library = await (reloader?.load() ?? loadLibrary({ folders }));
   const enforcer = createEnforcer({
     ...grants,
     reserved: { deno, address: address && `${address.host}:${address.port}` },

@@ -22,8 +22,13 @@ export interface SkillFacts {
   readonly metadata?: JsonObject;
 }
 
-/** Where a skill is. Paths are absolute and as found, unless named real. */
+/**
+ * Where a skill is. Paths are absolute and as found, unless named real. A
+ * reload keeps this very object until the skill's code or manifest changes.
+ */
 export interface SkillLocation {
+  /** The served folder that the skill was found under. */
+  readonly root: string;
   readonly folder: string;
   readonly realFolder: string;
   /** The path from the served folder: it tells skills of one name apart. */
@@ -45,12 +50,21 @@ export interface ParsedSkill extends SkillFacts {
   readonly forUser: boolean;
   /** See `Declaration.settled`. */
   readonly settled: readonly string[];
+  /**
+   * What the skill declared before a reload in which it went missing. The file
+   * may be half written, so this can block the skill. Code never runs with it.
+   */
+  readonly withdrawn?: Permissions;
 }
 
 /** What discover, compose and inspect need of a skill. */
 export interface SkillSummary extends SkillFacts {
   /** The tool name. */
   readonly name: string;
+  /** What `tools/list` calls it, if `name` is too long for some clients. */
+  readonly shortName?: string;
+  /** Other names that lead to it, such as those of its identical copies. */
+  readonly aliases?: readonly string[];
   readonly input?: DataType;
   readonly output?: DataType;
   /** Set by an embedder, in place of the input type's schema. */
@@ -61,11 +75,8 @@ export interface SkillSummary extends SkillFacts {
 export interface Skill extends SkillSummary, ParsedSkill {
   /** The operator's table for this skill, whose permissions it alone is granted. */
   readonly table?: SkillTable;
-  /**
-   * What the skill declared before a reload in which it went missing. The file
-   * may be half written, so this can block the skill. Code never runs with it.
-   */
-  readonly withdrawn?: Permissions;
+  /** What the skill's own manifest declares, without the table. */
+  readonly declared?: Permissions;
 }
 
 /** What the operator's file says about one skill, under `[skills.NAME]`. */
@@ -97,7 +108,7 @@ export interface LoadOptions {
 export interface SkillDirectory<T extends SkillSummary = SkillSummary> {
   readonly tools: readonly T[];
   readonly catalog: Catalog;
-  /** Finds a tool by its name or by the snake_case form of it. */
+  /** Finds a tool by its name, or by another spelling that fits it alone. */
   findTool(name: string): T | undefined;
 }
 
@@ -107,6 +118,15 @@ export interface Library extends SkillDirectory<Skill> {
   readonly skills: readonly Skill[];
   readonly diagnostics: readonly Diagnostic[];
   findSkill(name: string): Skill | undefined;
+  /** The library that this is a caller's view of, or else this library. */
+  readonly whole: Library;
+  /** The real paths of the documents that were found and are not served. */
+  readonly unserved: ReadonlySet<string>;
+}
+
+/** The path that belongs to the skill: its folder, or a loose skill's file. */
+export function homeOf({ loose, document, folder }: SkillLocation): string {
+  return loose && document ? document : folder;
 }
 
 /** The file that diagnostics about the skill as a whole point to. */

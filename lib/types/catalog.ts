@@ -1,4 +1,5 @@
 import type { JsonObject } from "../util/json.ts";
+import { memoize } from "../util/memoize.ts";
 import { mergeShapes, shapeOf } from "./shape.ts";
 import { STANDARD_TYPES } from "./standard_types.ts";
 
@@ -162,7 +163,7 @@ export function definitionsOf(
 }
 
 /** Text that is equal for schemas that differ only in key order and prose. */
-export function fingerprint(schema: JsonObject): string {
+export const fingerprint: (schema: JsonObject) => string = memoize((schema) => {
   return JSON.stringify(schema, (key, value) => {
     if (
       typeof value === "string" && (key === "description" || key === "title")
@@ -175,7 +176,7 @@ export function fingerprint(schema: JsonObject): string {
       Object.keys(value).sort().map((name) => [name, value[name]]),
     );
   });
-}
+});
 
 function collectDefinitions(
   sources: readonly TypeSource[],

@@ -66,8 +66,8 @@ Deno.test("a grant covers what is inside it, and nothing that only starts like i
   );
 });
 
-Deno.test("what the server holds for itself satisfies no skill", () => {
-  using s = serving([
+Deno.test("what the server holds for itself satisfies no skill", async () => {
+  using s = await serving([
     skill("address", { permissions: `network-hosts = ["127.0.0.1:4567"]` }),
     skill("token", { permissions: `env-read = ["EFFECTOR_TOKEN"]` }),
   ], {

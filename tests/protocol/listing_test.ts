@@ -18,8 +18,8 @@ const many = (count: number) =>
   );
 const names = (list: Wire[]) => list.map(({ name }) => name);
 
-Deno.test("in search mode the list is small, and skills are reached by discover and run", () => {
-  using s = serving(many(300), { tools: "search" });
+Deno.test("in search mode the list is small, and skills are reached by discover and run", async () => {
+  using s = await serving(many(300), { tools: "search" });
   const { result } = s.request("tools/list");
   assert.deepEqual(names(result.tools), [
     "effector_discover",
@@ -39,8 +39,8 @@ Deno.test("in search mode the list is small, and skills are reached by discover 
   );
 });
 
-Deno.test("a long list comes in pages that hold every tool once", () => {
-  using s = serving(many(2100));
+Deno.test("a long list comes in pages that hold every tool once", async () => {
+  using s = await serving(many(2100));
   const first = s.request("tools/list").result;
   const second = s.request("tools/list", { cursor: first.nextCursor }).result;
   assert.deepEqual(
@@ -50,8 +50,8 @@ Deno.test("a long list comes in pages that hold every tool once", () => {
   assert.deepEqual([second.tools.length, second.nextCursor], [100, undefined]);
 });
 
-Deno.test("who may invoke a skill decides where it appears", () => {
-  using s = serving([
+Deno.test("who may invoke a skill decides where it appears", async () => {
+  using s = await serving([
     skill("both"),
     skill("manual", { front: "disable-model-invocation: true" }),
     skill("auto", { front: "User-Invocable: 'False'" }),
@@ -87,8 +87,8 @@ Deno.test("who may invoke a skill decides where it appears", () => {
   );
 });
 
-Deno.test("a SKILL.md that has gone since the start is a clear error", () => {
-  using s = serving(skill("a"));
+Deno.test("a SKILL.md that has gone since the start is a clear error", async () => {
+  using s = await serving(skill("a"));
   Deno.removeSync(s.dir.at("a/SKILL.md"));
   assert.match(
     s.call("a").error.message,

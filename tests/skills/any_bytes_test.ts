@@ -35,12 +35,14 @@ Deno.test("no bytes crash the loader, hide another skill or vanish without a dia
       fc.uint8Array(),
     );
   await fc.assert(
-    fc.property(
+    fc.asyncProperty(
       bytes(DOCUMENT),
       bytes(HEAD + DECLARATION),
-      (document, manifest) => {
+      async (document, manifest) => {
         dir.write({ "a/SKILL.md": document, "a/effector.toml": manifest });
-        const { skills, diagnostics, findTool } = loadLibrary([dir.path]);
+        const { skills, diagnostics, findTool } = await loadLibrary({
+          folders: [dir.path],
+        });
         assert.equal(findTool("neighbour")?.description, "About neighbour");
         assert.equal(
           skills.length,
@@ -60,18 +62,21 @@ Deno.test("whatever surrounds a declaration, the skill has all of it or is not s
     damaged("[effector.permissions]"),
   );
   await fc.assert(
-    fc.property(
+    fc.asyncProperty(
       fc.oneof(fc.constant(DOCUMENT), damaged(DOCUMENT)),
       fc.oneof(fc.constant(HEAD), damaged(HEAD)),
       header,
-      (document, head, header) => {
+      async (document, head, header) => {
         dir.write({
           "a/SKILL.md": document,
           "a/effector.toml": `${head}\n${
             DECLARATION.replace(/.*/, () => header)
           }`,
         });
-        for (const { permissions } of loadLibrary([dir.path]).skills) {
+        for (
+          const { permissions } of (await loadLibrary({ folders: [dir.path] }))
+            .skills
+        ) {
           assert
             .deepEqual(permissions, { network: true, envRead: ["KEY"] });
         }

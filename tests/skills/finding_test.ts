@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { createGuardedServer } from "../../mod.ts";
+import { resolveRoots } from "../../lib/skills/load/resolve_roots.ts";
 import { scan } from "../../lib/skills/load/scan.ts";
+import { createPace } from "../../lib/util/pace.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 import { run, underDeno } from "../support/processes.ts";
@@ -8,8 +10,8 @@ import { run, underDeno } from "../support/processes.ts";
 const doc = (name: string) =>
   `---\nname: ${name}\ndescription: d\n---\nBody of ${name}`;
 
-Deno.test("skills are found deep down and under dot-folders, but not in .git or node_modules", () => {
-  using s = serving(
+Deno.test("skills are found deep down and under dot-folders, but not in .git or node_modules", async () => {
+  using s = await serving(
     [
       "a/b/c/d/deep",
       ".claude/skills/dotted",
@@ -23,8 +25,8 @@ Deno.test("skills are found deep down and under dot-folders, but not in .git or 
   assert.deepEqual(s.notes(), []);
 });
 
-Deno.test("the served folder may be a skill, and may hold loose ones", () => {
-  using s = serving({
+Deno.test("the served folder may be a skill, and may hold loose ones", async () => {
+  using s = await serving({
     "SKILL.md": doc("root"),
     "loose.md": doc("loose"),
     "README.md": doc("readme"),
@@ -40,17 +42,17 @@ Deno.test("the served folder may be a skill, and may hold loose ones", () => {
   );
 });
 
-Deno.test("file names count in any letter case", () => {
-  using s = serving({
+Deno.test("file names count in any letter case", async () => {
+  using s = await serving({
     "a/skill.md": doc("a"),
     "a/Effector.TOML": "[effector]\npermissions.network = true",
   });
   assert.deepEqual(s.tool("a")._permissions, { network: true });
 });
 
-Deno.test("links are followed, and one real file is one skill", () => {
+Deno.test("links are followed, and one real file is one skill", async () => {
   using elsewhere = folder(skill("far"), skill("single"));
-  using s = serving([skill("real"), {
+  using s = await serving([skill("real"), {
     "alias": { link: "real" },
     "also/SKILL.md": { link: "../real/SKILL.md" },
     "far": { link: elsewhere.at("far") },
@@ -61,9 +63,9 @@ Deno.test("links are followed, and one real file is one skill", () => {
   assert.ok(s.call("real").result.content[1].text.includes(s.dir.at("real")));
 });
 
-Deno.test("a link to SKILL.md does not shed the manifest beside its target", () => {
+Deno.test("a link to SKILL.md does not shed the manifest beside its target", async () => {
   using elsewhere = folder(skill("far", { permissions: "network = true" }));
-  using s = serving([skill("near", { permissions: "network = true" }), {
+  using s = await serving([skill("near", { permissions: "network = true" }), {
     "a/SKILL.md": { link: "../near/SKILL.md" },
     "b/SKILL.md": { link: elsewhere.at("far/SKILL.md") },
     "c.md": { link: "near/SKILL.md" },
@@ -72,8 +74,8 @@ Deno.test("a link to SKILL.md does not shed the manifest beside its target", () 
   for (const name of s.names()) assert.equal(s.call(name).error.code, -32600);
 });
 
-Deno.test("dangling links and loops are warnings", () => {
-  using s = serving([skill("fine"), {
+Deno.test("dangling links and loops are warnings", async () => {
+  using s = await serving([skill("fine"), {
     "dangling": { link: "nowhere" },
     "self": { link: "self" },
     "up/loop": { link: ".." },
@@ -114,8 +116,8 @@ Deno.test("several folders are served at once, and overlap adds nothing", async 
   assert.deepEqual(server.diagnostics, []);
 });
 
-Deno.test("limit: ten folders deep", () => {
-  using s = serving([
+Deno.test("limit: ten folders deep", async () => {
+  using s = await serving([
     skill(`${"d/".repeat(9)}ten`),
     skill(`${"e/".repeat(10)}eleven`),
   ]);
@@ -123,15 +125,22 @@ Deno.test("limit: ten folders deep", () => {
   assert.match(s.notes().join(), /depth limit of 10/);
 });
 
-Deno.test("limit: the number of skills", () => {
+Deno.test("limit: the number of skills", async () => {
   using dir = folder(skill("a"), skill("b"), skill("c"));
-  assert.deepEqual(scan([dir.path], 3).diagnostics, []);
-  const over = scan([dir.path], 2);
+  assert.deepEqual(
+    (await scan(resolveRoots([dir.path]), { pace: createPace(), maxSkills: 3 }))
+      .diagnostics,
+    [],
+  );
+  const over = await scan(resolveRoots([dir.path]), {
+    pace: createPace(),
+    maxSkills: 2,
+  });
   assert.equal(over.locations.length, 2);
   assert.match(over.diagnostics[0].cause, /limit of 2 skills/);
 });
 
-Deno.test("names become valid tool names, and the real one is the title", () => {
+Deno.test("names become valid tool names, and the real one is the title", async () => {
   const titles = [
     "Excel / XLSX",
     "ckm:banner",
@@ -140,7 +149,7 @@ Deno.test("names become valid tool names, and the real one is the title", () => 
     "effector_run",
     "x".repeat(80),
   ];
-  using s = serving(
+  using s = await serving(
     Object.fromEntries(
       titles.map((
         title,
@@ -164,13 +173,13 @@ Deno.test("names become valid tool names, and the real one is the title", () => 
   );
 });
 
-Deno.test("two skills with one name get distinct names that do not depend on where the library is", () => {
+Deno.test("two skills with one name get distinct names that do not depend on where the library is", async () => {
   const files = [
     skill("a/twin", { body: "first" }),
     skill("b/twin", { body: "second" }),
   ];
-  using s = serving(files);
-  using moved = serving([...files, skill("0/other")]);
+  using s = await serving(files);
+  using moved = await serving([...files, skill("0/other")]);
   const [plain, hashed] = s.names();
   assert.equal(plain, "twin");
   assert.deepEqual(moved.names(), ["other", "twin", hashed]);
@@ -178,8 +187,8 @@ Deno.test("two skills with one name get distinct names that do not depend on whe
   assert.match(s.notes()[0], /^warning b\/twin\/SKILL.md .*a.twin.SKILL.md/);
 });
 
-Deno.test("the snake_case form of a name is accepted, and an exact name wins", () => {
-  using s = serving([skill("code-review"), skill("a-b"), skill("a_b")]);
+Deno.test("the snake_case form of a name is accepted, and an exact name wins", async () => {
+  using s = await serving([skill("code-review"), skill("a-b"), skill("a_b")]);
   assert.equal(
     s.call("code_review").result.content[0].text,
     "Body of code-review",
@@ -187,11 +196,11 @@ Deno.test("the snake_case form of a name is accepted, and an exact name wins", (
   assert.equal(s.call("a_b").result.content[0].text, "Body of a_b");
 });
 
-Deno.test("names of Object's members work as skills, types and fields", () => {
+Deno.test("names of Object's members work as skills, types and fields", async () => {
   for (const name of ["__proto__", "constructor", "toString"]) {
     const toml =
       `[effector.types.${name}]\nrequired = ["${name}"]\nproperties.${name}.type = "number"`;
-    using s = serving(skill(name, { input: name, output: name, toml }), {
+    using s = await serving(skill(name, { input: name, output: name, toml }), {
       strict: true,
     });
     assert.deepEqual(s.notes(), []);

@@ -29,9 +29,9 @@ const SAVED: Record<string, (text: string) => string> = {
     text.replaceAll(" = ", "\t=").replace("name: ", "name :   "),
 };
 for (const [how, save] of Object.entries(SAVED)) {
-  Deno.test(`files saved with ${how} give the same skill`, () => {
-    using clean = serving(CLEAN);
-    using saved = serving(
+  Deno.test(`files saved with ${how} give the same skill`, async () => {
+    using clean = await serving(CLEAN);
+    using saved = await serving(
       Object.fromEntries(
         Object.entries(CLEAN).map(([name, text]) => [name, save(text)]),
       ),
@@ -46,7 +46,7 @@ for (const [how, save] of Object.entries(SAVED)) {
   });
 }
 
-Deno.test("a file that is not UTF-8 is an error that says so", () => {
+Deno.test("a file that is not UTF-8 is an error that says so", async () => {
   const text = "---\nname: café\n---\n";
   for (
     const bytes of [
@@ -55,7 +55,7 @@ Deno.test("a file that is not UTF-8 is an error that says so", () => {
       Buffer.from("---\nname: a\n---\n", "utf16le"),
     ]
   ) {
-    using s = serving([{ "a/SKILL.md": bytes }, skill("b")]);
+    using s = await serving([{ "a/SKILL.md": bytes }, skill("b")]);
     assert.deepEqual(s.names(), ["b"]);
     assert.deepEqual(s.notes(), [
       "error a/SKILL.md The file is not UTF-8 text. Save it as UTF-8.",
@@ -82,22 +82,22 @@ for (
     ["", "First paragraph.", /no description/],
   ] as const
 ) {
-  Deno.test(`description: ${JSON.stringify(written)}`, () => {
-    using s = withHeader(`name: a\ndescription: ${written}`);
+  Deno.test(`description: ${JSON.stringify(written)}`, async () => {
+    using s = await withHeader(`name: a\ndescription: ${written}`);
     assert.equal(s.tool("a").description, description);
     assert.match(s.notes().join(), warning ?? /^$/);
   });
 }
 
-Deno.test("an argument hint with two bracketed words is kept whole", () => {
-  using s = withHeader(
+Deno.test("an argument hint with two bracketed words is kept whole", async () => {
+  using s = await withHeader(
     "name: a\nargument-hint: [a] [b]\ndescription: Use when: x",
   );
   assert.equal(s.tool("a")._metadata["argument-hint"], "[a] [b]");
   assert.equal(s.notes().length, 2);
 });
 
-Deno.test("front matter that still does not parse is an error with its line", () => {
+Deno.test("front matter that still does not parse is an error with its line", async () => {
   for (
     const [header, line] of [
       ["name: a\ntags: [x, y\ndescription: d", /:[34] /],
@@ -106,19 +106,19 @@ Deno.test("front matter that still does not parse is an error with its line", ()
       ["just words", /:2 /],
     ] as const
   ) {
-    using s = withHeader(header);
+    using s = await withHeader(header);
     assert.deepEqual(s.names(), []);
     assert.match(s.notes()[0], line);
   }
-  using open = serving({ "a/SKILL.md": "---\nname: a\nBody" });
+  using open = await serving({ "a/SKILL.md": "---\nname: a\nBody" });
   assert.match(
     open.notes()[0],
     /^error a\/SKILL.md:1 The front matter is never closed/,
   );
 });
 
-Deno.test("with no front matter or no name, the folder names the skill", () => {
-  using s = serving({
+Deno.test("with no front matter or no name, the folder names the skill", async () => {
+  using s = await serving({
     "bare/SKILL.md": "Do it.",
     "nameless/SKILL.md": "---\ndescription: d\n---\nx",
     "empty/SKILL.md": "---\n---\nx",
@@ -127,8 +127,8 @@ Deno.test("with no front matter or no name, the folder names the skill", () => {
   assert.equal(s.notes().filter((note) => note.includes("no name")).length, 3);
 });
 
-Deno.test("numbers and dates stay as typed", () => {
-  using s = serving({
+Deno.test("numbers and dates stay as typed", async () => {
+  using s = await serving({
     "a/SKILL.md":
       "---\nname: 2048\ndescription: d\nversion: 1.0\ncreated: 2024-01-05\n---",
     "b/effector.toml":
@@ -141,8 +141,8 @@ Deno.test("numbers and dates stay as typed", () => {
   assert.equal(s.tool("b")._metadata.version, "1.10");
 });
 
-Deno.test("unknown keys are kept, and `requires` is shown but is no permission or argument", () => {
-  using s = serving(
+Deno.test("unknown keys are kept, and `requires` is shown but is no permission or argument", async () => {
+  using s = await serving(
     skill("a", {
       front:
         "allowed-tools: Bash\nx: {y: [1]}\nmetadata:\n  acme:\n    requires: {env: [KEY], bins: [jq]}",
@@ -165,10 +165,10 @@ Deno.test("unknown keys are kept, and `requires` is shown but is no permission o
   ]);
 });
 
-Deno.test("front matter may carry the interface, and the manifest wins", () => {
+Deno.test("front matter may carry the interface, and the manifest wins", async () => {
   const front =
     "metadata:\n  openclaw:\n    interface: {input: URL, output: {type: Markdown}}";
-  using s = serving([
+  using s = await serving([
     skill("a", { front }),
     skill("b", { front, input: "String" }),
   ]);
@@ -184,8 +184,10 @@ Deno.test("front matter may carry the interface, and the manifest wins", () => {
   });
 });
 
-Deno.test("{baseDir} becomes the folder, whatever characters that holds", () => {
-  using s = serving(skill("$&/a", { body: "Run {baseDir}/x and {baseDir}/y" }));
+Deno.test("{baseDir} becomes the folder, whatever characters that holds", async () => {
+  using s = await serving(
+    skill("$&/a", { body: "Run {baseDir}/x and {baseDir}/y" }),
+  );
   const base = s.dir.at("$&", "a");
   assert.equal(
     s.call("a").result.content[0].text,
@@ -193,12 +195,12 @@ Deno.test("{baseDir} becomes the folder, whatever characters that holds", () => 
   );
 });
 
-Deno.test("YAML alias bombs and cycles are errors, and plain aliases work", () => {
+Deno.test("YAML alias bombs and cycles are errors, and plain aliases work", async () => {
   const bomb = Array.from(
     { length: 12 },
     (_, i) => `k${i + 1}: &k${i + 1} [${Array(9).fill(`*k${i}`)}]`,
   ).join("\n");
-  using s = serving([
+  using s = await serving([
     skill("bomb", { front: `k0: &k0 x\n${bomb}` }),
     skill("cycle", { front: "a: &a [*a]" }),
     skill("fine", { front: "a: &a [1]\nb: *a" }),
@@ -210,14 +212,14 @@ Deno.test("YAML alias bombs and cycles are errors, and plain aliases work", () =
   ]);
 });
 
-Deno.test("limit: 2 MiB of SKILL.md and 256 KiB of manifest", () => {
+Deno.test("limit: 2 MiB of SKILL.md and 256 KiB of manifest", async () => {
   const document = "---\nname: a\ndescription: d\n---\n";
   const manifest = `[effector]\nname = "b"\ndescription = "d"\n#`;
-  using under = serving({
+  using under = await serving({
     "a/SKILL.md": document.padEnd(2097152, "x"),
     "b/effector.toml": manifest.padEnd(262144, "x"),
   });
-  using over = serving({
+  using over = await serving({
     "a/SKILL.md": document.padEnd(2097153, "x"),
     "b/effector.toml": manifest.padEnd(262145, "x"),
   });
@@ -225,7 +227,7 @@ Deno.test("limit: 2 MiB of SKILL.md and 256 KiB of manifest", () => {
   assert.match(over.notes().join(), /limit of 2 MiB.*limit of 256 KiB/);
 });
 
-Deno.test("no-break spaces lay out front matter as spaces do, and stay in text", () => {
+Deno.test("no-break spaces lay out front matter as spaces do, and stay in text", async () => {
   const clean = `---
 name: a
 description: >
@@ -238,15 +240,15 @@ metadata:
       input: URL
 ---
 Body`;
-  const load = (space: string) => {
-    using library = serving({
+  const load = async (space: string) => {
+    using library = await serving({
       "a/SKILL.md": clean.replaceAll(" ", space).replace("_", "\u00a0"),
     });
     assert.deepEqual(library.notes(), []);
     return library.tool("a");
   };
-  const pasted = load("\u00a0");
-  assert.deepEqual(pasted, load(" "));
+  const pasted = await load("\u00a0");
+  assert.deepEqual(pasted, await load(" "));
   assert.deepEqual([
     pasted.description,
     pasted._interface.input,

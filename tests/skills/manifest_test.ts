@@ -8,8 +8,8 @@ const withManifest = (text: string) =>
     "a/main.ts": "",
   }]);
 
-Deno.test("a manifest alone is a skill, and its description is the body", () => {
-  using s = serving({
+Deno.test("a manifest alone is a skill, and its description is the body", async () => {
+  using s = await serving({
     "a/effector.toml":
       `[effector]\nname = "a"\ndescription = "Do it"\nemoji = "x"\n[trust]\naudited = true`,
   });
@@ -20,8 +20,8 @@ Deno.test("a manifest alone is a skill, and its description is the body", () => 
   });
 });
 
-Deno.test("other tools' tables are kept and not mistaken for ours", () => {
-  using s = withManifest(
+Deno.test("other tools' tables are kept and not mistaken for ours", async () => {
+  using s = await withManifest(
     `[effector]\ntype = "skill"\n[runtime.openclaw]\nentry = "SKILL.md"\nrequires.env = ["A"]\n[effector.types.Link]\nproperties.network.type = "string"\nproperties.permissions.type = "array"`,
   );
   assert.deepEqual([s.names(), s.notes()], [["a", "b"], []]);
@@ -51,8 +51,8 @@ for (
     }],
   ] as const
 ) {
-  Deno.test(`permissions: ${JSON.stringify(written)}`, () => {
-    using s = serving(skill("a", { permissions: written }));
+  Deno.test(`permissions: ${JSON.stringify(written)}`, async () => {
+    using s = await serving(skill("a", { permissions: written }));
     assert.deepEqual(s.tool("a")._permissions, read);
   });
 }
@@ -123,15 +123,15 @@ for (
     [``, /no \[effector\] table/],
   ] as const
 ) {
-  Deno.test(`not served: ${JSON.stringify(text)}`, () => {
-    using s = withManifest(text);
+  Deno.test(`not served: ${JSON.stringify(text)}`, async () => {
+    using s = await withManifest(text);
     assert.deepEqual(s.names(), ["b"]);
     assert.match(s.notes()[0], /^error a\/effector.toml/);
     assert.match(s.notes()[0], note);
   });
 }
 
-Deno.test("not served: a manifest under another name, or one that cannot be read", () => {
+Deno.test("not served: a manifest under another name, or one that cannot be read", async () => {
   for (
     const [name, content] of [
       ["effector.toml.txt", ""],
@@ -141,13 +141,13 @@ Deno.test("not served: a manifest under another name, or one that cannot be read
       ["effector.toml/x", ""],
     ] as const
   ) {
-    using s = serving([skill("a"), { [`a/${name}`]: content }]);
+    using s = await serving([skill("a"), { [`a/${name}`]: content }]);
     assert.deepEqual(s.names(), [], name);
     assert.ok(s.notes().some((note) => note.startsWith("error a/ef")));
   }
 });
 
-Deno.test("not served: permissions in front matter", () => {
+Deno.test("not served: permissions in front matter", async () => {
   for (
     const front of [
       "permissions:\n  network: true",
@@ -156,13 +156,13 @@ Deno.test("not served: permissions in front matter", () => {
       "network: true",
     ]
   ) {
-    using s = serving(skill("a", { front }));
+    using s = await serving(skill("a", { front }));
     assert.deepEqual(s.names(), [], front);
     assert.match(s.notes()[0], /:4 Permissions in front matter are not read/);
   }
 });
 
-Deno.test("code that will not be run is a warning", () => {
+Deno.test("code that will not be run is a warning", async () => {
   for (
     const [runtime, note] of [
       [
@@ -175,24 +175,27 @@ Deno.test("code that will not be run is a warning", () => {
       ],
     ] as const
   ) {
-    using s = withManifest(`[effector]\n${runtime}`);
+    using s = await withManifest(`[effector]\n${runtime}`);
     assert.match(s.notes().join(), note);
     assert.doesNotMatch(s.call("a").result.content[1].text, /execute: true/);
   }
 });
 
-Deno.test("a misspelt schema keyword is an error at any depth, and a foreign one is not", () => {
-  const notesOn = (line: string) => {
-    using s = withManifest(`[effector]\n[effector.types.T]\n${line}`);
+Deno.test("a misspelt schema keyword is an error at any depth, and a foreign one is not", async () => {
+  const notesOn = async (line: string) => {
+    using s = await withManifest(`[effector]\n[effector.types.T]\n${line}`);
     return s.notes().join();
   };
-  assert.match(notesOn(`requried = ["a"]`), /^error .*the keyword is required/);
   assert.match(
-    notesOn(`properties.a.items.min-length = 1`),
+    await notesOn(`requried = ["a"]`),
+    /^error .*the keyword is required/,
+  );
+  assert.match(
+    await notesOn(`properties.a.items.min-length = 1`),
     /^error .*the keyword is minLength/,
   );
   assert.equal(
-    notesOn(
+    await notesOn(
       `title = "T"\nx-order = 1\nexamples = []\nproperties.requried = { format = "date", default = "", "$id" = "a" }`,
     ),
     "",

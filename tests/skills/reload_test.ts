@@ -15,48 +15,51 @@ read = true
 write = true
 `;
 
-Deno.test("a manifest cut at any byte never serves the skill with fewer permissions", () => {
+Deno.test("a manifest cut at any byte never serves the skill with fewer permissions", async () => {
   using dir = folder(skill("a"), { "a/effector.toml": MANIFEST });
-  const reloader = createReloader([dir.path]);
-  const whole = needsOf(reloader.load().skills[0].permissions);
+  const reloader = createReloader({ folders: [dir.path] });
+  const whole = needsOf((await reloader.load()).skills[0].permissions);
   let served = 0;
   for (let length = MANIFEST.length; length >= 0; length--) {
     dir.write({ "a/effector.toml": MANIFEST.slice(0, length) });
-    for (const { permissions } of reloader.load().skills) {
-      assert.deepEqual(needsOf(permissions), whole, MANIFEST.slice(0, length));
+    for (
+      const { permissions, withdrawn = permissions } of (await reloader.load())
+        .skills
+    ) {
+      assert.deepEqual(needsOf(withdrawn), whole, MANIFEST.slice(0, length));
       served++;
     }
   }
   assert.ok(served > 5);
   Deno.removeSync(dir.at("a/effector.toml"));
-  assert.deepEqual(needsOf(reloader.load().skills[0].permissions), whole);
+  assert.deepEqual(needsOf((await reloader.load()).skills[0].withdrawn), whole);
 });
 
-Deno.test("a permission is dropped by saying so, and the warning tells how", () => {
+Deno.test("a permission is dropped by saying so, and the warning tells how", async () => {
   using dir = folder(
     skill("a", {
       permissions: `network-hosts = ["a.test"]\nfilesystem = ["write"]`,
     }),
   );
-  const reloader = createReloader([dir.path]);
-  reloader.load();
+  const reloader = createReloader({ folders: [dir.path] });
+  await reloader.load();
   dir.write(skill("a", { permissions: "" }));
-  assert.match(reloader.load().diagnostics[0].fix, /set it to false/);
+  assert.match((await reloader.load()).diagnostics[0].fix, /set it to false/);
   dir.write(skill("a", { permissions: "network = false\nfilesystem = []" }));
-  const { skills, diagnostics } = reloader.load();
+  const { skills, diagnostics } = await reloader.load();
   assert.deepEqual([needsOf(skills[0].permissions), diagnostics], [[], []]);
   dir.write(skill("a", { permissions: "" }));
-  assert.deepEqual(reloader.load().diagnostics, []);
+  assert.deepEqual((await reloader.load()).diagnostics, []);
 });
 
-Deno.test("only the skills that a change touches are read again", () => {
+Deno.test("only the skills that a change touches are read again", async () => {
   using dir = folder(skill("a"), skill("b"), skill("group/c"));
-  const reloader = createReloader([dir.path]);
-  reloader.load();
+  const reloader = createReloader({ folders: [dir.path] });
+  await reloader.load();
   for (const path of ["a", "b", "group/c"]) {
     dir.write(skill(path, { description: "new" }));
   }
-  const { skills } = reloader.load(
+  const { skills } = await reloader.load(
     new Set([dir.at("a", "SKILL.md"), dir.at("group")]),
   );
   assert.deepEqual(skills.map(({ description }) => description), [

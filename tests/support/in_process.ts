@@ -6,9 +6,12 @@ import type { Wire } from "./clients.ts";
 import { type Files, folder } from "./folders.ts";
 
 /** Real files behind the public API, with no transport. Declare it with `using`. */
-export function serving(files: Files | Files[], options: ServerOptions = {}) {
+export async function serving(
+  files: Files | Files[],
+  options: ServerOptions = {},
+) {
   const dir = folder(...[files].flat());
-  const server = buildServer(dir.path, options);
+  const server = await buildServer(dir.path, options);
   const request = (method: string, params?: unknown): Wire =>
     server.handleRequest({ id: 1, method, params });
   const call = (name: string, args?: unknown) =>

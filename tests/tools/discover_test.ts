@@ -49,8 +49,8 @@ for (
     [{ query: "?!" }, []],
   ] as const
 ) {
-  Deno.test(`discover ${JSON.stringify(args)}`, () => {
-    using s = library();
+  Deno.test(`discover ${JSON.stringify(args)}`, async () => {
+    using s = await library();
     assert.deepEqual(
       s.json("effector_discover", args).matches.map(({ name }: Wire) => name),
       expected,
@@ -58,8 +58,8 @@ for (
   });
 }
 
-Deno.test("the reply of discover", () => {
-  using s = library();
+Deno.test("the reply of discover", async () => {
+  using s = await library();
   assert.deepEqual(
     s.json("effector_discover", { output_type: "ReviewReport", offset: 1 }),
     {
@@ -78,8 +78,8 @@ Deno.test("the reply of discover", () => {
   );
 });
 
-Deno.test("a name_pattern built to backtrack is answered, and a bad one is an error result", () => {
-  using s = serving(skill(`${"a".repeat(63)}b`));
+Deno.test("a name_pattern built to backtrack is answered, and a bad one is an error result", async () => {
+  using s = await serving(skill(`${"a".repeat(63)}b`));
   assert.equal(
     s.json("effector_discover", { name_pattern: "^(a+)+$" }).total,
     0,
@@ -99,8 +99,8 @@ Deno.test("a name_pattern built to backtrack is answered, and a bad one is an er
   }
 });
 
-Deno.test("inspect describes one skill, and caps its lists", () => {
-  using s = serving([
+Deno.test("inspect describes one skill, and caps its lists", async () => {
+  using s = await serving([
     skill("zebra", { input: "URL", permissions: "network = true" }),
     ...Array.from({ length: 120 }, (_, i) => skill(`s${i}`)),
   ]);

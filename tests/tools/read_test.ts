@@ -6,8 +6,8 @@ import { serving } from "../support/in_process.ts";
 const read = (s: ReturnType<typeof serving>, path: string, more = {}) =>
   s.call("effector_read", { skill: "a", path, ...more }).result;
 
-Deno.test("a file comes as text, an image or a blob", () => {
-  using s = serving([skill("a"), {
+Deno.test("a file comes as text, an image or a blob", async () => {
+  using s = await serving([skill("a"), {
     "a/docs/é #1.md": "héllo",
     "a/logo.png": new Uint8Array([137, 0]),
     "a/data.bin": new Uint8Array([255]),
@@ -43,8 +43,8 @@ Deno.test("a file comes as text, an image or a blob", () => {
   );
 });
 
-Deno.test("text is paged without splitting a character", () => {
-  using s = serving([skill("a"), { "a/t.txt": "ab😀cd" }]);
+Deno.test("text is paged without splitting a character", async () => {
+  using s = await serving([skill("a"), { "a/t.txt": "ab😀cd" }]);
   assert.deepEqual(
     read(s, "t.txt", { limit: 3 }).content.map(({ text }: Wire) => text),
     ["ab😀", "The file has 6 characters. Go on with offset 4."],
@@ -55,9 +55,9 @@ Deno.test("text is paged without splitting a character", () => {
   }]);
 });
 
-Deno.test("nothing private, outside or blocked is listed or read", () => {
+Deno.test("nothing private, outside or blocked is listed or read", async () => {
   const secret = "CLASSIFIED";
-  using s = serving([
+  using s = await serving([
     skill("a"),
     skill("a/open"),
     skill("a/blocked", { permissions: "network = true", body: secret }),
@@ -124,8 +124,8 @@ Deno.test("nothing private, outside or blocked is listed or read", () => {
   }
 });
 
-Deno.test("limit: a file of 5 MiB", () => {
-  using s = serving([skill("a"), {
+Deno.test("limit: a file of 5 MiB", async () => {
+  using s = await serving([skill("a"), {
     "a/under": "x".repeat(5242880),
     "a/over": "x".repeat(5242881),
   }]);
@@ -133,11 +133,11 @@ Deno.test("limit: a file of 5 MiB", () => {
   assert.match(read(s, "over").content[0].text, /limit of 5 MiB/);
 });
 
-Deno.test("resources are paged, and a call lists only the first files", () => {
+Deno.test("resources are paged, and a call lists only the first files", async () => {
   const files = Object.fromEntries(
     Array.from({ length: 700 }, (_, i) => [`a/f${i}.txt`, ""]),
   );
-  using s = serving([skill("a"), skill("b"), files]);
+  using s = await serving([skill("a"), skill("b"), files]);
   const first = s.request("resources/list").result;
   const second =
     s.request("resources/list", { cursor: first.nextCursor }).result;

@@ -82,8 +82,8 @@ const weight = (
   to_type: string,
 ) => s.json("effector_compose", { from_type, to_type }).suggestions[0]?.weight;
 
-Deno.test("output-subtypes is transitive, and changes no standard type for others", () => {
-  using s = serving([
+Deno.test("output-subtypes is transitive, and changes no standard type for others", async () => {
+  using s = await serving([
     skill("a", {
       input: "URL",
       output: "Audit",
@@ -104,10 +104,10 @@ Deno.test("output-subtypes is transitive, and changes no standard type for other
   );
 });
 
-Deno.test("a name defined in two ways is warned of, and compared by shape alone", () => {
+Deno.test("a name defined in two ways is warned of, and compared by shape alone", async () => {
   const define = (...fields: string[]) =>
     `[effector.types.Bill]\nrequired = ${JSON.stringify(fields)}`;
-  using s = serving([
+  using s = await serving([
     skill("make", {
       input: "URL",
       output: "Bill",

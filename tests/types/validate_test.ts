@@ -9,8 +9,8 @@ const withType = (schema: string) =>
     strict: true,
   });
 
-Deno.test("all problems are reported, at every depth, with their paths", () => {
-  using s = serving({});
+Deno.test("all problems are reported, at every depth, with their paths", async () => {
+  using s = await serving({});
   const value = {
     findings: [{ location: { line: 1.5 } }, "x"],
     severity: "dire",
@@ -37,8 +37,8 @@ Deno.test("all problems are reported, at every depth, with their paths", () => {
   );
 });
 
-Deno.test("effector_validate takes aliases and JSON text, and names unknown types", () => {
-  using s = serving({});
+Deno.test("effector_validate takes aliases and JSON text, and names unknown types", async () => {
+  using s = await serving({});
   assert.equal(
     s.json("effector_validate", { type: "PlainText", value: `{"text": ""}` })
       .valid,
@@ -54,8 +54,8 @@ Deno.test("effector_validate takes aliases and JSON text, and names unknown type
   );
 });
 
-Deno.test("JSON text is parsed only where the schema wants no string", () => {
-  using s = serving([
+Deno.test("JSON text is parsed only where the schema wants no string", async () => {
+  using s = await serving([
     skill("table", { input: "DataTable" }),
     skill("pr", { input: "PullRequestRef" }),
     skill("text", { input: "String" }),
@@ -68,8 +68,8 @@ Deno.test("JSON text is parsed only where the schema wants no string", () => {
   ]);
 });
 
-Deno.test("an unknown type is a warning with its line, and is not checked", () => {
-  using s = serving(skill("a", { input: "codediff" }), { strict: true });
+Deno.test("an unknown type is a warning with its line, and is not checked", async () => {
+  using s = await serving(skill("a", { input: "codediff" }), { strict: true });
   assert.match(
     s.notes()[0],
     /^warning a\/effector.toml:4 .*Did you mean CodeDiff\?/,
@@ -77,10 +77,10 @@ Deno.test("an unknown type is a warning with its line, and is not checked", () =
   assert.ok(s.call("a", {}).result);
 });
 
-Deno.test("an inline schema refines a named type, or stands alone", () => {
+Deno.test("an inline schema refines a named type, or stands alone", async () => {
   const schema =
     `input-schema = { required = ["n"], properties.n.type = "integer" }`;
-  using s = serving([
+  using s = await serving([
     skill("both", { input: "URL", toml: schema }),
     skill("alone", { toml: `[effector.interface]\n${schema}` }),
   ], { strict: true });
@@ -111,8 +111,8 @@ function assertPortable(schema: Wire, root = true) {
   ) if (child) assertPortable(child, false);
 }
 
-Deno.test("the 40 standard types and the built-in tools have portable schemas", () => {
-  using s = serving(
+Deno.test("the 40 standard types and the built-in tools have portable schemas", async () => {
+  using s = await serving(
     Object.keys(STANDARD_TYPES).map((input) => skill(input, { input })),
   );
   assert.equal(s.server.getTools().length, 46);
@@ -122,11 +122,13 @@ Deno.test("the 40 standard types and the built-in tools have portable schemas", 
   assert.deepEqual(s.tool("CodeDiff").inputSchema.required, ["files"]);
 });
 
-Deno.test("a schema is advertised in portable form and validated in full", () => {
-  using s = withType(`"$schema" = "https://json-schema.org/draft/2020-12/schema"
+Deno.test("a schema is advertised in portable form and validated in full", async () => {
+  using s = await withType(
+    `"$schema" = "https://json-schema.org/draft/2020-12/schema"
 oneOf = [{ required = ["a"], properties.a.type = "array" }, { required = ["b"] }]
 properties.tree."$ref" = "#/$defs/node"
-"$defs".node = { type = "object", required = ["v"], properties.next."$ref" = "#/$defs/node" }`);
+"$defs".node = { type = "object", required = ["v"], properties.next."$ref" = "#/$defs/node" }`,
+  );
   assertPortable(s.tool("a").inputSchema);
   assert.deepEqual(Object.keys(s.tool("a").inputSchema.properties), [
     "a",
@@ -140,7 +142,7 @@ properties.tree."$ref" = "#/$defs/node"
   );
 });
 
-Deno.test("a schema that is malformed, remote, endless or explosive keeps its skill unserved", () => {
+Deno.test("a schema that is malformed, remote, endless or explosive keeps its skill unserved", async () => {
   const bomb = Array.from(
     { length: 30 },
     (_, i) =>
@@ -168,14 +170,14 @@ Deno.test("a schema that is malformed, remote, endless or explosive keeps its sk
       ],
     ] as const
   ) {
-    using s = withType(schema);
+    using s = await withType(schema);
     assert.deepEqual(s.names(), []);
     assert.match(s.notes()[0], cause);
   }
 });
 
-Deno.test("schemas and values built to take for ever are answered", () => {
-  using pattern = withType(
+Deno.test("schemas and values built to take for ever are answered", async () => {
+  using pattern = await withType(
     `properties.a.pattern = "^(a+)+$"\nproperties.b.pattern = "^b$"`,
   );
   assert.equal(
@@ -184,7 +186,7 @@ Deno.test("schemas and values built to take for ever are answered", () => {
     1,
   );
 
-  using branching = withType(
+  using branching = await withType(
     `required = ["x"]\nproperties.x.anyOf = [{ "$ref" = "#" }, { "$ref" = "#" }]`,
   );
   assert.match(
@@ -193,7 +195,7 @@ Deno.test("schemas and values built to take for ever are answered", () => {
     /branch too often/,
   );
 
-  using unique = withType(
+  using unique = await withType(
     `properties.a = { type = "array", uniqueItems = true }`,
   );
   assert.ok(
@@ -205,7 +207,9 @@ Deno.test("schemas and values built to take for ever are answered", () => {
     /duplicate/,
   );
 
-  using many = serving(skill("a", { input: "CodeDiff" }), { strict: true });
+  using many = await serving(skill("a", { input: "CodeDiff" }), {
+    strict: true,
+  });
   assert.equal(
     many.call("a", { files: Array(500).fill(1) }).error.data.errors.at(-1),
     "CodeDiff: and 400 more problems",
@@ -217,8 +221,8 @@ Deno.test("schemas and values built to take for ever are answered", () => {
   );
 });
 
-Deno.test("limit: arguments nest 64 levels", () => {
-  using s = serving(skill("a"));
+Deno.test("limit: arguments nest 64 levels", async () => {
+  using s = await serving(skill("a"));
   const nested = (levels: number) =>
     Array(levels - 1).fill(0).reduce((x) => ({ x }), {});
   assert.ok(s.call("a", nested(64)).result);

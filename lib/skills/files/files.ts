@@ -65,19 +65,39 @@ export function* listFiles(
   if (!skill.location.loose) yield* walk([]);
 }
 
+/** A file that may be served. */
+export interface SkillFile {
+  /** The path from the skill's folder, with `/` between its parts. */
+  readonly path: string;
+  /** The absolute path. */
+  readonly file: string;
+}
+
+/** The file at exactly this path in the skill's folder, if it may be served. */
+export function ownFile(
+  access: FileAccess,
+  skill: Skill,
+  path: string,
+): SkillFile | undefined {
+  const parts = splitPath(path);
+  const { document, folder } = skill.location;
+  if (parts?.join() === DOCUMENT) {
+    return document === undefined
+      ? undefined
+      : { path: DOCUMENT, file: document };
+  }
+  return parts && isServable(access, skill, parts)
+    ? { path: parts.join("/"), file: join(folder, ...parts) }
+    : undefined;
+}
+
 /** @throws {FileError} if the file is missing, private or too large. */
 export function readFile(
   access: FileAccess,
   skill: Skill,
   path: string,
 ): Uint8Array {
-  const parts = splitPath(path);
-  const { document } = skill.location;
-  const file = parts?.join() === DOCUMENT
-    ? document
-    : parts && isServable(access, skill, parts)
-    ? join(skill.location.folder, ...parts)
-    : undefined;
+  const file = ownFile(access, skill, path)?.file;
   // One answer for every cause, so that it tells nothing of what is hidden.
   if (file === undefined) {
     throw new FileError(
@@ -175,10 +195,10 @@ function ownersOf(
   parts: readonly string[],
 ): Skill[] {
   const path = parts.reduce(childPath, skill.location.realFolder);
-  return (byRealPath(access.library).get(path) ?? []).map((owner) =>
+  return (byRealPath(access.library.whole).get(path) ?? []).map((owner) =>
     owner.skill
   )
-    .filter((owner) => owner !== skill);
+    .filter((owner) => owner.location !== skill.location);
 }
 
 function isClosedFile(

@@ -1,17 +1,14 @@
 import { LIMITS } from "../../util/limits.ts";
-import { memoize } from "../../util/memoize.ts";
 import { reportTo } from "../diagnostic.ts";
 import { lineOfField, splitDocument } from "./front_matter.ts";
 import { readText } from "./read_text.ts";
 import { mainFile, type SkillLocation } from "../skill.ts";
 import { lineOfKey } from "./toml.ts";
 
-interface Position {
+export interface Position {
   readonly file: string;
   readonly line?: number;
 }
-
-const positions = memoize((_: SkillLocation) => new Map<string, Position>());
 
 /**
  * Where a skill sets something, given its path below `[effector]`. The files
@@ -21,13 +18,6 @@ export function lineOf(
   location: SkillLocation,
   path: readonly string[],
 ): Position {
-  const known = positions(location);
-  const position = known.get(path.join()) ?? find(location, path);
-  known.set(path.join(), position);
-  return position;
-}
-
-function find(location: SkillLocation, path: readonly string[]): Position {
   const { manifest, document } = location;
   const read = (file: string): string =>
     readText(file, LIMITS.skillFileBytes, reportTo([], file)) ?? "";

@@ -12,7 +12,7 @@ export interface Breach {
 export const MAX_DESCRIPTION = 1024;
 export const MAX_COMPATIBILITY = 500;
 /** Clients put the server's name in front, and then allow 64 in all. */
-const MAX_CLIENT_NAME = 48;
+export const MAX_CLIENT_NAME = 48;
 
 export function isSpecName(name: string): boolean {
   return name.length <= 64 && /^[a-z\d]+(-[a-z\d]+)*$/.test(name);

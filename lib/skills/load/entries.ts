@@ -1,14 +1,13 @@
 /** Reads folders for the scan, with links resolved. */
 
-import { resolve } from "node:path";
-import { childPath, isWithin, mayRead } from "../../util/paths.ts";
-import { compareText, shellWord } from "../../util/text.ts";
-import { UserError } from "../../util/user_error.ts";
+import { childPath, isWithin } from "../../util/paths.ts";
+import { compareText } from "../../util/text.ts";
 import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
 import { isSkipped } from "../file_names.ts";
 
 /** A file or folder: as found, as it really is, and as seen from its root. */
 export interface Place {
+  readonly root: string;
   readonly path: string;
   readonly real: string;
   readonly key: string;
@@ -19,28 +18,6 @@ export interface Entry extends Place {
   readonly name: string;
   readonly kind: "file" | "folder" | "other";
   readonly linked: boolean;
-}
-
-/** @throws {UserError} if the folder cannot be read. */
-export function openRoot(folder: string): Place {
-  const path = resolve(folder);
-  if (!mayRead(path)) {
-    throw new UserError(
-      `Cannot read ${path}. Start Deno with ${
-        shellWord(`--allow-read=${path}`)
-      }.`,
-    );
-  }
-  try {
-    if (Deno.statSync(path).isDirectory) {
-      return { path, real: Deno.realPathSync(path), key: "", depth: 0 };
-    }
-  } catch (error) {
-    throw new UserError(
-      `Cannot read the folder ${path}: ${diskReason(error)}.`,
-    );
-  }
-  throw new UserError(`${path} is a file. Give the folder that holds it.`);
 }
 
 export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
@@ -64,6 +41,7 @@ export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
       : childPath(folder.real, name);
     const entry = {
       name,
+      root: folder.root,
       path,
       real,
       key: `${folder.key}/${name}`,

@@ -1,66 +1,80 @@
-import type { Permissions } from "../../permissions/declaration.ts";
-import { compareText } from "../../util/text.ts";
-import { createCatalog } from "../../types/catalog.ts";
-import type { Diagnostic } from "../diagnostic.ts";
-import { assignNames, createFinder } from "./names.ts";
+import { createPace, type Pace } from "../../util/pace.ts";
+import { absolutePath, resolveLinks } from "../../util/paths.ts";
+import { createLibrary } from "../create_library.ts";
+import type {
+  Library,
+  LoadOptions,
+  ParsedSkill,
+  SkillLocation,
+} from "../skill.ts";
+import { enrich } from "./enrich.ts";
+import { excludeSkills } from "./exclude_skills.ts";
+import { type FirstClaims, matchTables } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
+import { resolveRoots } from "./resolve_roots.ts";
 import { type Scan, scan } from "./scan.ts";
-import type { Library, Skill, SkillLocation } from "../skill.ts";
-import { warnAboutTypes } from "./type_warnings.ts";
+import { select } from "./select.ts";
 
 /**
  * Loads every skill under some folders. A bad skill becomes a diagnostic.
  *
  * @throws {UserError} if one of the folders itself cannot be read.
  */
-export function loadLibrary(folders: readonly string[]): Library {
-  return assembleLibrary(scan(folders), parseSkill);
+export async function loadLibrary(options: LoadOptions): Promise<Library> {
+  return (await runStages(options, parseSkill, new Map())).library;
 }
 
-export function assembleLibrary(
-  found: Scan,
-  read: (location: SkillLocation) => ParseResult,
-): Library {
-  const readings = found.locations.map((location) => read(location));
-  const diagnostics: Diagnostic[] = [
-    ...found.diagnostics,
-    ...readings.flatMap((reading) => reading.diagnostics),
-  ];
-  const sources = readings.flatMap(({ source }) => source ?? []);
-  const catalog = createCatalog(
-    sources.flatMap(({ contract }) => contract ?? []),
-  );
-  // Equal declarations become one object, so that a request checks each once.
-  const declarations = new Map<string, Permissions>();
+/** The stages of a load. A reloader passes in what it remembers of earlier ones. */
+export async function runStages(
+  options: LoadOptions,
+  parse: (
+    location: SkillLocation,
+    pace: Pace,
+  ) => ParseResult | Promise<ParseResult>,
+  firstClaims: FirstClaims,
+): Promise<{ library: Library; found: Scan }> {
+  const pace = createPace();
+  const roots = resolveRoots(options.folders);
+  const workspace = options.workspace &&
+    resolveLinks(absolutePath(options.workspace));
+  const found = await scan(roots, { pace, workspace });
 
-  const skills = [...assignNames(sources, diagnostics)].map(
-    ([source, name]): Skill => {
-      const { contract, permissions } = source;
-      return {
-        ...source,
-        name,
-        permissions: permissions &&
-          declarations.getOrInsertComputed(
-            JSON.stringify(permissions),
-            () => permissions,
-          ),
-        input: contract?.input && catalog.resolve(contract.input, contract),
-        output: contract?.output && catalog.resolve(contract.output, contract),
-      };
-    },
-  ).sort((a, b) => compareText(a.name, b.name));
-  warnAboutTypes(skills, catalog, diagnostics);
+  const parsed: ParseResult[] = [];
+  for (const location of found.locations) {
+    await pace();
+    parsed.push(await parse(location, pace));
+  }
 
-  const findSkill = createFinder(skills);
-  return {
-    skills,
-    tools: skills.filter(({ forModel }) => forModel),
-    catalog,
+  const wanted = await excludeSkills(parsed, options, pace);
+  const diagnostics = [...found.diagnostics];
+  const loaded: ParsedSkill[] = [];
+  for (const result of wanted) {
+    diagnostics.push(...result.diagnostics);
+    if (result.skill) loaded.push(result.skill);
+  }
+  const tables = await matchTables(
+    wanted,
+    options.tables ?? [],
+    firstClaims,
     diagnostics,
-    findSkill,
-    findTool(name) {
-      const skill = findSkill(name);
-      return skill?.forModel ? skill : undefined;
-    },
+    pace,
+  );
+  const selected = await select(loaded, {
+    roots: roots.map(({ path }) => path),
+    tables,
+    diagnostics,
+    pace,
+  });
+  const { skills, catalog } = await enrich(selected, tables, diagnostics, pace);
+
+  const unserved = new Set<string>();
+  for (const { skill, location, diagnostics } of parsed) {
+    // A loose file with neither a skill nor a fault is someone's notes.
+    const isLeftOut = skill ? !selected.has(skill) : diagnostics.length > 0;
+    if (isLeftOut && location.realDocument) unserved.add(location.realDocument);
+  }
+  return {
+    library: createLibrary({ skills, catalog, diagnostics, unserved }),
+    found,
   };
 }

@@ -66,8 +66,9 @@ export function locate(
         "Rename it to SKILL.md.",
       );
   }
-  const { path, real, key } = folder;
+  const { root, path, real, key } = folder;
   return {
+    root,
     folder: path,
     realFolder: real,
     key,
@@ -89,6 +90,7 @@ export function locateLoose(
   { path, real, key }: Entry,
 ): SkillLocation {
   return {
+    root: folder.root,
     folder: folder.path,
     realFolder: folder.real,
     key,

@@ -24,9 +24,10 @@ import { permissionsInFrontMatter } from "../format/misplaced.ts";
 import { readText } from "../format/read_text.ts";
 import { mainFile, type ParsedSkill, type SkillLocation } from "../skill.ts";
 
-/** The outcome of reading one location. With an error there is no source. */
+/** The outcome of reading one location. With an error there is no skill. */
 export interface ParseResult {
-  readonly source?: ParsedSkill;
+  readonly location: SkillLocation;
+  readonly skill?: ParsedSkill;
   readonly diagnostics: readonly Diagnostic[];
 }
 
@@ -48,9 +49,11 @@ export function parseSkill(location: SkillLocation): ParseResult {
   const manifest = location.manifest === undefined
     ? undefined
     : readManifest(location.manifest, about(location.manifest));
-  if (!document || (location.manifest && !manifest)) return { diagnostics };
+  if (!document || (location.manifest && !manifest)) {
+    return { location, diagnostics };
+  }
 
-  const source = combine(
+  const skill = combine(
     location,
     document,
     manifest,
@@ -62,7 +65,9 @@ export function parseSkill(location: SkillLocation): ParseResult {
       "Create it, or correct entry under [runtime.generic].",
     );
   }
-  return diagnostics.some(isError) ? { diagnostics } : { source, diagnostics };
+  return diagnostics.some(isError)
+    ? { location, diagnostics }
+    : { location, skill, diagnostics };
 }
 
 function readDocument(

@@ -1,82 +1,128 @@
-import { lineage } from "../../util/paths.ts";
 import type { Permissions } from "../../permissions/declaration.ts";
-import { type Diagnostic, reportTo } from "../diagnostic.ts";
-import { keepPermissions } from "./keep_permissions.ts";
-import { assembleLibrary } from "./load_library.ts";
+import type { Pace } from "../../util/pace.ts";
+import { lineage } from "../../util/paths.ts";
+import { reportTo } from "../diagnostic.ts";
+import {
+  homeOf,
+  type Library,
+  type LoadOptions,
+  mainFile,
+  type SkillLocation,
+} from "../skill.ts";
+import { runStages } from "./load_library.ts";
+import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import { scan } from "./scan.ts";
-import { type Library, mainFile, type SkillLocation } from "../skill.ts";
+import { revisionOf } from "./revision_of.ts";
+import { withdrawnPermissions } from "./withdrawn_permissions.ts";
 
 /** Loads the same folders again and again, reading only what changed. */
 export interface Reloader {
-  /** `changed` holds real paths. Without it, everything is read again. */
-  load(changed?: ReadonlySet<string>): Library;
+  /**
+   * `changed` holds real paths. Without it, everything is read again. Wait for
+   * one load to end before starting the next.
+   */
+  load(changed?: ReadonlySet<string>): Promise<Library>;
   /** The real folders that the last load drew on. */
   trees(): readonly string[];
 }
 
-export function createReloader(folders: readonly string[]): Reloader {
-  let readings = new Map<string, ParseResult>();
-  let trees: readonly string[] = [];
-  /** By real folder. It outlives a load in which the skill is broken or gone. */
-  const declared = new Map<string, Permissions>();
+interface Remembered extends ParseResult {
+  readonly revision?: string;
+}
 
-  function readGuarded(location: SkillLocation): ParseResult {
-    const reading = parseSkill(location);
-    const { source } = reading;
-    if (!source || location.loose) return reading;
-    const before = declared.get(location.realFolder);
-    const permissions = before
-      ? keepPermissions(before, source)
-      : source.permissions;
-    if (permissions) declared.set(location.realFolder, permissions);
-    if (
-      !permissions || permissions === source.permissions ||
-      Object.keys(permissions).length === 0
-    ) return reading;
-    const diagnostics: Diagnostic[] = [...reading.diagnostics];
+export function createReloader(options: LoadOptions): Reloader {
+  let remembered = new Map<string, Remembered>();
+  let trees: readonly string[] = [];
+  const firstClaims: FirstClaims = new Map();
+  /** What each folder has declared. It outlives a load in which the skill is broken or gone. */
+  const declarations = new Map<string, Permissions>();
+
+  function noteWithdrawn(result: ParseResult): ParseResult {
+    const { skill, location } = result;
+    if (!skill || location.loose) return result;
+    const before = declarations.get(location.realFolder);
+    const withdrawn = before && withdrawnPermissions(before, skill);
+    const widest = withdrawn ?? skill.permissions;
+    if (widest) declarations.set(location.realFolder, widest);
+    else declarations.delete(location.realFolder);
+    if (!withdrawn) return result;
+    const diagnostics = [...result.diagnostics];
     reportTo(diagnostics, mainFile(location)).warn(
-      "A permission went missing from the manifest, and is kept in case the file is half written",
+      "A permission went missing from the manifest. The file may be half written, so the skill still needs the grant, though its code no longer gets it",
       "To drop it, set it to false or [], or restart the server.",
     );
-    return { source: { ...source, permissions }, diagnostics };
+    return { location, skill: { ...skill, withdrawn }, diagnostics };
   }
 
-  function load(changed?: ReadonlySet<string>): Library {
-    const holdsChange = new Set(
-      [...changed ?? []].flatMap((path) => [...lineage(path)]),
-    );
-    const isFresh = (
-      { realFolder, realDocument, realManifest }: SkillLocation,
-    ): boolean =>
-      changed !== undefined && !holdsChange.has(realFolder) &&
-      ![realDocument, realManifest].some((file) =>
-        file && lineage(file).some((path) => changed.has(path))
-      ) &&
-      !lineage(realFolder).some((path) => changed.has(path));
+  /** Parses a skill again. It keeps its `location` object unless its revision is new. */
+  async function reparse(
+    location: SkillLocation,
+    known: Remembered | undefined,
+    pace: Pace,
+  ): Promise<Remembered> {
+    const { skill, diagnostics } = noteWithdrawn(parseSkill(location));
+    if (!skill) return { location, diagnostics };
+    const revision = await revisionOf(skill, pace);
+    return known?.revision === revision
+      ? {
+        location: known.location,
+        skill: { ...skill, location: known.location },
+        diagnostics,
+        revision,
+      }
+      : { location, skill, diagnostics, revision };
+  }
 
-    const found = scan(folders);
-    const next = new Map<string, ParseResult>();
-    const library = assembleLibrary(found, (location) => {
-      const key = JSON.stringify(location);
-      const known = readings.get(key);
-      const reading = known && isFresh(location)
-        ? known
-        : readGuarded(location);
-      next.set(key, reading);
-      return reading;
-    });
-    [readings, trees] = [next, found.trees];
+  async function load(changed?: ReadonlySet<string>): Promise<Library> {
+    const isTouched = changed ? touchedBy(changed) : () => true;
+    const next = new Map<string, Remembered>();
+    const { library, found } = await runStages(
+      options,
+      async (location, pace) => {
+        const home = homeOf(location);
+        const last = remembered.get(home);
+        const known = last && isSamePlace(last.location, location)
+          ? last
+          : undefined;
+        const result = known && !isTouched(location)
+          ? known
+          : await reparse(location, known, pace);
+        next.set(home, result);
+        return result;
+      },
+      firstClaims,
+    );
+    [remembered, trees] = [next, found.trees];
     const present = new Set(
       found.locations.map(({ realFolder }) => realFolder),
     );
-    for (const folder of declared.keys()) {
-      if (!present.has(folder) && !exists(folder)) declared.delete(folder);
+    for (const folder of declarations.keys()) {
+      if (!present.has(folder) && !exists(folder)) declarations.delete(folder);
     }
     return library;
   }
 
   return { load, trees: () => trees };
+}
+
+function isSamePlace(a: SkillLocation, b: SkillLocation): boolean {
+  return (Object.keys(a) as (keyof SkillLocation)[]).every((key) =>
+    a[key] === b[key]
+  );
+}
+
+/** Whether a change lies in a skill's folder, or is one of its files or a folder above them. */
+function touchedBy(
+  changed: ReadonlySet<string>,
+): (location: SkillLocation) => boolean {
+  const holdsChange = new Set(
+    [...changed].flatMap((path) => [...lineage(path)]),
+  );
+  return ({ realFolder, realDocument, realManifest }) =>
+    holdsChange.has(realFolder) ||
+    [realFolder, realDocument, realManifest].some((own) =>
+      own && lineage(own).some((path) => changed.has(path))
+    );
 }
 
 function exists(path: string): boolean {

@@ -1,9 +1,10 @@
 import { basename, dirname } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
-import { mayRead } from "../../util/paths.ts";
+import type { Pace } from "../../util/pace.ts";
+import { isWithin, mayRead } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
-import { openRoot, type Place, readEntries } from "./entries.ts";
+import { type Place, readEntries } from "./entries.ts";
 import { isDocumentName, isManifestName } from "../file_names.ts";
 import { isLoose, locate, locateLoose } from "./locate.ts";
 import type { SkillLocation } from "../skill.ts";
@@ -15,25 +16,36 @@ export interface Scan {
   readonly trees: readonly string[];
 }
 
+export interface ScanOptions {
+  readonly pace: Pace;
+  /** The real path of the folder that scripts write in. */
+  readonly workspace?: string;
+  readonly maxSkills?: number;
+}
+
 /**
  * Finds the skills under some folders. Links are followed last, so that a
  * skill with several paths is known by its real one.
- *
- * @throws {UserError} if one of the folders itself cannot be read.
  */
-export function scan(
-  folders: readonly string[],
-  maxSkills: number = LIMITS.skills,
-): Scan {
+export async function scan(
+  roots: readonly Place[],
+  { pace, workspace, maxSkills = LIMITS.skills }: ScanOptions,
+): Promise<Scan> {
   const locations: SkillLocation[] = [];
   const diagnostics: Diagnostic[] = [];
   const seen = new Set<string>();
-  const roots = folders.map(openRoot);
   const trees = roots.map(({ real }) => real);
-  const postponed: (() => void)[] = [];
+  const postponed: (() => void | Promise<void>)[] = [];
   let full = false;
 
   const firstSight = (real: string): boolean => seen.size < seen.add(real).size;
+
+  /** A script must not be able to add a skill by writing one. */
+  const isScratch = ({ real }: Place): boolean =>
+    workspace !== undefined && isWithin(workspace, real) &&
+    !roots.some((root) =>
+      isWithin(workspace, root.real) && isWithin(root.real, real)
+    );
 
   function add(location: SkillLocation): void {
     if (
@@ -51,7 +63,7 @@ export function scan(
     );
   }
 
-  function visit(folder: Place): void {
+  async function visit(folder: Place): Promise<void> {
     if (full || !firstSight(folder.real)) return;
     if (folder.depth > LIMITS.folderDepth) {
       return reportTo(diagnostics, folder.path).warn(
@@ -59,7 +71,10 @@ export function scan(
         "Serve a folder nearer to it.",
       );
     }
-    const entries = readEntries(folder, diagnostics);
+    await pace();
+    const entries = readEntries(folder, diagnostics).filter((entry) =>
+      !isScratch(entry) || isManifestName(entry.name)
+    );
     const location = locate(folder, entries, diagnostics);
     if (
       location &&
@@ -86,13 +101,13 @@ export function scan(
         trees.push(entry.kind === "folder" ? entry.real : dirname(entry.real));
       }
       if (entry.linked || entry.kind === "file") postponed.push(step);
-      else step();
+      else await step();
     }
   }
 
   /** A link to a SKILL.md must not shed the manifest that lies beside its target. */
   function addLinked(location: SkillLocation): void {
-    const { realDocument, realFolder, manifest, key } = location;
+    const { realDocument, realFolder, manifest, root, key } = location;
     if (
       !realDocument || !isDocumentName(basename(realDocument)) ||
       dirname(realDocument) === realFolder
@@ -106,14 +121,14 @@ export function scan(
         `Add ${real} to --allow-read.`,
       );
     }
-    const home = { path: real, real, key, depth: 1 };
+    const home = { root, path: real, real, key, depth: 1 };
     const target = locate(home, readEntries(home, []), diagnostics);
     if (target) add(target.manifest ? (seen.add(real), target) : location);
   }
 
-  roots.forEach(visit);
+  for (const root of roots) await visit(root);
   // An array's iterator also visits what is added meanwhile.
-  for (const step of postponed) step();
+  for (const step of postponed) await step();
   return { locations, diagnostics, trees: outermost(trees) };
 }
 

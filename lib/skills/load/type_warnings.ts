@@ -1,3 +1,5 @@
+import { memoize } from "../../util/memoize.ts";
+import type { Pace } from "../../util/pace.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
 import { isWildcard } from "../../types/assignability.ts";
@@ -7,19 +9,23 @@ import {
   STANDARD_NAMES,
 } from "../../types/catalog.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
-import { lineOf } from "../format/line_of.ts";
-import type { Skill } from "../skill.ts";
+import { lineOf, type Position } from "../format/line_of.ts";
+import type { Contract, Skill } from "../skill.ts";
 
 /** Keeps suggestions for a library full of unknown names from being quadratic. */
 const MAX_SUGGESTIONS = 200;
 const MAX_CANDIDATES = 500;
 
+/** Finding a line reads the file, which a reload need not do for an unchanged skill. */
+const positionsIn = memoize((_: Contract) => new Map<string, Position>());
+
 /** Warns of type names that have no definition, or more than one. */
-export function warnAboutTypes(
+export async function warnAboutTypes(
   skills: readonly Skill[],
   catalog: Catalog,
   diagnostics: Diagnostic[],
-): void {
+  pace: Pace,
+): Promise<void> {
   const known = new Set(catalog.names);
   const hints = new Map<string, string>();
   const hint = (name: string): string =>
@@ -29,10 +35,14 @@ export function warnAboutTypes(
           didYouMean(name, catalog.names.slice(0, MAX_CANDIDATES)))
         : "");
 
-  for (const { contract, location, input, output } of skills) {
+  for (const { contract, location, table, input, output } of skills) {
     if (!contract) continue;
+    await pace();
     const warn = (path: string[], cause: string, fix: string): void => {
-      const { file, line } = lineOf(location, path);
+      const { file, line } = contract === table?.contract
+        ? table
+        : positionsIn(contract).getOrInsertComputed(path.join(), () =>
+          lineOf(location, path));
       reportTo(diagnostics, file).warn(cause, fix, line);
     };
     for (const [name] of definitionsOf(contract)) {

@@ -26,30 +26,37 @@ export function watchLibrary(
   let firstChangeAt: number | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let lastProblem: string | undefined;
+  let loading = false;
+  let stopped = false;
 
   function complain(message: string): void {
     if (message !== lastProblem) listener.onProblem(lastProblem = message);
   }
 
-  function reload(): void {
-    const paths = changed;
-    [changed, firstChangeAt] = [new Set(), undefined];
+  async function reload(): Promise<void> {
+    // Watch first, so that nothing written during the load is missed.
+    const paths = watchTrees() ? undefined : changed;
+    [changed, firstChangeAt, loading] = [new Set(), undefined, true];
     try {
-      // Watch first, so that nothing written during the load is missed.
+      const library = await reloader.load(paths);
+      if (stopped) return;
+      listener.onLoad(library);
+      [loading, lastProblem] = [false, undefined];
       if (watchTrees()) changed = undefined;
-      listener.onLoad(reloader.load(changed && paths));
-      [changed, lastProblem] = [new Set(), undefined];
-      if (watchTrees()) schedule();
+      if (changed?.size !== 0) schedule();
     } catch (error) {
+      if (stopped) return;
       complain(
         `${messageOf(error)} The skills loaded before are still served.`,
       );
-      changed = undefined;
+      [changed, loading] = [undefined, false];
       timer = setTimeout(reload, RETRY_MS);
     }
   }
 
   function schedule(): void {
+    // Loads never overlap. The one in progress looks for changes when it ends.
+    if (loading || stopped) return;
     firstChangeAt ??= performance.now();
     clearTimeout(timer);
     timer = setTimeout(
@@ -102,6 +109,7 @@ export function watchLibrary(
 
   watchTrees();
   return () => {
+    stopped = true;
     clearTimeout(timer);
     [...watchers.keys()].forEach(unwatch);
   };

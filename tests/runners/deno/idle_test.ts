@@ -8,7 +8,7 @@ Deno.test("an idle child is reaped, and the next call starts another", async () 
   using dir = folder(
     skill("a", { code: "export const execute = () => Deno.pid" }),
   );
-  const [a] = loadLibrary([dir.path]).skills;
+  const [a] = (await loadLibrary({ folders: [dir.path] })).skills;
   const sandbox = createSandbox({
     deno: Deno.execPath(),
     timeoutSeconds: 30,

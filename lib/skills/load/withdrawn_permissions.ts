@@ -2,14 +2,14 @@ import type { Permissions } from "../../permissions/declaration.ts";
 import type { ParsedSkill } from "../skill.ts";
 
 /**
- * A manifest cut short often still parses, and says less. So on a reload, a
- * permission that merely went missing is kept; only one that the new text
- * speaks of can change.
+ * A manifest that is cut short often still parses, and says less. If the new
+ * text is silent on a permission that the skill had before, this gives the
+ * declaration with that permission put back.
  */
-export function keepPermissions(
+export function withdrawnPermissions(
   before: Permissions,
   { permissions = {}, settled }: ParsedSkill,
-): Permissions {
+): Permissions | undefined {
   const scopeOf = new Map([
     ["networkHosts", "network"],
     ["subprocessCommands", "subprocess"],
@@ -28,7 +28,7 @@ export function keepPermissions(
   );
   if (
     kept.length === 0 && modes.length === (permissions.filesystem?.length ?? 0)
-  ) return permissions;
+  ) return undefined;
   return {
     ...permissions,
     ...Object.fromEntries(kept),

@@ -1,0 +1,85 @@
+import type { Permissions } from "../../permissions/declaration.ts";
+import { mergePermissions } from "../../permissions/merge_permissions.ts";
+import {
+  type Catalog,
+  createCatalog,
+  definitionsOf,
+  fingerprint,
+} from "../../types/catalog.ts";
+import type { Pace } from "../../util/pace.ts";
+import { compareText, quote } from "../../util/text.ts";
+import { typesOf } from "../create_library.ts";
+import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import type { Contract, ParsedSkill, Skill, SkillTable } from "../skill.ts";
+import type { Names } from "./assign_names.ts";
+import { warnAboutTypes } from "./type_warnings.ts";
+
+/** Adds what the operator's tables say, and works out what each type name means. */
+export async function enrich(
+  selected: ReadonlyMap<ParsedSkill, Names>,
+  tables: ReadonlyMap<ParsedSkill, SkillTable>,
+  diagnostics: Diagnostic[],
+  pace: Pace,
+): Promise<{ skills: Skill[]; catalog: Catalog }> {
+  const contracts = new Map<ParsedSkill, Contract>();
+  for (const skill of selected.keys()) {
+    const contract = contractOf(skill, tables.get(skill), diagnostics);
+    if (!contract) continue;
+    contracts.set(skill, contract);
+    // Fingerprints are remembered, and making the catalog cannot pause for them.
+    for (const [, schema] of definitionsOf(contract)) fingerprint(schema);
+    await pace();
+  }
+  const catalog = createCatalog([...contracts.values()]);
+
+  // Equal declarations become one object, so that a request checks each once.
+  const declarations = new Map<string, Permissions>();
+  const shared = (permissions?: Permissions): Permissions | undefined =>
+    permissions &&
+    declarations.getOrInsert(JSON.stringify(permissions), permissions);
+
+  const skills: Skill[] = [];
+  for (const [skill, names] of selected) {
+    await pace();
+    const [table, contract] = [tables.get(skill), contracts.get(skill)];
+    const declared = shared(skill.permissions);
+    skills.push({
+      ...skill,
+      ...names,
+      table,
+      declared,
+      permissions: table
+        ? shared(mergePermissions(declared, table.permissions))
+        : declared,
+      contract,
+      ...typesOf(contract, catalog),
+    });
+  }
+  skills.sort((a, b) => compareText(a.name, b.name));
+  await warnAboutTypes(skills, catalog, diagnostics, pace);
+  return { skills, catalog };
+}
+
+function contractOf(
+  { contract }: ParsedSkill,
+  table: SkillTable | undefined,
+  diagnostics: Diagnostic[],
+): Contract | undefined {
+  if (!table?.contract) return contract;
+  if (!contract) return table.contract;
+  if (!contract.input && !contract.output) {
+    const types = new Map([
+      ...contract.types ?? [],
+      ...table.contract.types ?? [],
+    ]);
+    return { ...table.contract, types };
+  }
+  reportTo(diagnostics, table.file).warn(
+    `The interface in the table for ${
+      quote(table.name)
+    } is ignored, because the skill has its own`,
+    "Remove it from the table.",
+    table.line,
+  );
+  return contract;
+}

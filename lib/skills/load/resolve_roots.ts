@@ -1,0 +1,46 @@
+import { absolutePath, mayRead } from "../../util/paths.ts";
+import { shellWord } from "../../util/text.ts";
+import { UserError } from "../../util/user_error.ts";
+import { diskReason } from "../diagnostic.ts";
+import type { Place } from "./entries.ts";
+
+/**
+ * Turns folder arguments into the places where a scan starts. Clients start a
+ * server without a shell, so `~` is expanded here.
+ *
+ * @throws {UserError} if one of the folders cannot be read.
+ */
+export function resolveRoots(folders: readonly string[]): Place[] {
+  return folders.map((folder) => openRoot(absolutePath(folder)));
+}
+
+function openRoot(path: string): Place {
+  if (path.startsWith("~")) {
+    throw new UserError(
+      `Cannot tell which folder ${path} is. Start Deno with --allow-env=HOME (USERPROFILE on Windows), or write the path in full.`,
+    );
+  }
+  if (!mayRead(path)) {
+    throw new UserError(
+      `Cannot read ${path}. Start Deno with ${
+        shellWord(`--allow-read=${path}`)
+      }.`,
+    );
+  }
+  try {
+    if (Deno.statSync(path).isDirectory) {
+      return {
+        root: path,
+        path,
+        real: Deno.realPathSync(path),
+        key: "",
+        depth: 0,
+      };
+    }
+  } catch (error) {
+    throw new UserError(
+      `Cannot read the folder ${path}: ${diskReason(error)}.`,
+    );
+  }
+  throw new UserError(`${path} is a file. Give the folder that holds it.`);
+}

@@ -1,0 +1,48 @@
+import { basename, join } from "node:path";
+import { LIMITS } from "../../util/limits.ts";
+import type { Pace } from "../../util/pace.ts";
+import { reportTo } from "../diagnostic.ts";
+import { isDocumentName, isManifestName } from "../file_names.ts";
+import { readText } from "../format/read_text.ts";
+import type { ParsedSkill } from "../skill.ts";
+import { digestFiles, type FolderItem, walkFolder } from "./digest_files.ts";
+
+const CODE = /\.([cm]?[jt]s|[jt]sx|wasm|py|sh)$/i;
+/** The last part of a quoted path that is imported or required. */
+const IMPORTED =
+  /\b(?:from|import|require)[\s(]{0,9}["'`](?:[^"'`\n]{0,500}\/)?([^"'`\n/]{1,255})["'`]/g;
+
+/**
+ * Text that changes when a skill's process must be restarted: with its
+ * manifest or its code, but not with its instructions or a file that it writes.
+ */
+export async function revisionOf(
+  { location, entry }: ParsedSkill,
+  pace: Pace,
+): Promise<string> {
+  const { manifest, realFolder } = location;
+  if (manifest === undefined) return "";
+  function* files(path: string): Generator<FolderItem> {
+    yield { path, key: "", linked: false };
+    if (entry === undefined) return;
+    const items = [...walkFolder(realFolder)];
+    const imported = new Set<string>();
+    for (const item of items.filter(({ key }) => CODE.test(key))) {
+      yield item;
+      const text = readText(
+        item.path,
+        LIMITS.skillFileBytes,
+        reportTo([], item.path),
+      );
+      for (const [, name] of text?.matchAll(IMPORTED) ?? []) imported.add(name);
+    }
+    // Links and inner skills decide what the process is allowed to read.
+    yield* items.filter(({ path, key, linked }) => {
+      const name = basename(path);
+      return imported.has(name) || path === join(realFolder, entry) ||
+        (key !== name && (isDocumentName(name) || isManifestName(name))) ||
+        (linked && !isDocumentName(key));
+    });
+  }
+  return await digestFiles(files(manifest), pace);
+}

@@ -1,0 +1,53 @@
+/** How a skill's own name becomes a tool name, and which spellings mean the same. */
+
+import { basename } from "node:path";
+import { withoutAccents } from "../util/text.ts";
+import type { ParsedSkill } from "./skill.ts";
+
+const MAX_LENGTH = 64;
+/** The prefix of the built-in tools. */
+export const RESERVED = "effector_";
+
+/** The name that a skill gets if no other skill wants it. */
+export function plainName({ title, location }: ParsedSkill): string {
+  const name = reduceName(title) ??
+    (location.loose ? undefined : reduceName(basename(location.folder))) ??
+    withHash("skill", title);
+  const free = name.startsWith(RESERVED) ? `skill-${name}` : name;
+  return free.length > MAX_LENGTH ? withHash(free, title) : free;
+}
+
+/** The name that a skill gets if another skill has its plain name. */
+export function secondName(skill: ParsedSkill): string {
+  return withHash(plainName(skill), skill.location.key);
+}
+
+/** Reduces text to the characters of a tool name, if that leaves a word. */
+function reduceName(text: string): string | undefined {
+  if (/^[\w-]+$/.test(text)) return text;
+  const reduced = withoutAccents(text).split(/\W+/).filter(Boolean).join("-");
+  return /[a-z]/i.test(reduced) ? reduced : undefined;
+}
+
+/** Appends six digits of the FNV-1a hash of `text`, within `length` characters. */
+export function withHash(
+  name: string,
+  text: string,
+  length = MAX_LENGTH,
+): string {
+  let hash = 0x811c9dc5;
+  for (const byte of new TextEncoder().encode(text.normalize())) {
+    hash = Math.imul(hash ^ byte, 0x01000193);
+  }
+  return `${name.slice(0, length - 7)}-${
+    (hash >>> 8).toString(16).padStart(6, "0")
+  }`;
+}
+
+/**
+ * A name without its letter case and separators, so that `emailSender` equals
+ * `email_sender`. The original server put `skill_` before a leading digit.
+ */
+export function foldName(name: string): string {
+  return name.normalize().toLowerCase().replace(/^skill_(?=\d)|[\s_./:-]/g, "");
+}

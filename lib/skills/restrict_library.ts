@@ -1,0 +1,59 @@
+import { createCatalog } from "../types/catalog.ts";
+import { createLibrary, typesOf } from "./create_library.ts";
+import type { Library, Skill } from "./skill.ts";
+
+/**
+ * A caller's view of a library, as if the hidden skills did not exist. It is
+ * worked out on first use, in one pass over the skills, so keep it for as long
+ * as the library lasts. A typed skill may be a copy, with the same `location`.
+ */
+export function restrictLibrary(
+  library: Library,
+  isVisible: (skill: Skill) => boolean,
+): Library {
+  let built: Library | undefined;
+  const view = (): Library => built ??= withoutHidden(library, isVisible);
+  return {
+    get skills() {
+      return view().skills;
+    },
+    get tools() {
+      return view().tools;
+    },
+    get catalog() {
+      return view().catalog;
+    },
+    findSkill: (name) => view().findSkill(name),
+    findTool: (name) => view().findTool(name),
+    // Diagnostics are for the operator, and they name other skills.
+    diagnostics: [],
+    unserved: library.unserved,
+    whole: library.whole,
+  };
+}
+
+function withoutHidden(
+  library: Library,
+  isVisible: (skill: Skill) => boolean,
+): Library {
+  const { visible = [], hidden = [] } = Object.groupBy(
+    library.skills,
+    (skill) => isVisible(skill) ? "visible" : "hidden",
+  );
+  if (hidden.length === 0) return library;
+  const rest = { diagnostics: [], unserved: library.unserved };
+  if (!hidden.some(({ contract }) => contract)) {
+    return createLibrary({
+      ...rest,
+      skills: visible,
+      catalog: library.catalog,
+    });
+  }
+  const catalog = createCatalog(
+    visible.flatMap(({ contract }) => contract ?? []),
+  );
+  const skills = visible.map((skill) =>
+    skill.contract ? { ...skill, ...typesOf(skill.contract, catalog) } : skill
+  );
+  return createLibrary({ ...rest, skills, catalog });
+}
