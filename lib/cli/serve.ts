@@ -1,5 +1,5 @@
-import { log } from "../util/log.ts";
-import { count } from "../util/text.ts";
+import { flushLog, log } from "../util/log.ts";
+import { count, messageOf } from "../util/text.ts";
 import { serve } from "../transport/serve.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
@@ -9,8 +9,10 @@ import { oneLine } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const core = await openCore(args.positionals, args);
+  const faults = new AbortController();
   try {
     const serving = await serve(core);
+    logUncaughtFaults({ signal: faults.signal });
     // On stdio a signal just ends the process: children notice, and follow.
     if (serving.url) drainOnSignal(serving.stop);
     startUpSummary(core, policyFrom(args), serving.url).forEach(log);
@@ -25,11 +27,27 @@ export async function run(args: Arguments): Promise<number> {
       ).forEach(log);
       shown = diagnostics;
     });
-    await serving.finished;
-    return 0;
+    return await serving.finished ? 0 : 1;
   } finally {
+    faults.abort();
     await core.close();
+    await flushLog();
   }
+}
+
+/** A fault that escapes one request must not end the server for all the others. */
+function logUncaughtFaults(options: { signal: AbortSignal }): void {
+  function survive(event: Event, fault: unknown): void {
+    event.preventDefault();
+    const details = fault instanceof Error && fault.stack || messageOf(fault);
+    log(`Internal error: ${details}`);
+  }
+  addEventListener("error", (event) => survive(event, event.error), options);
+  addEventListener(
+    "unhandledrejection",
+    (event) => survive(event, event.reason),
+    options,
+  );
 }
 
 /** The first signal drains; a second one ends the process at once. */

@@ -1,4 +1,4 @@
-/** Binds the methods to the v1 SDK: stdio, revisions 2024-11-05 to 2025-11-25. */
+/** Binds the methods to the v1 SDK, for the revisions up to 2025-11-25. */
 
 // @ts-types="@modelcontextprotocol/sdk/shared/protocol"
 import { Protocol } from "@modelcontextprotocol/sdk/shared/protocol.js";
@@ -9,14 +9,14 @@ import type {
 } from "@modelcontextprotocol/sdk/types.js";
 import type { Core } from "../protocol/core.ts";
 import { answer } from "../protocol/answer.ts";
-import type { Channel, Session } from "./serving.ts";
+import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
 
 /**
- * The engine under the SDK's `Server`. That class adds `initialize`, which the
+ * The base of the SDK's `Server`. That class adds `initialize`, which the
  * methods answer, and requests to the client, which this server never makes;
  * and importing it loads a schema validator, for a quarter of start-up time.
  */
-class Engine extends Protocol<Request, Notification, Result> {
+class BareServer extends Protocol<Request, Notification, Result> {
   protected assertCapabilityForMethod(): void {}
   protected assertNotificationCapability(): void {}
   protected assertRequestHandlerCapability(): void {}
@@ -26,37 +26,25 @@ class Engine extends Protocol<Request, Notification, Result> {
 
 export async function connectV1(
   core: Core,
+  peer: Peer,
   channel: Channel,
-): Promise<Session> {
-  const engine = new Engine();
+): Promise<Engine> {
+  const server = new BareServer();
   // Every method goes to the one table, so the API and the wire cannot differ.
-  engine.fallbackRequestHandler = async (
+  server.fallbackRequestHandler = async (
     { method, params = {} },
     { signal, sendNotification },
-  ) => {
-    const progressToken = params._meta?.progressToken;
-    return {
-      ...await answer(core, method, params, {
-        signal,
-        onProgress: progressToken === undefined
-          ? undefined
-          : (progress) =>
-            void sendNotification({
-              method: "notifications/progress",
-              params: { progressToken, ...progress },
-            }),
-      }),
-    };
-  };
-  await engine.connect(channel);
+  ) => ({
+    ...await answer(
+      core,
+      method,
+      params,
+      contextOf(peer, signal, params._meta?.progressToken, sendNotification),
+    ),
+  });
+  await server.connect(channel);
   return {
-    announceChange() {
-      void Promise.allSettled(
-        ["tools", "prompts", "resources"].map((list) =>
-          engine.notification({ method: `notifications/${list}/list_changed` })
-        ),
-      );
-    },
-    close: () => engine.close(),
+    notify: (method) => server.notification({ method }),
+    close: () => server.close(),
   };
 }

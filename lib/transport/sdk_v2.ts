@@ -1,16 +1,16 @@
-/** Binds the methods to the v2 SDK: revision 2026-07-28, and all of HTTP. */
+/** Binds the methods to the v2 SDK, for revision 2026-07-28. */
 
-import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
+import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { JsonObject } from "../util/json.ts";
 import type { Core } from "../protocol/core.ts";
 import { capabilitiesOf, instructionsOf } from "../protocol/initialize.ts";
 import { answer } from "../protocol/answer.ts";
 import { SERVER_INFO } from "../util/version.ts";
-import type { Channel, Session } from "./serving.ts";
+import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
 
-const METHODS = [
+/** The methods that this revision shares with the older ones. */
+export const SHARED_METHODS: readonly string[] = [
   "tools/list",
   "tools/call",
   "prompts/list",
@@ -19,75 +19,39 @@ const METHODS = [
   "resources/templates/list",
   "resources/read",
   "completion/complete",
-  "logging/setLevel",
-] as const;
+];
 
 /** One server: for a stdio connection, or for a single HTTP request. */
-export function createV2Server(
-  core: Core,
-  era: "legacy" | "modern",
-  remote: boolean,
-): McpServer {
-  const modern = era === "modern";
-  // Before 2026-07-28, stateless HTTP has no stream on which to announce a change.
-  const capabilities = capabilitiesOf(
-    core,
-    core.settings.watch && (modern || !remote),
-  );
+export function createV2Server(core: Core, peer: Peer): McpServer {
   const mcp = new McpServer(SERVER_INFO, {
-    capabilities,
+    capabilities: capabilitiesOf(core, core.settings.watch),
     instructions: instructionsOf(core),
-    extensions: modern ? [skillsExtension(core)] : [],
+    extensions: [skillsExtension(core)],
   });
-
-  async function respond(
-    method: string,
-    params: JsonObject,
-    { mcpReq }: ServerContext,
-  ): Promise<object> {
-    const published = modern && method === "resources/read"
+  // A handler that is registered by name gets the SDK's own check of its
+  // parameters, which refuses some that the other revisions' engine accepts.
+  for (const method of SHARED_METHODS) mcp.server.removeRequestHandler(method);
+  mcp.server.fallbackRequestHandler = async (
+    { method, params = {} },
+    { mcpReq: { signal, _meta, notify } },
+  ) => {
+    const request = contextOf(peer, signal, _meta?.progressToken, notify);
+    const published = method === "resources/read"
       ? await readPublishedDocument(core, params.uri)
       : undefined;
-    const progressToken = mcpReq._meta?.progressToken;
-    return published ?? await answer(core, method, params, {
-      remote,
-      signal: mcpReq.signal,
-      onProgress: progressToken === undefined
-        ? undefined
-        : (progress) =>
-          void mcpReq.notify({
-            method: "notifications/progress",
-            params: { progressToken, ...progress },
-          }).catch(() => {}),
-    });
-  }
-
-  for (const method of METHODS) {
-    // The methods know nothing of the SDK's result types; the wire tests pin them.
-    mcp.server.setRequestHandler(
-      method,
-      ({ params }, context) =>
-        respond(method, { ...params }, context) as Promise<never>,
-    );
-  }
+    return { ...published ?? await answer(core, method, params, request) };
+  };
   return mcp;
 }
 
-export function connectV2(core: Core, transport: Channel): Session {
+export function connectV2(core: Core, peer: Peer, transport: Channel): Engine {
   let current: McpServer | undefined;
-  const handle = serveStdio(
-    ({ era }) => current = createV2Server(core, era, false),
-    { transport },
-  );
+  const { close } = serveStdio(() => current = createV2Server(core, peer), {
+    transport,
+    legacy: "reject",
+  });
   return {
-    announceChange() {
-      const server = current?.server;
-      void Promise.allSettled([
-        server?.sendToolListChanged(),
-        server?.sendPromptListChanged(),
-        server?.sendResourceListChanged(),
-      ]);
-    },
-    close: () => handle.close(),
+    notify: async (method) => await current?.server.notification({ method }),
+    close,
   };
 }

@@ -1,3 +1,4 @@
+import { logWithoutBlocking } from "../util/log.ts";
 import type { Core } from "../protocol/core.ts";
 import type { Serving } from "./serving.ts";
 import { serveStdio } from "./stdio.ts";
@@ -5,7 +6,9 @@ import { serveStdio } from "./stdio.ts";
 /** Starts the transport that the settings ask for. */
 export async function serve(core: Core): Promise<Serving> {
   const { address } = core.settings;
-  return address
-    ? (await import("./http.ts")).serveHttp(core, address)
+  const serving = address
+    ? await (await import("./http/serve_http.ts")).serveHttp(core, address)
     : serveStdio(core);
+  logWithoutBlocking();
+  return serving;
 }

@@ -2,23 +2,11 @@
 export interface Serving {
   /** Where it listens, for HTTP. */
   readonly url?: string;
-  /** Resolves when it has ended, by itself or through `stop`. */
-  readonly finished: Promise<void>;
+  /**
+   * Resolves when it has ended, by itself or through `stop`. The value is false
+   * if a request had to be cut off.
+   */
+  readonly finished: Promise<boolean>;
   /** Takes no more requests. Those in progress are answered first. */
   stop(): void;
-}
-
-/** What both SDKs ask of a transport. Each sets `onmessage` for itself. */
-export interface Channel {
-  // deno-lint-ignore no-explicit-any -- each SDK has a message type of its own
-  onmessage?: (message: any) => void;
-  start(): Promise<void>;
-  send(message: object): Promise<void>;
-  close(): Promise<void>;
-}
-
-/** An SDK server that is connected to a channel. */
-export interface Session {
-  announceChange(): void;
-  close(): Promise<void>;
 }

@@ -34,7 +34,7 @@ Deno.test("bad lines are answered, serving goes on, and the end of input loses n
     "not json",
     "",
     `\ufeff${JSON.stringify(request(1, "ping"))}\r`,
-    [request(9, "ping")],
+    [],
     request(2, "no/such"),
     request(3, "tools/call", []),
     { jsonrpc: "2.0", method: "notifications/initialized" },

@@ -1,23 +1,24 @@
 import {
-  hostHeaderValidationResponse,
   localhostAllowedHostnames,
-  originValidationResponse,
+  validateHostHeader,
+  validateOriginHeader,
 } from "@modelcontextprotocol/server";
 import { createHash, timingSafeEqual } from "node:crypto";
-import { readToken, TOKEN_VARIABLE } from "../util/environment.ts";
-import { splitHost } from "../permissions/scope.ts";
-import type { Address } from "../protocol/settings.ts";
-import { UsageError } from "../util/user_error.ts";
+import { readToken, TOKEN_VARIABLE } from "../../util/environment.ts";
+import { splitHost } from "../../permissions/scope.ts";
+import type { Address } from "../../protocol/settings.ts";
+import { UsageError } from "../../util/user_error.ts";
+import type { Exchange } from "./exchange.ts";
 
 /**
- * Makes the check that each request to /mcp must pass. It returns the refusal.
+ * Makes the check that each request to /mcp must pass. It refuses those that fail.
  *
  * @throws {UsageError} for an address or a name beyond loopback when there is no token.
  */
 export function createGuard(
   { host }: Address,
   httpHosts: readonly string[],
-): (request: Request) => Response | undefined {
+): (exchange: Exchange) => boolean {
   const token = readToken();
   const loopback = /^(localhost|\[::1\]|127(\.\d{1,3}){3})$/i.test(host);
   if (!token && (!loopback || httpHosts.length > 0)) {
@@ -37,18 +38,25 @@ export function createGuard(
   const digest = (text: string): Uint8Array =>
     createHash("sha256").update(text).digest();
 
-  return (request) => {
-    const misdirected =
-      (checksHost && hostHeaderValidationResponse(request, names)) ||
-      originValidationResponse(request, names);
-    if (misdirected || !token) return misdirected;
+  return (exchange) => {
+    for (
+      const check of [
+        ...checksHost
+          ? [validateHostHeader(exchange.header("host"), names)]
+          : [],
+        validateOriginHeader(exchange.header("origin"), names),
+      ]
+    ) {
+      if (check.ok) continue;
+      exchange.refuse(403, check.message);
+      return false;
+    }
     const given =
-      /^Bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1] ??
-        "";
-    if (timingSafeEqual(digest(given), digest(token))) return undefined;
-    return new Response("This server needs a bearer token.\n", {
-      status: 401,
-      headers: { "www-authenticate": "Bearer" },
+      /^Bearer +(.+)$/i.exec(exchange.header("authorization") ?? "")?.[1] ?? "";
+    if (!token || timingSafeEqual(digest(given), digest(token))) return true;
+    exchange.send(401, "This server needs a bearer token.\n", {
+      "www-authenticate": "Bearer",
     });
+    return false;
   };
 }

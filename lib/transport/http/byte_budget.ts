@@ -1,0 +1,108 @@
+/** Bounds the memory that request bodies and unsent replies take together. */
+
+import type { HttpLimits } from "./limits.ts";
+
+/** One request's part of the budget. */
+export interface Share {
+  /** Counts more bytes against the budget, or with a negative number fewer. */
+  add(bytes: number): void;
+  release(): void;
+}
+
+export interface ByteBudget {
+  /**
+   * Waits until there is room, and reserves some. Gives nothing if the wait is
+   * too long. `evict` is called if the share has to go to protect the process.
+   */
+  admit(
+    caller: string,
+    bytes: number,
+    evict: () => void,
+  ): Promise<Share | undefined>;
+}
+
+interface Holder {
+  bytes: number;
+  evict(): void;
+}
+
+export function createByteBudget(limits: HttpLimits): ByteBudget {
+  const holders = new Set<Holder>();
+  const byCaller = new Map<string, number>();
+  const waiters = new Set<{ caller: string; enter(): void }>();
+  let total = 0;
+  let waking = false;
+
+  const hasRoom = (caller: string): boolean =>
+    total < limits.totalBytes &&
+    (byCaller.get(caller) ?? 0) < limits.callerBytes;
+
+  /** One waiter goes on in each turn, so that its reply is counted before the next. */
+  function wakeNext(): void {
+    if (waking || waiters.size === 0) return;
+    waking = true;
+    setImmediate(() => {
+      waking = false;
+      const next = waiters.values().find(({ caller }) => hasRoom(caller));
+      if (!next) return;
+      next.enter();
+      wakeNext();
+    });
+  }
+
+  function createShare(
+    caller: string,
+    bytes: number,
+    evict: () => void,
+  ): Share {
+    const holder: Holder = {
+      bytes: 0,
+      evict() {
+        release();
+        evict();
+      },
+    };
+    function add(change: number): void {
+      if (!holders.has(holder)) return;
+      holder.bytes += change;
+      total += change;
+      const held = (byCaller.get(caller) ?? 0) + change;
+      if (held > 0) byCaller.set(caller, held);
+      else byCaller.delete(caller);
+      if (change < 0) wakeNext();
+      // A reply's size is known only once it is made, so many calls that were
+      // admitted together can still pass the budget when they end.
+      while (total > limits.ceilingBytes) {
+        holders.values().reduce((a, b) => b.bytes > a.bytes ? b : a).evict();
+      }
+    }
+    function release(): void {
+      add(-holder.bytes);
+      holders.delete(holder);
+    }
+    holders.add(holder);
+    add(bytes);
+    return { add, release };
+  }
+
+  return {
+    admit(caller, bytes, evict) {
+      if (!waking && hasRoom(caller)) {
+        return Promise.resolve(createShare(caller, bytes, evict));
+      }
+      return new Promise((resolve) => {
+        const leave = (share?: Share): void => {
+          clearTimeout(timer);
+          waiters.delete(waiter);
+          resolve(share);
+        };
+        const timer = setTimeout(leave, limits.waitMs);
+        const waiter = {
+          caller,
+          enter: () => leave(createShare(caller, bytes, evict)),
+        };
+        waiters.add(waiter);
+      });
+    },
+  };
+}

@@ -1,0 +1,101 @@
+import { Buffer } from "node:buffer";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { errorResponse, type RequestId } from "../../protocol/json_rpc.ts";
+import { RpcError } from "../../tools/rpc_error.ts";
+import type { Share } from "./byte_budget.ts";
+
+/** The code that the SDKs give a request that HTTP refuses. */
+const REFUSED = -32000;
+
+export const JSON_TYPE = { "content-type": "application/json" };
+const STREAM_HEADERS = {
+  "content-type": "text/event-stream",
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+type Headers = Readonly<Record<string, string>>;
+
+/** One HTTP request and its response. Writing after the end does nothing. */
+export interface Exchange {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  /** What is written counts against this, until it is sent. */
+  share?: Share;
+  /** The JSON-RPC id, once it is known, for a refusal to carry. */
+  id: RequestId | null;
+  /** Whether the response has been sent, or the client has gone. */
+  readonly closed: boolean;
+  onClose(listener: () => void): void;
+  header(name: string): string | undefined;
+  /** Sends the whole response. It is plain text unless the headers say otherwise. */
+  send(status: number, body: string | Uint8Array, headers?: Headers): void;
+  /** Sends a part of an event stream. */
+  stream(text: string | Uint8Array): void;
+  /** Sends the last part of an event stream. */
+  endStream(text?: string): void;
+  /** Ends the response with a JSON-RPC error, even if a stream has begun. */
+  refuse(status: number, cause: string | RpcError, headers?: Headers): void;
+}
+
+export function asEvent(json: string): string {
+  return `event: message\ndata: ${json}\n\n`;
+}
+
+export function createExchange(
+  request: IncomingMessage,
+  response: ServerResponse,
+  stalledMs: number,
+): Exchange {
+  const listeners: (() => void)[] = [];
+  let closed = false;
+
+  function close(): void {
+    closed = true;
+    request.socket.off("close", close);
+    for (const listener of listeners.splice(0)) listener();
+  }
+  response.on("close", close);
+  // A response that waits behind another one is not told that its client left.
+  if (!response.socket) request.socket.setMaxListeners(0).on("close", close);
+
+  function end(status: number, body: string | Uint8Array, headers: Headers) {
+    if (closed || response.writableEnded) return;
+    const length = Buffer.byteLength(body);
+    if (!response.headersSent) {
+      response.writeHead(status, { ...headers, "content-length": length });
+    }
+    response.setTimeout(stalledMs).end(body);
+    exchange.share?.add(length);
+  }
+
+  const exchange: Exchange = {
+    request,
+    response,
+    id: null,
+    get closed() {
+      return closed;
+    },
+    onClose: (listener) => closed ? listener() : void listeners.push(listener),
+    header: (name) => request.headers[name]?.toString(),
+    send: (status, body, headers) =>
+      end(status, body, { "content-type": "text/plain", ...headers }),
+    stream(text) {
+      if (closed || response.writableEnded) return;
+      if (!response.headersSent) response.writeHead(200, STREAM_HEADERS);
+      const { length } = text;
+      response.write(text, () => exchange.share?.add(-length));
+      exchange.share?.add(length);
+    },
+    endStream: (text = "") => end(200, text, STREAM_HEADERS),
+    refuse(status, cause, headers) {
+      const error = cause instanceof RpcError
+        ? cause
+        : new RpcError(REFUSED, cause);
+      const json = JSON.stringify(errorResponse(exchange.id, error));
+      if (response.headersSent) exchange.endStream(asEvent(json));
+      else end(status, json, { ...JSON_TYPE, ...headers });
+    },
+  };
+  return exchange;
+}

@@ -1,0 +1,25 @@
+/** The bounds on HTTP clients. docs/limits.md explains each one. */
+export const HTTP_LIMITS = {
+  connections: 4096,
+  /** Requests that wait on one connection behind the one being answered. */
+  pipelined: 16,
+  subscriptions: 1024,
+  /** For a request's headers to arrive, and for a new connection's first byte. */
+  headersMs: 10_000,
+  requestMs: 60_000,
+  /** Above the minute for which load balancers commonly reuse a connection. */
+  idleMs: 65_000,
+  /** For a client to take any more of a reply. */
+  stalledMs: 10_000,
+  /** Bodies and unsent replies past which a caller's next request waits. */
+  callerBytes: 20_000_000,
+  /** The same for all callers together. */
+  totalBytes: 60_000_000,
+  /** Past this, the largest holder's connection is ended. */
+  ceilingBytes: 150_000_000,
+  waitMs: 10_000,
+  /** How long a drain may take, beyond the time-out of one call. */
+  drainMarginMs: 5000,
+};
+
+export type HttpLimits = typeof HTTP_LIMITS;
