@@ -63,7 +63,7 @@ function bestChain(
   from: string,
   to: string,
 ): readonly SkillSummary[] {
-  const [best] = findChains(library, {
+  const { chains: [best] } = findChains(library, {
     from,
     to,
     maxDepth: LIMITS.chainLength,

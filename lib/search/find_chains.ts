@@ -6,13 +6,13 @@
 
 import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import { compareText } from "../util/text.ts";
-import { acceptsScore, producesScore } from "../types/assignability.ts";
+import { acceptsScore, isWildcard } from "../types/assignability.ts";
 import {
   type Link,
   type Node,
   type Port,
   type TypeGraph,
-  typeGraphOf,
+  typeGraphs,
 } from "./type_graph.ts";
 
 export interface ChainQuery {
@@ -49,18 +49,48 @@ interface Candidate extends Chain {
   readonly tried: readonly SkillSummary[];
 }
 
-/** Shortest first, then heaviest, then by name. No skill is used twice. */
-export function findChains(
-  library: SkillDirectory,
-  query: ChainQuery,
-): Chain[] {
-  const { maxDepth, limit, isUsable } = query;
-  const graph = typeGraphOf(library.tools);
+export interface Chains {
+  /** Shortest first, then heaviest, then by name. No skill is used twice. */
+  readonly chains: readonly Chain[];
+  /** Whether the work ran out. These are still the best, but there may be more. */
+  readonly cut: boolean;
+}
+
+/** How many edges a search may look at before it stops looking for more chains. */
+export const MAX_WORK = 500_000;
+
+/** What is left of `MAX_WORK`. */
+interface Budget {
+  left: number;
+}
+
+export function findChains(library: SkillDirectory, query: ChainQuery): Chains {
+  const graph = typeGraphs.atOnce(library.tools);
   const start = startLinks(library, query.from);
-  const produces = producesScore(library.catalog, query.to);
-  const goals = graph.nodes.map((node) => [node, produces(node.type)] as const)
-    .filter(([, score]) => score > 0);
-  const tails = findTails(goals, maxDepth - 1, isUsable);
+  if (start.length === 0) return { chains: [], cut: false };
+  const goals = new Map<Node, Tail>();
+  for (const wanted of library.catalog.lookup(query.to)) {
+    for (const [node, weight] of graph.nodesFitting(wanted)) {
+      if (weight > (goals.get(node)?.weight ?? 0)) {
+        goals.set(node, { length: 0, weight });
+      }
+    }
+  }
+  // Where many types fit, single steps are enough, and they need no backward search.
+  const direct = search(graph, start, goals, { ...query, maxDepth: 1 });
+  return direct.cut || direct.chains.length === query.limit
+    ? direct
+    : search(graph, start, goals, query);
+}
+
+function search(
+  graph: TypeGraph,
+  start: readonly Link[],
+  goals: ReadonlyMap<Node, Tail>,
+  { maxDepth, limit, isUsable }: ChainQuery,
+): Chains {
+  const budget = { left: MAX_WORK };
+  const tails = findTails(goals, maxDepth - 1, isUsable, budget);
 
   function bestAfter(
     prefix: readonly Step[],
@@ -69,16 +99,16 @@ export function findChains(
     const used = prefix.map(({ skill }) => skill);
     const isFree = (skill: SkillSummary): boolean =>
       !used.includes(skill) && isUsable(skill);
+    const avoided = new Set(tried);
     const mayFollow = (skill: SkillSummary): boolean =>
-      !tried.includes(skill) && isFree(skill);
+      !avoided.has(skill) && isFree(skill);
     const links = prefix.at(-1)?.to.links ?? start;
     const room = maxDepth - prefix.length;
-    let rest = stepsOf(bestWay(links, tails, room, mayFollow));
+    let rest = stepsOf(bestWay(links, tails, room, mayFollow, budget));
     // The shared tails know nothing of this prefix. Mostly that does not matter.
     if (rest.some(({ skill }) => used.includes(skill))) {
-      rest = stepsOf(
-        bestWay(links, findTails(goals, room - 1, isFree), room, mayFollow),
-      );
+      const own = findTails(goals, room - 1, isFree, budget);
+      rest = stepsOf(bestWay(links, own, room, mayFollow, budget));
     }
     if (rest.length === 0) return undefined;
     const steps = [...prefix, ...rest];
@@ -109,6 +139,7 @@ export function findChains(
       kept <= steps.length && kept < maxDepth && chains.length < limit;
       kept++
     ) {
+      if (budget.left <= 0) return { chains, cut: true };
       const next = bestAfter(steps.slice(0, kept), [
         ...kept === fixed ? tried : [],
         ...skills.slice(kept, kept + 1),
@@ -116,7 +147,7 @@ export function findChains(
       if (next) candidates.push(next);
     }
   }
-  return chains;
+  return { chains, cut: false };
 }
 
 /** The names of the types that at most `maxDepth` steps can produce. */
@@ -142,8 +173,10 @@ export function reachableTypes(
 }
 
 function startLinks({ tools, catalog }: SkillDirectory, from: string): Link[] {
+  const { inputs, linksFrom } = typeGraphs.atOnce(tools);
+  if (!isWildcard(from)) return catalog.lookup(from).flatMap(linksFrom);
   const accepts = acceptsScore(catalog, from);
-  return [...typeGraphOf(tools).inputs].map(([type, port]) => ({
+  return [...inputs].map(([type, port]) => ({
     port,
     score: accepts(type),
   })).filter(({ score }) => score > 0);
@@ -165,18 +198,19 @@ function linkScore(
 
 /** Searches back from the goal, a level at a time. A shortest way repeats nothing. */
 function findTails(
-  goals: readonly (readonly [Node, number])[],
+  goals: ReadonlyMap<Node, Tail>,
   maxLength: number,
   isUsable: ChainQuery["isUsable"],
-): Map<Node, Tail> {
-  const tails = new Map<Node, Tail>(
-    goals.map(([node, weight]) => [node, { length: 0, weight }]),
-  );
+  budget: Budget,
+): ReadonlyMap<Node, Tail> {
+  if (maxLength === 0) return goals;
+  const tails = new Map(goals);
   const settled = new Set<Port>();
-  let level = new Map(tails);
+  let level = new Map(goals);
   for (let length = 1; length <= maxLength && level.size > 0; length++) {
     const fromPort = new Map<Port, Tail>();
     for (const [to, then] of level) {
+      budget.left -= to.incoming.length;
       for (const { skills, ports } of to.incoming) {
         for (const port of ports) {
           const skill = settled.has(port) ? undefined : skills.find(isUsable);
@@ -193,6 +227,7 @@ function findTails(
     level = new Map();
     for (const [port, { weight, step }] of fromPort) {
       settled.add(port);
+      budget.left -= port.feeders.length;
       for (const { node, score } of port.feeders) {
         if (
           step && !tails.has(node) &&
@@ -213,15 +248,19 @@ function bestWay(
   tails: ReadonlyMap<Node, Tail>,
   room: number,
   mayFollow: ChainQuery["isUsable"],
+  budget: Budget,
 ): Tail | undefined {
   let best: Tail | undefined;
   for (const { port, score } of links) {
+    budget.left -= port.edges.length;
     for (const { skills, to } of port.edges) {
       const then = tails.get(to);
       if (!then || then.length >= (best?.length ?? room)) continue;
-      const skill = skills.find(mayFollow);
       const length = then.length + 1;
       const weight = score * then.weight;
+      // An edge's skills are in order of name, so none does better than the first.
+      if (!beats(length, weight, skills[0], best)) continue;
+      const skill = skills.find(mayFollow);
       if (skill && beats(length, weight, skill, best)) {
         best = { length, weight, step: { skill, to, then } };
       }

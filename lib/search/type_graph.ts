@@ -5,15 +5,19 @@ import { isWildcard, SCORE, scoreByName } from "../types/assignability.ts";
 import { type DataType, fingerprint } from "../types/catalog.ts";
 import { fitsByShape } from "../types/fits_by_shape.ts";
 import { requiredOf } from "../types/keywords.ts";
+import { type Stepwise, stepwise } from "./stepwise.ts";
 
 /**
  * Skills grouped by their types. A value leaves a node through a link, enters
  * a port, and takes one of the port's edges to the next node.
  */
 export interface TypeGraph {
-  readonly nodes: readonly Node[];
   /** The port of each type that some skill takes. */
   readonly inputs: ReadonlyMap<DataType, Port>;
+  /** Where a value of this type can go. */
+  linksFrom(given: DataType): Link[];
+  /** The nodes that fit this type, with their scores. One may come twice. */
+  nodesFitting(wanted: DataType): [Node, number][];
 }
 
 /** A type that some skill produces. */
@@ -50,57 +54,112 @@ interface ShapePort extends Port {
 
 const shapeKey = memoize(fingerprint);
 
-export const typeGraphOf: (skills: readonly SkillSummary[]) => TypeGraph =
-  memoize(
-    (skills) => {
-      const nodes = new Map<DataType, Node>();
-      const inputs = new Map<DataType, Port>();
-      const shapes = new Map<string, ShapePort>();
+export const typeGraphs: Stepwise<readonly SkillSummary[], TypeGraph> =
+  stepwise(buildTypeGraph);
 
-      for (
-        const [input, takers] of Map.groupBy(skills, (skill) => skill.input)
-      ) {
-        if (!input) continue;
-        const { shape } = input;
-        const ports = [
-          inputs.getOrInsertComputed(input, () => ({ edges: [], feeders: [] })),
-        ];
-        if (shape) {
-          ports.push(
-            shapes.getOrInsertComputed(
-              shapeKey(shape),
-              () => ({ shape, edges: [], feeders: [] }),
-            ),
-          );
-        }
-        for (
-          const [type, group] of Map.groupBy(takers, (skill) => skill.output)
-        ) {
-          if (!type) continue;
-          const edge = {
-            skills: group,
-            ports,
-            to: nodes.getOrInsertComputed(
-              type,
-              () => ({ type, incoming: [], links: [] }),
-            ),
-          };
-          edge.to.incoming.push(edge);
-          for (const port of ports) port.edges.push(edge);
-        }
-      }
+function* buildTypeGraph(
+  skills: readonly SkillSummary[],
+): Generator<void, TypeGraph> {
+  const nodes = new Map<DataType, Node>();
+  const inputs = new Map<DataType, Port>();
+  const shapes = new Map<string, ShapePort>();
 
-      const byName = linkerByName(inputs);
-      const byShape = linkerByShape([...shapes.values()]);
-      for (const node of nodes.values()) {
-        for (const link of [...byName(node.type), ...byShape(node.type)]) {
-          node.links.push(link);
-          link.port.feeders.push({ node, score: link.score });
-        }
-      }
-      return { nodes: [...nodes.values()], inputs };
-    },
-  );
+  for (
+    const [input, takers] of Map.groupBy(skills, (skill) => skill.input)
+  ) {
+    if (!input) continue;
+    yield;
+    const { shape } = input;
+    const ports = [
+      inputs.getOrInsertComputed(input, () => ({ edges: [], feeders: [] })),
+    ];
+    if (shape) {
+      ports.push(
+        shapes.getOrInsertComputed(
+          shapeKey(shape),
+          () => ({ shape, edges: [], feeders: [] }),
+        ),
+      );
+    }
+    for (
+      const [type, group] of Map.groupBy(takers, (skill) => skill.output)
+    ) {
+      if (!type) continue;
+      yield;
+      const edge = {
+        skills: group,
+        ports,
+        to: nodes.getOrInsertComputed(
+          type,
+          () => ({ type, incoming: [], links: [] }),
+        ),
+      };
+      edge.to.incoming.push(edge);
+      for (const port of ports) port.edges.push(edge);
+    }
+  }
+
+  const byName = linkerByName(inputs);
+  yield;
+  const byShape = linkerByShape([...shapes.values()]);
+  const linksFrom = (
+    type: DataType,
+  ): Link[] => [...byName(type), ...byShape(type)];
+  for (const node of nodes.values()) {
+    yield;
+    for (const link of linksFrom(node.type)) {
+      node.links.push(link);
+      link.port.feeders.push({ node, score: link.score });
+    }
+  }
+
+  return {
+    inputs,
+    linksFrom,
+    nodesFitting: yield* finderOfNodes([...nodes.values()]),
+  };
+}
+
+/** Files nodes under each name they answer to, and their shapes under each required field. */
+function* finderOfNodes(
+  nodes: readonly Node[],
+): Generator<void, TypeGraph["nodesFitting"]> {
+  const byName = new Map<string | DataType, Node[]>();
+  const byShape = new Map<string, Node[]>();
+  const byField = new Map<string, { shape: JsonObject; alike: Node[] }[]>();
+  for (const node of nodes) {
+    yield;
+    const { type, type: { shape } } = node;
+    for (const key of [type.identity ?? type, ...type.supertypes()]) {
+      byName.getOrInsert(key, []).push(node);
+    }
+    if (!shape) continue;
+    const alike = byShape.getOrInsert(shapeKey(shape), []);
+    if (alike.push(node) > 1) continue;
+    for (const field of requiredOf(shape)) {
+      byField.getOrInsert(field, []).push({ shape, alike });
+    }
+  }
+  return (wanted) => {
+    const { name, identity, shape } = wanted;
+    const named = isWildcard(name)
+      ? nodes
+      : byName.get(identity ?? wanted) ?? [];
+    const found = named.map((node): [Node, number] => [
+      node,
+      scoreByName(node.type, wanted),
+    ]).filter(([, score]) => score > 0);
+    if (!shape) return found;
+    const [rarest = []] = requiredOf(shape)
+      .map((field) => byField.get(field) ?? [])
+      .sort((a, b) => a.length - b.length);
+    for (const { shape: given, alike } of rarest) {
+      if (!fitsByShape(given, shape)) continue;
+      for (const node of alike) found.push([node, SCORE.shape]);
+    }
+    return found;
+  };
+}
 
 function linkerByName(
   inputs: ReadonlyMap<DataType, Port>,

@@ -80,7 +80,9 @@ function compose(
     isUsable: allowed_only ? isAllowed : () => true,
   };
 
-  const suggestions = findChains(library, query).map(({ skills, weight }) => ({
+  const suggestions = findChains(library, query).chains.map((
+    { skills, weight },
+  ) => ({
     steps: skills.map((skill) => ({
       name: skill.name,
       version: skill.version ?? "0.0.0",

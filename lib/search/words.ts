@@ -1,0 +1,71 @@
+/** Cuts text into words. Skills and queries go through the same steps. */
+
+import { withoutAccents } from "../util/text.ts";
+
+const WORD = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:(?:\+\+|#)(?![\p{L}\p{N}]))?/gu;
+const UNSPACED =
+  /([\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}ー]+)/u;
+/** Finds the joints in `getURLTool`, but none in `APIs`. */
+const JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+/** Anything longer is a hash or encoded data. */
+const MAX_WORD_LENGTH = 64;
+
+const FILLER = new Set(
+  `a about after again all also am an and any anything are as at be because been before being both
+  but by can could d did do does doing don each for from further had has have having he her
+  here hers him his how i if in into is it its itself just kindly let ll m may me might more
+  most much must my myself need no nor not of on once only or other our ours out own please re s
+  same shall she should so some something such t than thank thanks that the their theirs them then
+  there these they this those through to too up us use ve very want was we were what when where
+  which while who whom why will with would you your yours yourself`.split(
+    /\s+/,
+  ),
+);
+
+/** A word to index or look up, in lower case. */
+export interface Word {
+  readonly text: string;
+  /** Whether it is only a piece of what was written, and so says less. */
+  readonly partial: boolean;
+}
+
+/**
+ * The runs of letters and digits in a text, without accents or filler.
+ * `C++` and `C#` stay whole.
+ */
+export function runsOf(text: string): string[] {
+  const runs = withoutAccents(text).normalize().match(WORD) ?? [];
+  return runs.filter((run) => !isFiller(run));
+}
+
+/**
+ * The words in one run. `camelCase` gives itself and its parts. Scripts that
+ * have no spaces give each character and each pair of characters.
+ */
+export function wordsOf(run: string): Word[] {
+  return run.split(UNSPACED).flatMap((part, position) => {
+    if (position % 2 === 1) {
+      return [...part].flatMap((character, at, all) => [
+        { text: character, partial: all.length > 1 },
+        ...at > 0 ? [{ text: all[at - 1] + character, partial: false }] : [],
+      ]);
+    }
+    if (part === "" || part.length > MAX_WORD_LENGTH) return [];
+    const pieces = part.split(JOINT);
+    return [part, ...pieces.length > 1 ? pieces : []].map((text, at) => ({
+      text: text.toLowerCase(),
+      partial: at > 0,
+    }));
+  });
+}
+
+/** A name as prose: `getUser_info` is `get User info`. */
+export function spacedOut(name: string): string {
+  return name.split(JOINT).join(" ").replace(/[-_]+/g, " ");
+}
+
+/** Whether a run says nothing about a topic. `IT` and `WHO` in capitals do. */
+function isFiller(run: string): boolean {
+  return FILLER.has(run.toLowerCase()) &&
+    (run.length === 1 || run !== run.toUpperCase());
+}
