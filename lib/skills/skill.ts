@@ -20,6 +20,8 @@ export interface SkillFacts {
   readonly contract?: Contract;
   readonly permissions?: Permissions;
   readonly metadata?: JsonObject;
+  /** Its body has a place for arguments, such as `$ARGUMENTS`. */
+  readonly takesArguments?: boolean;
 }
 
 /**
@@ -37,6 +39,8 @@ export interface SkillLocation {
   readonly realDocument?: string;
   readonly manifest?: string;
   readonly realManifest?: string;
+  /** Where `agents/openai.yaml` would be, if the skill has an `agents` folder. */
+  readonly policy?: string;
   /** A single Markdown file, which does not own the folder it is in. */
   readonly loose: boolean;
 }

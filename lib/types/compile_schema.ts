@@ -6,8 +6,6 @@ import { FORMS, mapSubschemas } from "./keywords.ts";
 import { compilePattern } from "./pattern.ts";
 import { SchemaError } from "./shape.ts";
 
-// In a split bundle, a CommonJS module has only its default export.
-
 export type Violation = ErrorObject;
 
 /** Lists how a value breaks a schema. */
@@ -48,6 +46,11 @@ export function compileSchema(schema: JsonObject, allErrors: boolean): Checker {
       validate: (_: unknown, items: unknown[]) => areDistinct(items),
     })
     .addKeyword({
+      keyword: "decimalMultipleOf",
+      type: "number",
+      validate: (step: number, value: number) => isMultiple(value, step),
+    })
+    .addKeyword({
       keyword: "countStep",
       before: "$ref",
       validate() {
@@ -75,12 +78,14 @@ function harden(schema: JsonObject): JsonObject {
   const asserting = Object.fromEntries(
     Object.entries(schema).filter(([keyword]) => FORMS.has(keyword)),
   );
-  const { uniqueItems, ...result } = mapSubschemas(
+  const { uniqueItems, multipleOf, ...result } = mapSubschemas(
     asserting,
     (child) => isObject(child) ? harden(child) : child,
   );
   // Ajv compares every pair of items.
   if (uniqueItems) result.distinctItems = true;
+  // Ajv divides in binary, where 19.99 is no multiple of 0.01.
+  if (multipleOf) result.decimalMultipleOf = multipleOf;
   if (result.$ref) result.countStep = true;
   // Ajv skips a property with this name.
   const proto = isObject(result.properties)
@@ -93,6 +98,23 @@ function harden(schema: JsonObject): JsonObject {
     };
   }
   return result;
+}
+
+/** Divides exactly, taking each number as the decimal that JSON would write. */
+function isMultiple(value: number, step: number): boolean {
+  if (!Number.isFinite(value)) return false;
+  const [a, b] = [value, step].map((number) => {
+    const [, whole, fraction = "", exponent] =
+      /(\d)\.?(\d+)?e(.*)/.exec(number.toExponential()) ?? [];
+    return {
+      digits: BigInt(whole + fraction),
+      power: Number(exponent) - fraction.length,
+    };
+  });
+  const least = Math.min(a.power, b.power);
+  const scaled = ({ digits, power }: typeof a): bigint =>
+    digits * 10n ** BigInt(power - least);
+  return scaled(a) % scaled(b) === 0n;
 }
 
 function areDistinct(items: readonly unknown[]): boolean {

@@ -87,7 +87,7 @@ const isFilledList = (value: unknown): value is unknown[] =>
 const isBound = (keyword: string): boolean => /imum$/.test(keyword);
 const BOUNDS = [...LOWER_BOUNDS, ...UPPER_BOUNDS];
 
-function isPattern(value: unknown): boolean {
+export function isPattern(value: unknown): boolean {
   try {
     return isString(value) && new RegExp(value, "u") instanceof RegExp;
   } catch {

@@ -1,8 +1,12 @@
 import { RE2JS } from "re2js";
 import { LIMITS } from "../util/limits.ts";
-
-/** Matching costs text length times program size, and `{1000}` multiplies that. */
-const MAX_PROGRAM_SIZE = 5000;
+import { isPattern } from "./keywords.ts";
+import {
+  isLengthBound,
+  MAX_STEPS,
+  tooManySteps,
+  translatePattern,
+} from "./translate_pattern.ts";
 
 export interface Pattern {
   test(text: string): boolean;
@@ -22,14 +26,15 @@ export function compilePattern(
       `the pattern passes the limit of ${LIMITS.patternLength} characters`,
     );
   }
+  // A search may use RE2's own syntax. A schema's pattern is always ECMAScript.
+  const isEcmaScript = isPattern(source);
+  if (isEcmaScript && isLengthBound(source)) {
+    return new RegExp(source, ignoreCase ? "iu" : "u");
+  }
   const pattern = RE2JS.compile(
-    RE2JS.translateRegExp(source),
+    RE2JS.translateRegExp(isEcmaScript ? translatePattern(source) : source),
     ignoreCase ? RE2JS.CASE_INSENSITIVE : 0,
   );
-  if (pattern.programSize() > MAX_PROGRAM_SIZE) {
-    throw new Error(
-      `the pattern's repeats pass the limit of ${MAX_PROGRAM_SIZE} steps`,
-    );
-  }
+  if (pattern.programSize() > MAX_STEPS) throw tooManySteps();
   return pattern;
 }

@@ -8,6 +8,7 @@ import {
 } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
 import { LOWER_BOUNDS, requiredOf, typesOf, UPPER_BOUNDS } from "./keywords.ts";
+import { withOneType, withoutAmbiguity } from "./one_type.ts";
 
 const COPIED = [
   "type",
@@ -32,22 +33,25 @@ export const portableInputSchema: (shape: JsonObject) => JsonObject = memoize(
     const fields = [...asList(anyOf), root].flatMap((branch) =>
       Object.entries(asObject(asObject(branch).properties))
     );
-    return { ...root, properties: Object.fromEntries(fields) };
+    return withOneType({ ...root, properties: Object.fromEntries(fields) });
   },
 );
 
+/** A shape for a model to read, with the keywords that say what to produce. */
+export function readableSchema(shape: JsonObject): JsonObject {
+  const { anyOf: _anyOf, enum: _enum, const: _const, ...root } = portable(
+    shape,
+    COPIED,
+  );
+  return { properties: {}, ...root };
+}
+
 /**
- * As {@link portableInputSchema}, but never stricter than the shape, and with
- * no pattern that could backtrack: clients validate results against this one.
+ * Clients validate results against this schema. So it is never stricter than
+ * the shape, and it has no pattern, which could make a client backtrack.
  */
 export const portableOutputSchema: (shape: JsonObject) => JsonObject = memoize(
-  (shape) => {
-    const { anyOf: _anyOf, enum: _enum, const: _const, ...root } = portable(
-      shape,
-      COPIED,
-    );
-    return { properties: {}, ...root };
-  },
+  (shape) => asObject(withoutAmbiguity(readableSchema(shape))),
 );
 
 function portable(shape: JsonObject, copied: readonly string[]): JsonObject {

@@ -128,7 +128,10 @@ const SCHEMAS: Record<string, JsonObject> = {
     { content: text("Markdown source") },
     { title },
   ),
-  JSON: record("Any JSON value", { data: { description: "The value" } }, {
+  // `additionalProperties` refuses nothing here, but has `data` advertised as an object.
+  JSON: record("Any JSON value", {
+    data: { description: "The value", additionalProperties: true },
+  }, {
     schema: map("JSON Schema of the value"),
   }),
   StructuredData: record("A JSON object", { data: map("The object") }, {

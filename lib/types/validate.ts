@@ -85,7 +85,9 @@ function describe(violation: Violation): string {
   return `${path && `${path}: `}${truncate(complaint(violation), 300)}`;
 }
 
-function complaint({ keyword, params, data, message }: Violation): string {
+function complaint(
+  { keyword, params, schema, data, message }: Violation,
+): string {
   switch (keyword) {
     case "type":
       return `expected ${[params.type].flat().join(" or ")}, got ${
@@ -101,6 +103,8 @@ function complaint({ keyword, params, data, message }: Violation): string {
       return `expected ${JSON.stringify(params.allowedValue)}`;
     case "additionalProperties":
       return "is not an allowed field";
+    case "decimalMultipleOf":
+      return `must be multiple of ${schema}`;
     case "distinctItems":
       return "must not have duplicate items";
     default:

@@ -68,3 +68,36 @@ Deno.test("only the skills that a change touches are read again", async () => {
     "new",
   ]);
 });
+
+Deno.test("a permission that went missing is withdrawn, and code no longer has it", async () => {
+  using dir = folder(skill("a", { permissions: `env-read = ["KEY"]` }));
+  const reloader = createReloader({ folders: [dir.path] });
+  await reloader.load();
+  dir.write(skill("a", { permissions: "" }));
+  const [{ permissions, withdrawn }] = (await reloader.load()).skills;
+  assert.deepEqual([permissions, withdrawn], [{}, { envRead: ["KEY"] }]);
+});
+
+Deno.test("a skill gets a new location when its code or manifest changes, and only then", async () => {
+  const code = `import data from "./lib/data.json" with { type: "json" };`;
+  using dir = folder(skill("a", { code }), { "a/lib/data.json": "1" });
+  const reloader = createReloader({ folders: [dir.path] });
+  let [{ location }] = (await reloader.load()).skills;
+  for (
+    const [files, restarts] of [
+      [{}, false],
+      [{ "a/cache.json": "1", "a/.cache/x": "" }, false],
+      [skill("a", { code, body: "New instructions" }), false],
+      [{ "a/lib/data.json": "2" }, true],
+      [{ "a/lib/more.mjs": "" }, true],
+      [{ "a/out": { link: "../.." } }, true],
+      [skill("a/inner"), true],
+      [skill("a", { code, input: "URL" }), true],
+    ] as const
+  ) {
+    dir.write(files);
+    const [next] = (await reloader.load()).skills;
+    assert.equal(next.location !== location, restarts, JSON.stringify(files));
+    location = next.location;
+  }
+});

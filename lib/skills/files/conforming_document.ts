@@ -1,40 +1,57 @@
 import {
-  asObject,
+  isObject,
   isString,
   type JsonObject,
   mapValues,
 } from "../../util/json.ts";
-import { truncate } from "../../util/text.ts";
-import { readBody } from "./read_body.ts";
-import type { Skill } from "../skill.ts";
+import { reportTo } from "../diagnostic.ts";
+import { parseFrontMatter } from "../format/front_matter.ts";
 import { MAX_COMPATIBILITY, MAX_DESCRIPTION } from "../format/spec_breaches.ts";
 import { stringifyYaml } from "../format/yaml.ts";
+import type { Skill } from "../skill.ts";
+import { readSections } from "./read_body.ts";
 
 /**
- * A SKILL.md with the same body, under front matter that keeps to the Agent
- * Skills specification: long texts are cut, and nested values become JSON text.
+ * A skill's SKILL.md, with only those fields changed that break the Agent Skills
+ * specification: long texts are cut, and nested metadata becomes JSON text.
  */
 export function conformingDocument(skill: Skill): string {
-  const {
-    license,
-    compatibility,
-    metadata,
-    "allowed-tools": tools,
-    ...others
-  } = skill.metadata ?? {};
-  const asText = (value: unknown): string =>
-    isString(value) ? value : JSON.stringify(value);
-  const extras = { ...others, ...asObject(metadata) };
+  const sections = readSections(skill);
   const fields: JsonObject = {
     name: skill.name,
-    description: truncate(skill.description, MAX_DESCRIPTION),
-    ...Boolean(license) && { license: asText(license) },
-    ...Boolean(compatibility) &&
-      { compatibility: truncate(asText(compatibility), MAX_COMPATIBILITY) },
-    ...Boolean(tools) &&
-      { "allowed-tools": [tools].flat().map(asText).join(" ") },
-    ...Object.keys(extras).length > 0 &&
-      { metadata: mapValues(extras, (value) => asText(value ?? null)) },
+    description: "",
+    ...parseFrontMatter(sections, reportTo([], "")),
   };
-  return `---\n${stringifyYaml(fields)}---\n\n${readBody(skill)}\n`;
+  const { description, compatibility, metadata } = fields;
+  fields.name = skill.name;
+  fields.description = cut(
+    isString(description) && description.trim()
+      ? description
+      : skill.description,
+    MAX_DESCRIPTION,
+  );
+  if (compatibility) {
+    fields.compatibility = cut(asText(compatibility), MAX_COMPATIBILITY);
+  } else delete fields.compatibility;
+  if (metadata === undefined || metadata === null) delete fields.metadata;
+  else {fields.metadata = mapValues(
+      isObject(metadata) ? metadata : { value: metadata },
+      asText,
+    );}
+  const body = sections.body.trim()
+    ? sections.body
+    : `\n${skill.description}\n`;
+  return `---\n${stringifyYaml(fields)}---\n${body}`;
+}
+
+function asText(value: unknown): string {
+  return isString(value) ? value : JSON.stringify(value);
+}
+
+/** The specification counts characters, where a string's length counts UTF-16 units. */
+function cut(text: string, most: number): string {
+  const characters = [...text];
+  return characters.length <= most
+    ? text
+    : `${characters.slice(0, most - 1).join("")}…`;
 }

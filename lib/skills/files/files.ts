@@ -1,9 +1,14 @@
 /** A skill's supporting files. Listing and reading obey the same rules. */
 
-import { join, relative, sep } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { memoize } from "../../util/memoize.ts";
-import { childPath, isWithin } from "../../util/paths.ts";
+import {
+  childPath,
+  isWithin,
+  lineage,
+  resolveLinks,
+} from "../../util/paths.ts";
 import { compareText, quote } from "../../util/text.ts";
 import { diskReason } from "../diagnostic.ts";
 import {
@@ -37,16 +42,23 @@ const byRealPath = memoize((library: Library) =>
   )
 );
 
-/** The paths of a skill's files but SKILL.md, sorted within each folder. */
+/** The paths of a skill's files other than SKILL.md, sorted within each folder. */
 export function* listFiles(
   access: FileAccess,
   skill: Skill,
 ): Generator<string> {
-  function* walk(parts: readonly string[]): Generator<string> {
-    const entries = entriesOf(skill, parts);
+  const { folder, realFolder, loose } = skill.location;
+  const store = storeOf(skill);
+  /** Behind a link to a folder, nothing is known of where a file really is. */
+  function* walk(
+    parts: readonly string[],
+    behindLink: boolean,
+  ): Generator<string> {
+    const entries = entriesOf(parts.reduce(childPath, folder)) ?? [];
+    const real = parts.reduce(childPath, realFolder);
     if (
       parts.length > LIMITS.folderDepth ||
-      isClosedFolder(access, skill, parts, entries)
+      isClosedFolder(access, skill, real, () => entries)
     ) return;
     for (const { name, isFile, isDirectory, isSymlink } of entries) {
       const path = [...parts, name];
@@ -54,15 +66,22 @@ export function* listFiles(
         isPrivate(name) || name.includes("\\") ||
         (parts.length === 0 && isDocumentName(name))
       ) continue;
-      if (isDirectory) yield* walk(path);
+      if (isDirectory) yield* walk(path, behindLink);
       else if (
-        isSymlink
+        isSymlink || behindLink
           ? isServable(access, skill, path)
-          : isFile && !isClosedFile(access, skill, path)
-      ) yield path.join("/");
+          : isFile && !isClosedFile(access, skill, childPath(real, name))
+      ) {
+        yield path.join("/");
+      } else if (
+        store && isSymlink && !behindLink &&
+        isWithin(store, resolveLinks(join(folder, ...path)))
+      ) {
+        yield* walk(path, true);
+      }
     }
   }
-  if (!skill.location.loose) yield* walk([]);
+  if (!loose) yield* walk([], false);
 }
 
 /** A file that may be served. */
@@ -97,8 +116,17 @@ export function readFile(
   skill: Skill,
   path: string,
 ): Uint8Array {
-  const file = ownFile(access, skill, path)?.file;
-  // One answer for every cause, so that it tells nothing of what is hidden.
+  return readFound(skill, path, ownFile(access, skill, path));
+}
+
+/** Reads the file that a search for `path` found, or says that there is none. */
+export function readFound(
+  skill: Skill,
+  path: string,
+  found: SkillFile | undefined,
+): Uint8Array {
+  const file = found?.file;
+  // A missing file and a private one get the same answer, which so gives nothing away.
   if (file === undefined) {
     throw new FileError(
       `${skill.name} has no file ${quote(path)} that may be read.`,
@@ -119,22 +147,19 @@ export function readFile(
 }
 
 /** The real paths of the skills inside this one that must stay unseen. */
-export function closedPaths(
-  access: FileAccess,
-  skill: Skill,
-  parts: readonly string[] = [],
-): string[] {
-  const entries = entriesOf(skill, parts);
-  const real = (path: readonly string[]): string =>
-    join(skill.location.realFolder, ...path);
-  if (isClosedFolder(access, skill, parts, entries)) return [real(parts)];
-  return entries.flatMap(({ name, isDirectory }) => {
-    const path = [...parts, name];
-    if (isDirectory) {
-      return name === "node_modules" ? [] : closedPaths(access, skill, path);
-    }
-    return isClosedFile(access, skill, path) ? [real(path)] : [];
-  });
+export function closedPaths(access: FileAccess, skill: Skill): string[] {
+  function below(folder: string, real: string): string[] {
+    const entries = entriesOf(folder) ?? [];
+    if (isClosedFolder(access, skill, real, () => entries)) return [real];
+    return entries.flatMap(({ name, isDirectory }) => {
+      const path = childPath(real, name);
+      if (!isDirectory) return isClosedFile(access, skill, path) ? [path] : [];
+      return name === "node_modules"
+        ? []
+        : below(childPath(folder, name), path);
+    });
+  }
+  return below(skill.location.folder, skill.location.realFolder);
 }
 
 /** The names in a relative path, or `undefined` if it is absolute. */
@@ -144,9 +169,22 @@ function splitPath(path: string): string[] | undefined {
     : path.split(/[/\\]/).filter((part) => part !== "" && part !== ".");
 }
 
-/** `..` starts with a dot too. */
+/** Dotfiles and packages are never served. This also refuses `..`, which starts with a dot. */
 function isPrivate(name: string): boolean {
   return name.startsWith(".") || name.toLowerCase() === "node_modules";
+}
+
+/**
+ * Nix, Stow and Kubernetes install a skill as links into one folder. That is the
+ * folder of the real SKILL.md, where this is not the skill's own.
+ */
+function storeOf(
+  { location: { realDocument, realFolder } }: Skill,
+): string | undefined {
+  return realDocument && isDocumentName(basename(realDocument)) &&
+      dirname(realDocument) !== realFolder
+    ? dirname(realDocument)
+    : undefined;
 }
 
 /** Judges the path as written, and again as it really is. */
@@ -155,71 +193,94 @@ function isServable(
   skill: Skill,
   parts: readonly string[],
 ): boolean {
-  const { folder, realFolder, loose } = skill.location;
+  const { folder, realFolder, realDocument = "", loose } = skill.location;
   if (loose || parts.some(isPrivate)) return false;
-  let real: string;
-  try {
-    const path = join(folder, parts.join(sep));
-    real = Deno.realPathSync(path);
-    if (!isWithin(realFolder, real) || !Deno.statSync(path).isFile) {
-      return false;
-    }
-  } catch {
-    return false;
-  }
-  const realParts = relative(realFolder, real).split(sep);
-  const above = realParts.map((_, depth) => realParts.slice(0, depth)).slice(1);
-  return !realParts.some(isPrivate) &&
-    !isClosedFile(access, skill, realParts) &&
-    !above.some((path) =>
-      isClosedFolder(access, skill, path, entriesOf(skill, path))
-    );
+  const real = realFile(join(folder, parts.join(sep)));
+  if (real === undefined) return false;
+  const store = storeOf(skill);
+  return isOpenBelow(access, skill, realFolder, real) ||
+    (store !== undefined && !isClosedFile(access, skill, realDocument) &&
+      isOpenBelow(access, skill, store, real));
 }
 
-function entriesOf(
-  { location }: Skill,
-  parts: readonly string[],
-): Deno.DirEntry[] {
+/** The real path of a regular file, or `undefined` for anything else. */
+export function realFile(path: string): string | undefined {
   try {
-    return [...Deno.readDirSync(parts.reduce(childPath, location.folder))].sort(
-      (a, b) => compareText(a.name, b.name),
-    );
+    return Deno.statSync(path).isFile ? Deno.realPathSync(path) : undefined;
   } catch {
-    return [];
+    return undefined;
   }
 }
 
-function ownersOf(
+/** Whether a real file lies in `base`, with nothing private and no closed skill on the way to it. */
+export function isOpenBelow(
   access: FileAccess,
   skill: Skill,
-  parts: readonly string[],
-): Skill[] {
-  const path = parts.reduce(childPath, skill.location.realFolder);
-  return (byRealPath(access.library.whole).get(path) ?? []).map((owner) =>
-    owner.skill
-  )
-    .filter((owner) => owner.location !== skill.location);
-}
-
-function isClosedFile(
-  access: FileAccess,
-  skill: Skill,
-  parts: readonly string[],
+  base: string,
+  real: string,
+  { withBase = false } = {},
 ): boolean {
-  return !ownersOf(access, skill, parts).every(access.isVisible);
+  return isWithin(base, real) &&
+    !relative(base, real).split(sep).some(isPrivate) &&
+    !isClosedFile(access, skill, real) &&
+    !lineage(dirname(real)).some((folder) =>
+      isWithin(base, folder) && (withBase || folder !== base) &&
+      isClosedFolder(
+        access,
+        skill,
+        folder,
+        () => entriesOf(asFound(skill, folder)),
+      )
+    );
 }
 
-/** An inner skill is closed unless it is known to be visible: it may not have loaded. */
+/** Deno's --allow-read compares paths as text, so a folder is read by way of the served one. */
+function asFound(
+  { location: { folder, realFolder, root } }: Skill,
+  real: string,
+): string {
+  const [found, actual] = isWithin(realFolder, real)
+    ? [folder, realFolder]
+    : [root, resolveLinks(root)];
+  return isWithin(actual, real) ? join(found, relative(actual, real)) : real;
+}
+
+/** The entries of a folder, or `undefined` if it cannot be read. */
+function entriesOf(folder: string): Deno.DirEntry[] | undefined {
+  try {
+    return [...Deno.readDirSync(folder)].sort((a, b) =>
+      compareText(a.name, b.name)
+    );
+  } catch {
+    return undefined;
+  }
+}
+
+function otherOwners(
+  { library }: FileAccess,
+  { location }: Skill,
+  real: string,
+): Skill[] {
+  return (byRealPath(library.whole).get(real) ?? []).map(({ skill }) => skill)
+    .filter((owner) => owner.location !== location);
+}
+
+function isClosedFile(access: FileAccess, skill: Skill, real: string): boolean {
+  return access.library.unserved.has(real) ||
+    !otherOwners(access, skill, real).every(access.isVisible);
+}
+
+/** Another skill's folder is closed unless the skill is known to be visible: it may not have loaded. */
 function isClosedFolder(
   access: FileAccess,
   skill: Skill,
-  parts: readonly string[],
-  entries: readonly Deno.DirEntry[],
+  real: string,
+  entries: () => readonly Deno.DirEntry[] | undefined,
 ): boolean {
-  if (parts.length === 0) return false;
-  const owners = ownersOf(access, skill, parts);
+  if (real === skill.location.realFolder && !skill.location.loose) return false;
+  const owners = otherOwners(access, skill, real);
   if (owners.length > 0) return !owners.every(access.isVisible);
-  return entries.some(({ name }) =>
+  return entries()?.some(({ name }) =>
     isDocumentName(name) || isManifestName(name) || looksLikeManifest(name)
-  );
+  ) ?? true;
 }

@@ -65,7 +65,7 @@ function withinSkill({ location, title, name }: Skill, path: string): string[] {
     : [relative(home, full).replaceAll("\\", "/")];
   // A path to another place in the library is not a way of spelling this skill's.
   if (
-    path.split("/").includes("..") ||
+    path.includes("../") ||
     (isAbsolute(path) && (home || isWithin(root, full)))
   ) return direct;
   // Authors write the place where they installed it, such as ~/.claude/skills/pdf/a.md.

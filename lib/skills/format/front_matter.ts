@@ -8,6 +8,7 @@ import {
 import { bareWord } from "../../util/spelling.ts";
 import { detach } from "../../util/text.ts";
 import type { Report } from "../diagnostic.ts";
+import { isPermissionWord } from "./misplaced.ts";
 import { parseYaml } from "./yaml.ts";
 
 /** A SKILL.md cut at its `---` lines. */
@@ -20,11 +21,18 @@ export interface Sections {
 }
 
 export function splitDocument(text: string): Sections {
-  const start = text.length - text.trimStart().length;
+  const start = endOfPreamble(text);
   const opening = /^---[^\S\n]*\n/.exec(text.slice(start, start + 256));
   if (!opening) return { headerLine: 0, body: text };
-  const headerLine = text.slice(0, start).split("\n").length + 1;
+  const preamble = text.slice(0, start);
   const rest = text.slice(start + opening[0].length - 1);
+  // After a comment, a `---` that no key follows is a Markdown rule.
+  if (
+    preamble.trim() && !/^\s*(#.*\n\s*)*[\w-]+\s*:/.test(rest.slice(0, 1024))
+  ) {
+    return { headerLine: 0, body: text };
+  }
+  const headerLine = start === 0 ? 2 : preamble.split("\n").length + 1;
   const closing = /\n---[^\S\n]*(?:\n|$)/.exec(rest);
   if (!closing) return { headerLine, body: text };
   return {
@@ -32,6 +40,15 @@ export function splitDocument(text: string): Sections {
     headerLine,
     body: rest.slice(closing.index + closing[0].length),
   };
+}
+
+/** Skips the empty lines and comments, such as a licence, that tools put at the top. */
+function endOfPreamble(text: string): number {
+  let rest = text.trimStart();
+  while (rest.startsWith("<!--") && rest.includes("-->")) {
+    rest = rest.slice(rest.indexOf("-->") + 3).trimStart();
+  }
+  return text.length - rest.length;
 }
 
 /** What lays a line out: its indent, then a list's dash, a key, or both. */
@@ -66,6 +83,7 @@ const KNOWN_KEYS = new Map(
     "requires",
     "allowed-tools",
     "argument-hint",
+    "when_to_use",
     "disable-model-invocation",
     "user-invocable",
   ]
@@ -91,6 +109,13 @@ export function parseFrontMatter(
   let parsed = parseYaml(header);
   const repaired: Repair[] = [];
   while ("problem" in parsed) {
+    if (parsed.overLimit) {
+      return void report.error(
+        `The front matter is too complex: ${parsed.problem}`,
+        "Use fewer aliases and less nesting, or move the data into a supporting file.",
+        headerLine + (parsed.line ?? 0),
+      );
+    }
     const repair = repaired.length < MAX_REPAIRS
       ? quoteValue(header, parsed.line)
       : undefined;
@@ -177,27 +202,40 @@ interface Repair {
   readonly line: number;
 }
 
+const STRUCTURE = /^(metadata|permissions|requires|interface|effector)$/i;
+
+/** Whether a line sets a key that this server acts on. `Requires: jq`, with its capital, is prose. */
+function isMisindentedKey(line: string): boolean {
+  const [, key] = /^(?![A-Z][a-z]*:)([\w-]+):(\s|$)/.exec(line) ?? [];
+  return key !== undefined &&
+    (KNOWN_KEYS.has(bareWord(key)) || STRUCTURE.test(key) ||
+      isPermissionWord(key));
+}
+
 /** Quotes the value that holds `errorLine`, if it was plainly meant as text. */
 function quoteValue(header: string, errorLine = 0): Repair | undefined {
   const lines = header.split("\n");
-  const isIndented = (line: string): boolean => /^[ \t]+\S/.test(line);
+  const goesOn = (line: string): boolean => /^([ \t]|$)/.test(line);
   let start = Math.min(errorLine, lines.length - 1);
-  while (start > 0 && isIndented(lines[start])) start--;
+  while (start > 0 && goesOn(lines[start])) start--;
   let end = start + 1;
-  while (end < lines.length && isIndented(lines[end])) end++;
+  while (end < lines.length && goesOn(lines[end])) end++;
 
   const [, key, first = ""] = ENTRY.exec(lines[start]) ?? [];
   const more = lines.slice(start + 1, end).map((line) => line.trim());
-  const value = [first.trim(), ...more].join(" ");
+  // As in YAML, a line end is a space, and an empty line is a line end.
+  const value = [first.trim(), ...more].join("\n").trim().replace(
+    /\n(\n*)/g,
+    (_, empty) => empty || " ",
+  );
   const isBlock = !/^[ \t]+[^\s|>&!]/.test(first);
-  const hidesAKey = more.some((line) => /^[a-z][\w-]*:(\s|$)/.test(line));
+  const hidesAKey = more.some(isMisindentedKey);
   const closer = { "[": "]", "{": "}", '"': '"', "'": "'" }[value[0]];
   const closedAt = closer === undefined ? 0 : value.indexOf(closer, 1);
   const isOneBrokenValue = closer !== undefined &&
     (closedAt < 0 || closedAt === value.length - 1);
   // Structure is never guessed: it may hold a declaration.
-  const isStructure = /^(metadata|permissions|requires|interface|effector)$/i
-    .test(key);
+  const isStructure = STRUCTURE.test(key);
   if (isBlock || hidesAKey || isOneBrokenValue || isStructure) return undefined;
 
   lines.fill("", start, end)[start] = `${key}: ${JSON.stringify(value)}`;

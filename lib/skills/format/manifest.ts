@@ -11,8 +11,10 @@ import {
 } from "../../permissions/declaration.ts";
 import type { Reject } from "./contract.ts";
 import type { Report } from "../diagnostic.ts";
+import { isLinkText, LINK_FIX } from "./link_text.ts";
 import { rejectMisplaced } from "./misplaced.ts";
 import { lineOfKey, parseToml } from "./toml.ts";
+import { warnOfUnreadKeys } from "./unread_keys.ts";
 
 export interface Manifest {
   /** The plain keys of `[effector]`, and the tables beside it. */
@@ -33,6 +35,13 @@ export function parseManifest(
   report: Report,
 ): Manifest | undefined {
   const parsed = parseToml(text);
+  if ("problem" in parsed && parsed.overLimit) {
+    return void report.error(
+      `The manifest is too complex: ${parsed.problem}`,
+      "Nest its tables and lists less deeply. In a schema, $defs can hold the inner parts.",
+      parsed.line,
+    );
+  }
   if ("problem" in parsed) {
     return void report.error(
       `The manifest is not valid TOML: ${parsed.problem}`,
@@ -45,6 +54,10 @@ export function parseManifest(
   const reject: Reject = (path, cause, fix) =>
     rejectAt(["effector", ...path], cause, fix);
   rejectMisplaced(parsed.value, rejectAt);
+  warnOfUnreadKeys(
+    parsed.value,
+    (path, cause, fix) => report.warn(cause, fix, lineOfKey(text, path)),
+  );
 
   const { effector, ...others } = parsed.value;
   const generic = asObject(others.runtime).generic;
@@ -137,6 +150,9 @@ function asTyped(text: string, key: string): string | undefined {
 /** Names the causes that cannot be seen, or that editors bring in. */
 function syntaxFix(text: string, lineNumber = 0): string {
   const line = text.split("\n")[lineNumber - 1] ?? "";
+  if (isLinkText(text)) {
+    return `It holds only a path, as a link does when it is checked out without link support. ${LINK_FIX}`;
+  }
   if (line.startsWith("```")) return "Remove the Markdown code fence.";
   if (/[‘’“”]/.test(line)) {
     return "Replace the curly quotes with straight ones.";

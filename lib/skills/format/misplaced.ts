@@ -7,6 +7,7 @@ import {
   asObject,
   isObject,
   isString,
+  isStrings,
   type JsonObject,
 } from "../../util/json.ts";
 import { PERMISSION_KEYS } from "../../permissions/declaration.ts";
@@ -14,6 +15,7 @@ import { bareWord, editDistance } from "../../util/spelling.ts";
 import { quote, withoutAccents } from "../../util/text.ts";
 import { FORMS } from "../../types/keywords.ts";
 import { INTERFACE_KEYS, type Reject } from "./contract.ts";
+import { HOST_SCOPE_TABLES } from "./unread_keys.ts";
 
 const PERMISSIONS = new Set(
   [...PERMISSION_KEYS, "env-vars", "allow-net", "allow-run"].map(bareWord),
@@ -56,7 +58,10 @@ export function rejectMisplaced(manifest: JsonObject, reject: Reject): void {
       const home = HOMES.get(key) === here ||
         (here === "effector.interface" &&
           /^(in|out)put(Schema|Subtypes)$/.test(key));
-      if (home && key === "permissions") continue;
+      if (
+        key === "permissions" &&
+        (home || (HOST_SCOPE_TABLES.includes(here) && isStrings(value)))
+      ) continue;
       const problem = home ? undefined : misplacement(here, key, value);
       if (problem) {
         reject(
@@ -133,6 +138,11 @@ function isPermission(table: string, key: string, value: unknown): boolean {
     (!VAGUE.has(word) &&
       (value === true || Array.isArray(value) ||
         isObject(value) && ("read" in value || "write" in value)));
+}
+
+/** Whether a key names a permission, or the table of them. */
+export function isPermissionWord(key: string): boolean {
+  return PERMISSIONS.has(bareWord(key)) || meantAs(key) === "permissions";
 }
 
 /** The top-level key of front matter under which it declares permissions. */

@@ -9,6 +9,13 @@ import { messageOf } from "../../util/text.ts";
 export type TomlResult = { value: JsonObject } | {
   problem: string;
   line?: number;
+  /** The text may be valid, but passes a limit. */
+  overLimit?: boolean;
+};
+
+const TOO_DEEP = {
+  problem: `it passes the limit of ${LIMITS.nesting} levels of nesting`,
+  overLimit: true,
 };
 
 export function parseToml(text: string): TomlResult {
@@ -18,18 +25,16 @@ export function parseToml(text: string): TomlResult {
       unsafeKeyBehaviour: "keep",
     });
     // `maxDepth` counts brackets, but not the parts of a dotted key.
-    return nestsDeeperThan(value, LIMITS.nesting)
-      ? { problem: `it passes the limit of ${LIMITS.nesting} levels` }
-      : { value };
+    return nestsDeeperThan(value, LIMITS.nesting) ? TOO_DEEP : { value };
   } catch (error) {
     const problem = messageOf(error).split("\n")[0].replace(
       "Invalid TOML document: ",
       "",
     );
-    return {
-      problem,
-      line: error instanceof TomlError ? error.line : undefined,
-    };
+    const line = error instanceof TomlError ? error.line : undefined;
+    return problem.includes("excessively nested")
+      ? { ...TOO_DEEP, line }
+      : { problem, line };
   }
 }
 

@@ -9,15 +9,21 @@ import {
 } from "js-yaml";
 import { type JsonObject, nestsDeeperThan, weigh } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { messageOf } from "../../util/text.ts";
+import { count, messageOf } from "../../util/text.ts";
 
 export type YamlResult = { value: unknown } | {
   problem: string;
   line?: number;
+  /** The text is valid, but passes a limit. */
+  overLimit?: boolean;
 };
 
 /** A few aliases can stand for gigabytes, or for a value that holds itself. */
 const MAX_WEIGHT = 100_000;
+const TOO_DEEP = {
+  problem: `it passes the limit of ${LIMITS.nesting} levels of nesting`,
+  overLimit: true,
+};
 
 /** Parses YAML; with `asTyped`, every scalar stays text. Lines count from 0. */
 export function parseYaml(text: string, { asTyped = false } = {}): YamlResult {
@@ -27,23 +33,25 @@ export function parseYaml(text: string, { asTyped = false } = {}): YamlResult {
       schema: asTyped ? FAILSAFE_SCHEMA : CORE_SCHEMA,
       maxDepth: LIMITS.nesting,
     });
-    if (
-      text.includes("&") &&
-      (weigh(value, MAX_WEIGHT) > MAX_WEIGHT ||
-        nestsDeeperThan(value, LIMITS.nesting))
-    ) {
+    if (!text.includes("&")) return { value };
+    if (weigh(value, MAX_WEIGHT) > MAX_WEIGHT) {
       return {
-        problem: "with its aliases written out, it passes the size limit",
+        problem: `with its aliases written out, it passes the limit of ${
+          count(MAX_WEIGHT, "value")
+        }`,
+        overLimit: true,
       };
     }
-    return { value };
+    return nestsDeeperThan(value, LIMITS.nesting) ? TOO_DEEP : { value };
   } catch (error) {
-    return error instanceof YAMLException
-      ? { problem: error.reason, line: error.mark?.line }
-      : { problem: messageOf(error) };
+    if (!(error instanceof YAMLException)) return { problem: messageOf(error) };
+    const line = error.mark?.line;
+    return error.reason.includes("maxDepth")
+      ? { ...TOO_DEEP, line }
+      : { problem: error.reason, line };
   }
 }
 
 export function stringifyYaml(value: JsonObject): string {
-  return dump(value, { lineWidth: -1 });
+  return dump(value, { lineWidth: -1, noRefs: true });
 }

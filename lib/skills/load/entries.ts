@@ -31,26 +31,26 @@ export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
     );
     return [];
   }
-  return found.filter(({ name }) => !isSkipped(name)).sort((a, b) =>
-    compareText(a.name, b.name)
-  ).map((found) => {
-    const { name, isSymlink: linked } = found;
-    const path = childPath(folder.path, name);
-    const real = folder.real === folder.path
-      ? path
-      : childPath(folder.real, name);
-    const entry = {
-      name,
-      root: folder.root,
-      path,
-      real,
-      key: `${folder.key}/${name}`,
-      depth: folder.depth + 1,
-      linked,
-      kind: kindOf(found),
-    };
-    return linked ? follow(entry, folder, diagnostics) : entry;
-  });
+  // A Kubernetes volume keeps its real files in folders such as `..data`, behind links.
+  return found.filter(({ name }) => !isSkipped(name) && !name.startsWith(".."))
+    .sort((a, b) => compareText(a.name, b.name)).map((found) => {
+      const { name, isSymlink: linked } = found;
+      const path = childPath(folder.path, name);
+      const real = folder.real === folder.path
+        ? path
+        : childPath(folder.real, name);
+      const entry = {
+        name,
+        root: folder.root,
+        path,
+        real,
+        key: `${folder.key}/${name}`,
+        depth: folder.depth + 1,
+        linked,
+        kind: kindOf(found),
+      };
+      return linked ? follow(entry, folder, diagnostics) : entry;
+    });
 }
 
 function kindOf(

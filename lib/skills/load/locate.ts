@@ -1,5 +1,6 @@
 /** Decides which of a folder's files make a skill. */
 
+import { childPath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import type { Entry, Place } from "./entries.ts";
@@ -66,6 +67,9 @@ export function locate(
         "Rename it to SKILL.md.",
       );
   }
+  const agents = entries.find(({ name, kind }) =>
+    name === "agents" && kind === "folder"
+  );
   const { root, path, real, key } = folder;
   return {
     root,
@@ -76,6 +80,7 @@ export function locate(
     realDocument: document?.real,
     manifest: manifest?.path,
     realManifest: manifest?.real,
+    policy: agents && childPath(agents.path, "openai.yaml"),
     loose: false,
   };
 }

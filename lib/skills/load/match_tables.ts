@@ -3,7 +3,7 @@ import type { Pace } from "../../util/pace.ts";
 import { resolveLinks } from "../../util/paths.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
-import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import { type Diagnostic, isError, reportTo } from "../diagnostic.ts";
 import { MAX_CLIENT_NAME } from "../format/spec_breaches.ts";
 import { foldName, plainName, secondName, withHash } from "../names.ts";
 import { homeOf, type ParsedSkill, type SkillTable } from "../skill.ts";
@@ -86,7 +86,7 @@ export async function matchTables(
 /** A skill that failed to load still claims its folder's name, or a rival would win by default. */
 function namesOf({ skill, location, diagnostics }: ParseResult): string[] {
   if (!skill) {
-    return diagnostics.length > 0
+    return diagnostics.some(isError)
       ? [basename(homeOf(location)).replace(/\.md$/i, "")]
       : [];
   }

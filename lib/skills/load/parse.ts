@@ -19,6 +19,9 @@ import {
   parseFrontMatter,
   splitDocument,
 } from "../format/front_matter.ts";
+import { allowsModel, booleanOf } from "../format/invocation_policy.ts";
+import { lineOf } from "../format/line_of.ts";
+import { isLinkText, warnOfLinkText } from "../format/link_text.ts";
 import { type Manifest, parseManifest } from "../format/manifest.ts";
 import { permissionsInFrontMatter } from "../format/misplaced.ts";
 import { readText } from "../format/read_text.ts";
@@ -57,7 +60,7 @@ export function parseSkill(location: SkillLocation): ParseResult {
     location,
     document,
     manifest,
-    about(location.document ?? mainFile(location)),
+    about,
   );
   if (manifest?.entry && !isFile(join(location.folder, manifest.entry))) {
     about(mainFile(location)).error(
@@ -77,6 +80,9 @@ function readDocument(
 ): Document | undefined {
   const text = readText(path, LIMITS.skillFileBytes, report);
   if (text === undefined) return undefined;
+  if (isLinkText(text) && (!loose || /skill\.md/i.test(text))) {
+    return warnOfLinkText(report);
+  }
   const sections = splitDocument(text);
   // Any other Markdown file at the top is someone's notes.
   if (loose && lineOfField(sections, "name") === undefined) return undefined;
@@ -112,8 +118,10 @@ function combine(
   location: SkillLocation,
   document: Document,
   manifest: Manifest | undefined,
-  report: Report,
+  about: (file: string) => Report,
 ): ParsedSkill {
+  const { policy } = location;
+  const report = about(location.document ?? mainFile(location));
   const { name: _name, description: _description, ...metadata } = {
     ...document.fields,
     ...manifest?.fields,
@@ -142,6 +150,8 @@ function combine(
       1,
     );
   }
+  const when = textOf(textsIn(metadata.when_to_use).join(" "));
+  if (when && !description.includes(when)) description += ` ${when}`;
   const requires = metadata.requires ??
     [nested, ...Object.values(nested)].map((table) => asObject(table).requires)
       .find(Boolean);
@@ -157,6 +167,16 @@ function combine(
       { ...manifest?.tables, interface: inFrontMatter },
       document.reject,
     );
+
+  const { input } = asObject(manifest?.tables.interface ?? inFrontMatter);
+  if (asObject(input).required === false) {
+    const { file, line } = lineOf(location, ["interface", "input"]);
+    about(file).warn(
+      "required = false is not read, so the input type's required fields are still checked",
+      "Give the skill a type of its own, with no required fields.",
+      line,
+    );
+  }
 
   const flag = (key: string): boolean | undefined =>
     flagOf(
@@ -176,8 +196,12 @@ function combine(
     permissions: manifest?.declaration?.permissions,
     settled: manifest?.declaration?.settled ?? [],
     metadata,
+    takesArguments: Boolean(metadata.arguments ?? metadata["argument-hint"]) ||
+      /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body),
     entry: manifest?.entry,
-    forModel: flag("disable-model-invocation") !== true,
+    forModel: flag("disable-model-invocation") !== true &&
+      (policy === undefined || !isFile(policy) ||
+        allowsModel(policy, about(policy))),
     forUser: flag("user-invocable") !== false,
   };
 }
@@ -192,11 +216,8 @@ function flagOf(
   reject: Reject,
 ): boolean | undefined {
   if (value === undefined || value === null) return undefined;
-  const word = typeof value === "object"
-    ? ""
-    : String(value).trim().toLowerCase();
-  if (["true", "yes", "on", "1"].includes(word)) return true;
-  if (["false", "no", "off", "0"].includes(word)) return false;
+  const flag = booleanOf(value);
+  if (flag !== undefined) return flag;
   reject([key], `${key} is neither true nor false`, "Write true or false.");
 }
 

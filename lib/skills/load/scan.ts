@@ -4,10 +4,15 @@ import type { Pace } from "../../util/pace.ts";
 import { isWithin, mayRead } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
-import { type Place, readEntries } from "./entries.ts";
+import { type Entry, type Place, readEntries } from "./entries.ts";
 import { isDocumentName, isManifestName } from "../file_names.ts";
 import { isLoose, locate, locateLoose } from "./locate.ts";
 import type { SkillLocation } from "../skill.ts";
+import { warnOfStrays } from "./warn_of_strays.ts";
+
+/** A skill's tests hold sample skills, some of them bad on purpose. */
+const TEST_FOLDER =
+  /\/[._]*(tests?|(test[-_]?)?fixtures?|test[-_]?(data|cases))_*\//i;
 
 export interface Scan {
   readonly locations: readonly SkillLocation[];
@@ -35,7 +40,9 @@ export async function scan(
   const diagnostics: Diagnostic[] = [];
   const seen = new Set<string>();
   const trees = roots.map(({ real }) => real);
+  const named = new Set(trees);
   const postponed: (() => void | Promise<void>)[] = [];
+  const fixtures: [file: Entry, owner: SkillLocation][] = [];
   let full = false;
 
   const firstSight = (real: string): boolean => seen.size < seen.add(real).size;
@@ -63,7 +70,9 @@ export async function scan(
     );
   }
 
-  async function visit(folder: Place): Promise<void> {
+  /** `above` is the nearest skill above the folder. */
+  async function visit(folder: Place, above?: SkillLocation): Promise<void> {
+    const owner = named.has(folder.real) ? undefined : above;
     if (full || !firstSight(folder.real)) return;
     if (folder.depth > LIMITS.folderDepth) {
       return reportTo(diagnostics, folder.path).warn(
@@ -75,6 +84,9 @@ export async function scan(
     const entries = readEntries(folder, diagnostics).filter((entry) =>
       !isScratch(entry) || isManifestName(entry.name)
     );
+    const inTests = owner !== undefined &&
+      TEST_FOLDER.test(folder.key.slice(owner.key.length));
+    if (inTests) return await passOver(folder, entries, owner);
     const location = locate(folder, entries, diagnostics);
     if (
       location &&
@@ -90,9 +102,11 @@ export async function scan(
       );
     } else if (location) add(location);
 
+    if (!location && !owner) warnOfStrays(folder, entries, diagnostics);
+
     for (const entry of entries) {
       const step = entry.kind === "folder"
-        ? () => visit(entry)
+        ? () => visit(entry, location ?? owner)
         : folder.depth === 0 && isLoose(entry)
         ? () => addLinked(locateLoose(folder, entry))
         : undefined;
@@ -103,6 +117,22 @@ export async function scan(
       if (entry.linked || entry.kind === "file") postponed.push(step);
       else await step();
     }
+  }
+
+  /** Explains the skills among another's tests. A link or an argument may still lead to them. */
+  async function passOver(
+    folder: Place,
+    entries: readonly Entry[],
+    owner: SkillLocation,
+  ): Promise<void> {
+    const file = entries.find(({ name }) =>
+      isDocumentName(name) || isManifestName(name)
+    );
+    if (file) fixtures.push([file, owner]);
+    for (const entry of entries) {
+      if (entry.kind === "folder" && !entry.linked) await visit(entry, owner);
+    }
+    seen.delete(folder.real);
   }
 
   /** A link to a SKILL.md must not shed the manifest that lies beside its target. */
@@ -129,6 +159,13 @@ export async function scan(
   for (const root of roots) await visit(root);
   // An array's iterator also visits what is added meanwhile.
   for (const step of postponed) await step();
+  for (const [file, owner] of fixtures) {
+    if (seen.has(dirname(file.real))) continue;
+    reportTo(diagnostics, file.path).warn(
+      `This is not served, because it lies among the tests of the skill in ${owner.folder}`,
+      "To serve it, name its folder as an argument.",
+    );
+  }
   return { locations, diagnostics, trees: outermost(trees) };
 }
 
