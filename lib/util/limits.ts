@@ -21,6 +21,14 @@ export const LIMITS = {
   callsPerChild: 16,
   waitingCalls: 256,
   idleSeconds: 60,
+  inputFiles: 100,
+  inputFileBytes: 5 * MiB,
+  argumentBytes: 100 * KiB,
+  streamBytes: 5 * MiB,
+  shownCharacters: 10_000,
+  reportedFiles: 200,
+  images: 4,
+  imageBytes: MiB,
   auditFiles: 10_000,
 } as const;
 

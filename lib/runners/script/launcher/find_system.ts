@@ -1,0 +1,159 @@
+import { existsSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { parseJson } from "../../../util/json.ts";
+import { isWithin, resolveLinks } from "../../../util/paths.ts";
+
+export interface Python {
+  readonly executable: string;
+  readonly version: string;
+  readonly prefixes: readonly string[];
+  /** Where it imports from, and which of those hold installed packages. */
+  readonly path: readonly string[];
+  readonly sites: readonly string[];
+  readonly userBase: string;
+}
+
+export interface Node {
+  readonly executable: string;
+  /** Whether its `fetch` can be told to use the proxy. */
+  readonly usesProxy: boolean;
+}
+
+/** The programs and libraries that every script may read. */
+export interface System {
+  readonly python?: Python;
+  readonly node?: Node;
+  readonly deno?: string;
+  readonly home: string;
+  /** The entries of a script's PATH. */
+  readonly path: readonly string[];
+  readonly read: readonly string[];
+  /** What the launcher or a later script runs, and so no script may write. */
+  readonly trusted: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+}
+
+const PROGRAMS = [
+  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"],
+  ...["/opt/homebrew", "/System", "/Library/Developer", "/Library/Frameworks"],
+  "/private/var/select",
+];
+
+/** The rest of /etc may hold keys and passwords. */
+const SETTINGS = [
+  ...["alternatives", "ld.so.cache", "os-release", "passwd", "group"],
+  ...["hosts", "nsswitch.conf", "services", "protocols", "mime.types"],
+  ...["ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "crypto-policies"],
+  ...["pki/tls/certs", "pki/ca-trust", "ca-certificates"],
+  ...["fonts", "matplotlibrc", "ImageMagick-6", "ImageMagick-7"],
+  ...["libreoffice", "texmf", "papersize"],
+].map((name) => `/etc/${name}`).concat(
+  "/var/cache/fontconfig",
+  "/var/lib/texmf",
+);
+
+/** Also drops from the launcher's own PATH what a script could have written. */
+export async function findSystem(
+  workspace: string,
+  ownCode: readonly string[],
+): Promise<System> {
+  const home = resolveLinks(Deno.env.get("HOME") || "/root");
+  const isOutside = (path: string): boolean =>
+    isAbsolute(path) && !isWithin(workspace, resolveLinks(path));
+  const entries = (Deno.env.get("PATH") ?? "/usr/local/bin:/usr/bin:/bin")
+    .split(delimiter).filter(isOutside);
+  Deno.env.set("PATH", entries.join(delimiter));
+
+  const [python, node] = await Promise.all([findPython(), findNode()]);
+  const deno = Deno.build.standalone
+    ? entries.map((entry) => join(entry, "deno")).find(existsSync)
+    : Deno.execPath();
+  const programs = [python?.executable, node?.executable, deno]
+    .filter((path) => path !== undefined);
+  // These prefixes hold the user's own files beside the interpreter's.
+  const isShared = (folder: string): boolean =>
+    isWithin(folder, home) || folder === join(home, ".local");
+  const prefixes = [
+    ...python?.prefixes ?? [],
+    ...node ? [dirname(dirname(node.executable))] : [],
+  ].flatMap((prefix) =>
+    isShared(prefix) ? [join(prefix, "bin"), join(prefix, "lib")] : prefix
+  );
+  const read = outermost(
+    [
+      ...PROGRAMS,
+      ...SETTINGS,
+      ...entries.filter((entry) => !isWithin(home, resolveLinks(entry))),
+      ...programs,
+      ...prefixes,
+      ...python?.path ?? [],
+    ].filter((path) => isOutside(path) && existsSync(path))
+      .flatMap((path) => [path, resolveLinks(path)])
+      .filter((path) => !isShared(path)),
+  );
+  // An interpreter behind a shim, as pyenv's are, takes the shim's place.
+  const path = entries.filter((entry) =>
+    read.some((folder) => isWithin(folder, entry))
+  );
+  const behindShims = programs.map(dirname).filter((folder) =>
+    !path.includes(folder)
+  );
+  return {
+    python,
+    node,
+    deno,
+    home,
+    path: [...new Set([...behindShims, ...path])],
+    read,
+    trusted: [...read, ...entries, ...ownCode].map(resolveLinks),
+    env: {
+      LANG: Deno.build.os === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+      TZ: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    },
+  };
+}
+
+/** Every mount costs time, so a path inside another is left out. */
+function outermost(paths: readonly string[]): string[] {
+  const unique = [...new Set(paths)];
+  return unique.filter((path) =>
+    !unique.some((other) => other !== path && isWithin(other, path))
+  );
+}
+
+const ASK_PYTHON = `
+import json, site, sys
+print(json.dumps({
+    "executable": sys.executable,
+    "version": "%d.%d" % sys.version_info[:2],
+    "prefixes": [sys.prefix, sys.base_prefix],
+    "path": sys.path,
+    "sites": [p for p in sys.path if p.endswith("-packages")],
+    "userBase": site.getuserbase(),
+}))`;
+
+/** The `python3` on PATH, as it describes itself. */
+export function findPython(): Promise<Python | undefined> {
+  return ask("python3", ["-E", "-c", ASK_PYTHON]);
+}
+
+function findNode(): Promise<Node | undefined> {
+  return ask("node", [
+    "-p",
+    `JSON.stringify({
+      executable: process.execPath,
+      usesProxy: process.allowedNodeEnvironmentFlags.has("--use-env-proxy"),
+    })`,
+  ]);
+}
+
+async function ask<T>(program: string, args: string[]): Promise<T | undefined> {
+  try {
+    const { stdout } = await new Deno.Command(program, { args, cwd: "/" })
+      .output();
+    const lines = new TextDecoder().decode(stdout).trim().split("\n");
+    return parseJson(lines.at(-1)!) as T | undefined;
+  } catch {
+    return undefined;
+  }
+}

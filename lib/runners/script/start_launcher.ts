@@ -1,0 +1,130 @@
+import { Buffer } from "node:buffer";
+import { readLines } from "../../util/lines.ts";
+import { messageOf, quote } from "../../util/text.ts";
+import type { Operations, Reply, Request } from "./messages.ts";
+import { ScriptError } from "./script_error.ts";
+
+export interface Launcher {
+  /** @throws {ScriptError} with the launcher's reason. */
+  ask<K extends keyof Operations>(
+    operation: K,
+    argument: Parameters<Operations[K]>[0],
+    signal?: AbortSignal,
+  ): ReturnType<Operations[K]>;
+  isAlive(): boolean;
+  /** Resolves once its scripts have ended and its folders are gone. */
+  close(): Promise<void>;
+}
+
+/** A compiled binary has no module to hand to Deno, so it starts itself with this. */
+export const LAUNCHER_ARGUMENT = "--script-launcher";
+
+/** Source that is run from a URL has no deno.json beside it. */
+const IMPORT_MAP = JSON.stringify({
+  imports: {
+    "@anthropic-ai/sandbox-runtime": "npm:@anthropic-ai/sandbox-runtime@0.0.83",
+  },
+});
+
+/**
+ * The launcher inherits the server's variables, which the server itself may
+ * not read. Deno starts no listed program while one of these has a value.
+ */
+const CLEARED = Object.fromEntries(
+  [
+    ...["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH"],
+    ...["DYLD_FALLBACK_LIBRARY_PATH", "NODE_OPTIONS"],
+  ].map((name) => [name, ""]),
+);
+
+/** @throws {ScriptError} if `deno` cannot be started. */
+export async function startLauncher(deno: string): Promise<Launcher> {
+  const process = spawn(deno, (await import("./launcher/entry.ts")).ENTRY_URL);
+  const stdin = process.stdin.getWriter();
+  const open = new Map<number, PromiseWithResolvers<unknown>>();
+  let nextId = 0;
+  let alive = true;
+
+  // A failed write means that the process has ended, which `ended` reports.
+  const send = (request: Request): void =>
+    void stdin.write(Buffer.from(`${JSON.stringify(request)}\n`))
+      .catch(() => {});
+  const gone = (): ScriptError => new ScriptError("its launcher has ended");
+
+  const ended = (async () => {
+    try {
+      for await (const line of readLines(process.stdout, Infinity)) {
+        const { id, value, error }: Reply = JSON.parse(line as string);
+        if (error === undefined) open.get(id)?.resolve(value);
+        else open.get(id)?.reject(new ScriptError(error));
+      }
+    } catch { /* Its death cut the last line short. */ }
+    alive = false;
+    for (const call of open.values()) call.reject(gone());
+    await stdin.close().catch(() => {});
+    await process.status;
+  })();
+
+  async function ask(
+    operation: keyof Operations,
+    argument: unknown,
+    signal?: AbortSignal,
+  ): Promise<unknown> {
+    signal?.throwIfAborted();
+    if (!alive) throw gone();
+    const id = nextId++;
+    const cancel = (): void => send({ id, operation: "cancel" });
+    const reply = Promise.withResolvers<unknown>();
+    open.set(id, reply);
+    process.ref();
+    signal?.addEventListener("abort", cancel);
+    send({ id, operation, argument });
+    try {
+      return await reply.promise;
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      open.delete(id);
+      // An idle launcher does not keep the server from exiting.
+      if (open.size === 0 && alive) process.unref();
+    }
+  }
+
+  return {
+    ask: ask as Launcher["ask"],
+    isAlive: () => alive,
+    async close() {
+      alive = false;
+      process.ref();
+      await stdin.close().catch(() => {});
+      await ended;
+    },
+  };
+}
+
+function spawn(deno: string, entry: string): Deno.ChildProcess {
+  // Deno looks for settings beside a local entry. Only the source has its own
+  // there: above a bundle may lie a workspace.
+  const settings = entry.startsWith("file:") && entry.endsWith(".ts") ? [] : [
+    "--no-config",
+    "--no-lock",
+    `--import-map=data:application/json,${encodeURIComponent(IMPORT_MAP)}`,
+  ];
+  const [program, ...args] = Deno.build.standalone
+    ? [Deno.execPath(), LAUNCHER_ARGUMENT]
+    : [deno, "run", "--allow-all", "--quiet", ...settings, entry];
+  try {
+    return new Deno.Command(program, {
+      args,
+      cwd: "/",
+      env: { ...CLEARED, DENO_NO_UPDATE_CHECK: "1", OTEL_DENO: "false" },
+      stdin: "piped",
+      stdout: "piped",
+    }).spawn();
+  } catch (error) {
+    throw new ScriptError(
+      error instanceof Deno.errors.NotFound
+        ? `${quote(deno)} was not found. Put deno on PATH, or pass --deno=PATH`
+        : `${quote(program)} cannot be started: ${messageOf(error)}`,
+    );
+  }
+}
