@@ -43,10 +43,11 @@ export {
 export type { ToolEntry, ToolInterface, ToolMap } from "./lib/api/tool_map.ts";
 export type { Permissions } from "./lib/permissions/declaration.ts";
 export type { Denial, Verdict } from "./lib/permissions/enforcer.ts";
-export type { ServingOptions } from "./lib/protocol/settings.ts";
+export type { ServingOptions } from "./lib/config/options.ts";
 export type { Diagnostic } from "./lib/skills/diagnostic.ts";
 export {
   createTelemetry,
+  type OutcomeStatus,
   type RecordedEvent,
   type Telemetry,
   type TelemetryEvent,
@@ -58,6 +59,6 @@ export type { ComposeArguments } from "./lib/tools/compose.ts";
 export type { DiscoverArguments } from "./lib/tools/discover.ts";
 export type { InspectArguments } from "./lib/tools/inspect.ts";
 export type { TextContent, ToolResult } from "./lib/tools/result.ts";
-export type { ObjectSchema, ToolDefinition } from "./lib/tools/tool.ts";
+export type { ObjectSchema, ToolDefinition } from "./lib/tools/definitions.ts";
 
 if (import.meta.main) await import("./main.ts");

@@ -1,15 +1,24 @@
-import { attempt, type Eventually, then } from "../util/eventually.ts";
-import { memoize } from "../util/memoize.ts";
-import { createCore, type RequestContext } from "../protocol/core.ts";
+import { OPTIONS, type ServingOptions } from "../config/options.ts";
+import { resolveSettings } from "../config/settings.ts";
+import { createCore } from "../protocol/core.ts";
 import { errorResponse, readMessage } from "../protocol/json_rpc.ts";
+import { allTools } from "../protocol/list_tools.ts";
 import { callMethod } from "../protocol/methods.ts";
-import { resolveSettings, type ServingOptions } from "../protocol/settings.ts";
-import { allTools } from "../protocol/tools.ts";
+import { text } from "../tools/result.ts";
+import {
+  type Answer,
+  catchAnswer,
+  isJob,
+  mapAnswer,
+  resultOf,
+} from "../util/answer.ts";
+import { memoize } from "../util/memoize.ts";
+import { UsageError } from "../util/user_error.ts";
 import type { Diagnostic } from "../skills/diagnostic.ts";
 import type { Library } from "../skills/skill.ts";
 import type { Telemetry } from "../calls/telemetry.ts";
-import { RpcError } from "../tools/rpc_error.ts";
-import type { ToolDefinition } from "../tools/tool.ts";
+import { RpcError } from "../protocol/rpc_error.ts";
+import type { ToolDefinition } from "../tools/definitions.ts";
 import { serve } from "../transport/serve.ts";
 import type { Serving } from "../transport/serving.ts";
 import type { RpcRequest, RpcResponse } from "./messages.ts";
@@ -19,6 +28,7 @@ import {
   type PermissionEnforcer,
   type PermissionOptions,
   policyOf,
+  withPolicyOf,
 } from "./permission_enforcer.ts";
 import { type ToolMap, toToolMap } from "./tool_map.ts";
 
@@ -57,7 +67,8 @@ export interface GuardedServer {
 
 /**
  * Loads the skills under one or more folders. Nothing is served until
- * `start()`, but requests can be handed in directly.
+ * `start()`, but requests can be handed in directly. With the option `config`,
+ * an empty list stands for the folders that the operator's file names.
  *
  * @example
  * ```ts
@@ -76,38 +87,34 @@ export interface GuardedServer {
  * @returns A promise that rejects if a folder cannot be read, or an option has
  * a wrong value.
  */
-export function createGuardedServer(
+export async function createGuardedServer(
   dir: string | readonly string[],
   options: ServerOptions = {},
 ): Promise<GuardedServer> {
-  return Promise.try(buildServer, dir, options);
-}
-
-export async function buildServer(
-  dir: string | readonly string[],
-  options: ServerOptions,
-): Promise<GuardedServer> {
-  const settings = resolveSettings(options);
-  const core = await createCore([dir].flat(), settings, {
-    policy: policyOf(options),
-  });
-  const { address: _address, ...servingOptions } = settings;
+  const settings = await resolveSettings(
+    [dir ?? []].flat(),
+    servingOptionsIn(options),
+  );
+  if (settings.config && settings.folders.length === 0) {
+    throw new UsageError(
+      `No folder is given, and ${settings.config} has none.`,
+    );
+  }
+  const permissions = withPolicyOf(settings, options);
+  const core = await createCore(settings, { policy: policyOf(permissions) });
   const toolMapOf = memoize((library: Library) => toToolMap(library.tools));
   let starting: Promise<void> | undefined;
   let serving: Serving | undefined;
 
-  function respond(
-    request: RpcRequest,
-    context: RequestContext,
-  ): Eventually<object | null> {
+  function respond(request: RpcRequest): Answer<object | null> {
     const message = readMessage(request);
     if (!message || "error" in message) return message ?? null;
     const { id, method, params = {} } = message;
     if (id === undefined) return null;
-    return attempt<object>(
+    return catchAnswer<object>(
       () =>
-        then(
-          callMethod(core, method, params, context),
+        mapAnswer(
+          callMethod(core, method, params, {}),
           (result) => ({ jsonrpc: "2.0", id, result }),
         ),
       (error) => {
@@ -118,16 +125,27 @@ export async function buildServer(
   }
 
   return {
-    handleRequest: (request: RpcRequest) =>
-      asSent(respond(request, { synchronous: true })),
-    handle: async (request: RpcRequest) => asSent(await respond(request, {})),
-    getTools: () => asSent(allTools(core)),
+    handleRequest(request: RpcRequest) {
+      const response = respond(request);
+      return asSent(
+        isJob(response)
+          ? { jsonrpc: "2.0", id: request.id, result: CANNOT_WAIT }
+          : response,
+      );
+    },
+    handle: async (request: RpcRequest) =>
+      asSent(await resultOf(respond(request))),
+    getTools: () =>
+      asSent(allTools({ ...core.services, access: core.accessFor() })),
     get toolMap() {
       return toolMapOf(core.library);
     },
-    options: Object.freeze({ ...servingOptions, ...configOf(options) }),
-    enforcer: exposeEnforcer(core.enforcer, options),
-    telemetry: core.telemetry,
+    options: Object.freeze({
+      ...servingOptionsIn(settings),
+      ...configOf(permissions),
+    }),
+    enforcer: exposeEnforcer(core.enforcer, permissions),
+    telemetry: core.services.telemetry,
     get diagnostics() {
       return core.library.diagnostics;
     },
@@ -169,6 +187,19 @@ export async function startGuardedServer(
   const server = await createGuardedServer(dir, options);
   await server.start();
   return server;
+}
+
+const CANNOT_WAIT = {
+  content: [text("handleRequest() cannot run code. Use handle().")],
+  isError: true,
+};
+
+/** The API spells the policy in its own way, so those rows of the table are left out. */
+function servingOptionsIn(options: ServingOptions): ServingOptions {
+  return Object.fromEntries(
+    OPTIONS.filter(({ name, group }) => group !== "policy" && name in options)
+      .map(({ name }) => [name, options[name as keyof ServingOptions]]),
+  );
 }
 
 /** A value as a client would get it, sharing nothing with the server. */

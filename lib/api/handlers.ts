@@ -4,7 +4,8 @@ import { type ComposeArguments, composeTool } from "../tools/compose.ts";
 import { type DiscoverArguments, discoverTool } from "../tools/discover.ts";
 import { type InspectArguments, inspectTool } from "../tools/inspect.ts";
 import type { ToolResult } from "../tools/result.ts";
-import type { Directory, ToolDefinition } from "../tools/tool.ts";
+import type { ToolDefinition } from "../tools/definitions.ts";
+import type { Directory } from "../tools/tool.ts";
 import {
   createPermissionEnforcer,
   type PermissionEnforcer,
@@ -97,12 +98,13 @@ function directoryOf(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer = createPermissionEnforcer(),
 ): Directory {
+  const verdict: Directory["access"]["verdict"] = ({ name, permissions }) =>
+    enforcer.check(name, permissions);
   return {
-    library: fromToolMap(toolMap),
-    enforcer: {
-      check: (name, permissions) => enforcer.check(name, permissions),
-      filter: () => ({ permissions }) =>
-        enforcer.check("", permissions).allowed,
+    access: {
+      library: fromToolMap(toolMap),
+      verdict,
+      isAllowed: (skill) => verdict(skill).allowed,
     },
   };
 }

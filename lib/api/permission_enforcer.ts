@@ -1,3 +1,4 @@
+import type { PolicyOptions } from "../config/options.ts";
 import { isObject, isStrings } from "../util/json.ts";
 import { parseDeclaration } from "../permissions/declaration.ts";
 import {
@@ -119,6 +120,30 @@ export function configOf(
     }
   }
   return structuredClone({ ...DEFAULTS, ...Object.fromEntries(given) });
+}
+
+/** Fills in what the options leave unsaid from the operator's file. */
+export function withPolicyOf(
+  file: PolicyOptions,
+  options: PermissionOptions,
+): PermissionOptions {
+  configOf(options);
+  const unsaid = file.denyByDefault ? false : undefined;
+  const files = options.allowFilesystem === undefined;
+  // An empty `allowedEnvVars` sets no limit, while in the file it allows nothing.
+  const noVariables = Array.isArray(file.allowEnv) && !file.allowEnv.length;
+  const fromFile: PermissionOptions = {
+    allowNetwork: file.allowNet,
+    allowSubprocess: file.allowRun,
+    allowRead: files ? file.allowRead ?? unsaid : undefined,
+    allowWrite: files ? file.allowWrite ?? unsaid : undefined,
+    allowedEnvVars: noVariables ? false : file.allowEnv ?? unsaid,
+    allowSystem: file.allowSys ?? unsaid,
+  };
+  const given = Object.entries(options).filter(([, value]) =>
+    value !== undefined
+  );
+  return { ...fromFile, ...Object.fromEntries(given) };
 }
 
 export function policyOf(options: PermissionOptions): Policy {

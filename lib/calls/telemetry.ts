@@ -1,17 +1,37 @@
 import { UsageError } from "../util/user_error.ts";
 
+/** How the use of a skill or a built-in tool ended. */
+export type OutcomeStatus =
+  | "ok"
+  | "instructions"
+  | "denied"
+  | "invalid"
+  | "failed"
+  | "timeout"
+  | "cancelled";
+
 /** Something that happened. Argument values are never part of it. */
 export type TelemetryEvent =
-  | { type: "call"; tool: string; durationMs?: number }
-  | {
-    type: "validation";
+  & {
+    /** The skill or built-in tool. */
     tool: string;
-    valid: boolean;
-    direction?: "input" | "output";
-    typeName?: string;
-    missingFields?: readonly string[];
+    /** How its use ended. */
+    outcome?: OutcomeStatus;
+    /** Who used it, unless that was the operator. */
+    caller?: string;
   }
-  | { type: "permission"; tool: string; allowed: boolean; permission?: string };
+  & (
+    | { type: "call"; durationMs?: number }
+    | { type: "prompt" | "read"; durationMs?: number }
+    | {
+      type: "validation";
+      valid: boolean;
+      direction?: "input" | "output";
+      typeName?: string;
+      missingFields?: readonly string[];
+    }
+    | { type: "permission"; allowed: boolean; permission?: string }
+  );
 
 /** An event with the time it was recorded, in milliseconds since 1970. */
 export type RecordedEvent = TelemetryEvent & { timestamp: number };
@@ -95,18 +115,7 @@ export function createTelemetry(
         0,
         Math.max(0, n),
       ),
-    getStats() {
-      const totals = noTotals();
-      const tools = new Map<string, TelemetryTotals>();
-      for (const event of ring) {
-        tally(totals, event);
-        tally(tools.getOrInsertComputed(event.tool, noTotals), event);
-      }
-      const byTool = [...tools].map((
-        [tool, { callCount: calls, validationPass, validationFail }],
-      ) => [tool, { calls, validationPass, validationFail }]);
-      return { ...totals, byTool: Object.fromEntries(byTool) };
-    },
+    getStats: () => statsOf(ring),
     getLifetime: () => ({ ...lifetime }),
     clear() {
       [ring, next] = [[], 0];
@@ -115,6 +124,19 @@ export function createTelemetry(
       return ring.length;
     },
   };
+}
+
+export function statsOf(events: readonly TelemetryEvent[]): TelemetryStats {
+  const totals = noTotals();
+  const tools = new Map<string, TelemetryTotals>();
+  for (const event of events) {
+    tally(totals, event);
+    tally(tools.getOrInsertComputed(event.tool, noTotals), event);
+  }
+  const byTool = [...tools].map((
+    [tool, { callCount: calls, validationPass, validationFail }],
+  ) => [tool, { calls, validationPass, validationFail }]);
+  return { ...totals, byTool: Object.fromEntries(byTool) };
 }
 
 function noTotals(): TelemetryTotals {

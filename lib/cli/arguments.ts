@@ -18,8 +18,8 @@ export interface Arguments {
   has(flag: string): boolean;
   /** The value given last. */
   value(flag: string): string | undefined;
-  /** Every comma-separated item, or `true` if the flag ever stood alone. */
-  list(flag: string): true | string[] | undefined;
+  /** The text after each use of a flag, or `undefined` where it stood alone. */
+  uses(flag: string): readonly (string | undefined)[];
 }
 
 const needsValue = ({ value }: Flag): boolean =>
@@ -70,11 +70,7 @@ export function parseArguments(
     positionals,
     has: (flag) => given.has(flag),
     value: (flag) => given.get(flag)?.at(-1),
-    list(flag) {
-      const values = given.get(flag);
-      return values?.includes(undefined) ||
-        values?.join(",").split(",").map((item) => item.trim()).filter(Boolean);
-    },
+    uses: (flag) => given.get(flag) ?? [],
   };
 }
 

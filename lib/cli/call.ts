@@ -2,12 +2,14 @@ import { text as readAll } from "node:stream/consumers";
 import { isObject, type JsonObject } from "../util/json.ts";
 import { log } from "../util/log.ts";
 import { errorResponse } from "../protocol/json_rpc.ts";
-import { callTool } from "../protocol/tools.ts";
+import { callTool } from "../protocol/call_tool.ts";
+import { dispatch } from "../protocol/dispatch.ts";
+import { isDenoSkill } from "../runners/deno/confinement.ts";
+import { resultOf } from "../util/answer.ts";
 import { isError } from "../skills/diagnostic.ts";
-import { FileError } from "../skills/files/files.ts";
 import { messageOf } from "../util/text.ts";
 import type { AnyContent } from "../tools/result.ts";
-import { RpcError } from "../tools/rpc_error.ts";
+import { RpcError } from "../protocol/rpc_error.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
@@ -15,7 +17,12 @@ import { diagnosticLines } from "./summary.ts";
 import { printJson, printText } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const [folder, name, json, extra] = args.positionals;
+  const { positionals } = args;
+  // The operator's file can name the folders, and then the tool comes first.
+  const hasFolder = !args.has("config") ||
+    !/^\s*(\{|-$|$)/.test(positionals[1] ?? "");
+  const folders = positionals.slice(0, Number(hasFolder));
+  const [name, json, extra] = positionals.slice(folders.length);
   if (name === undefined) {
     throw new UsageError(
       "No tool given. Usage: effector-serve call <dir> <tool> [JSON]",
@@ -24,7 +31,7 @@ export async function run(args: Arguments): Promise<number> {
   if (extra !== undefined) {
     throw new UsageError("Too many arguments. Put the JSON in single quotes.");
   }
-  const core = await openCore([folder], args);
+  const core = await openCore(args, { folders, runsSkills: true });
   try {
     // The skill asked for may be one that did not load.
     diagnosticLines(core.library.diagnostics.filter(isError)).forEach(log);
@@ -33,10 +40,16 @@ export async function run(args: Arguments): Promise<number> {
         ? await readAll(Deno.stdin.readable)
         : json,
     );
-    if (core.library.findTool(name)?.entry && !core.sandbox) {
+    const skill = core.library.findTool(name);
+    if (
+      skill && isDenoSkill(skill) &&
+      !core.services.runners.some(({ accepts }) => accepts(skill))
+    ) {
       log(`The code of ${name} is not run without --allow-run=deno.`);
     }
-    const result = await callTool(core, { name, arguments: input }, {});
+    const result = await resultOf(
+      dispatch(core, "tools/call", callTool, { name, arguments: input }, {}),
+    );
     if (args.has("json")) printJson(result);
     else if (result.isError) result.content.map(asText).forEach(log);
     else if (result.structuredContent) {
@@ -49,9 +62,7 @@ export async function run(args: Arguments): Promise<number> {
     if (error instanceof RpcError && args.has("json")) {
       printJson({ error: errorResponse(null, error).error });
     }
-    throw error instanceof RpcError || error instanceof FileError
-      ? new UserError(error.message)
-      : error;
+    throw error instanceof RpcError ? new UserError(error.message) : error;
   } finally {
     await core.close();
   }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { confine } from "../runners/deno/confinement.ts";
-import { SandboxError } from "../runners/deno/sandbox_error.ts";
+import { confine, isDenoSkill } from "../runners/deno/confinement.ts";
+import { RunError } from "../runners/run_error.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
 import { lineOf } from "../skills/format/line_of.ts";
 import type { Library, Skill } from "../skills/skill.ts";
@@ -14,7 +14,7 @@ import { openCore } from "./open_core.ts";
 import { paint, placeOf, print, printJson } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const { library } = await openCore(args.positionals, args);
+  const { library, settings } = await openCore(args);
   const diagnostics = [...library.diagnostics];
   for (const skill of library.skills) {
     diagnostics.push(...await examine(library, skill));
@@ -22,7 +22,7 @@ export async function run(args: Arguments): Promise<number> {
   if (library.skills.length === 0 && diagnostics.length === 0) {
     diagnostics.push({
       severity: "warning",
-      file: resolve(args.positionals[0]),
+      file: resolve(settings.folders[0]),
       cause: "No skills were found",
       fix: "Start one with `effector-serve init`.",
     });
@@ -89,7 +89,7 @@ async function examine(library: Library, skill: Skill): Promise<Diagnostic[]> {
     }
   }
 
-  const escape = skill.entry && failureOf(() => confine(skill, []));
+  const escape = isDenoSkill(skill) && failureOf(() => confine(skill, [], {}));
   if (escape) {
     add(
       "error",
@@ -121,7 +121,7 @@ function failureOf(action: () => unknown): string | undefined {
   try {
     action();
   } catch (error) {
-    if (error instanceof SchemaError || error instanceof SandboxError) {
+    if (error instanceof SchemaError || error instanceof RunError) {
       return error.message;
     }
     throw error;

@@ -1,10 +1,12 @@
 import type { Arguments, Flags } from "./arguments.ts";
-import { CALL_FLAGS, JSON_FLAG } from "./flags.ts";
+import { flagsOf, JSON_FLAG } from "./flags.ts";
 
 export interface Command {
   readonly usage: string;
   readonly summary: string;
   readonly flags: Flags;
+  /** It can do without a folder, though no operator's file names one. */
+  readonly needsNoFolder?: boolean;
   /** Only the command in use is loaded. Its `run` resolves with the exit code. */
   load(): Promise<{ run(args: Arguments): number | Promise<number> }>;
 }
@@ -12,27 +14,7 @@ export interface Command {
 export const SERVE: Command = {
   usage: "<dir>...",
   summary: "Serve the skills under some folders over MCP",
-  flags: {
-    ...CALL_FLAGS,
-    errors: {
-      value: "protocol|tool",
-      help: "Send refusals as JSON-RPC errors, or as tool results",
-    },
-    tools: {
-      value: "all|search",
-      help: "List every skill, or only the built-in tools",
-    },
-    watch: { help: "Reload skills when their files change" },
-    http: {
-      value: "[HOST:PORT]",
-      help: "Serve HTTP (127.0.0.1:3000) in place of stdio",
-    },
-    "http-hosts": {
-      value: "NAMES",
-      help: "Host names by which clients reach the server",
-    },
-    "no-telemetry": { help: "Record no events in memory" },
-  },
+  flags: flagsOf("call", "serve"),
   load: () => import("./serve.ts"),
 };
 
@@ -53,7 +35,7 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
     call: {
       usage: "call <dir> <tool> [JSON]",
       summary: "Call one tool, with JSON given here or on stdin",
-      flags: { ...CALL_FLAGS, ...JSON_FLAG },
+      flags: { ...flagsOf("call"), ...JSON_FLAG },
       load: () => import("./call.ts"),
     },
     graph: {

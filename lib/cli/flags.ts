@@ -1,38 +1,37 @@
-import type { Flags } from "./arguments.ts";
+/** Flags from the table of options, and options from flags. */
 
-/** Every command takes these, so that an installed command can carry them. */
-export const POLICY_FLAGS: Flags = {
-  "deny-by-default": {
-    help: "Give skills only what the --allow-* options give",
-  },
-  "allow-net": {
-    value: "[HOSTS]",
-    alias: "allow-network",
-    help: "Allow network access",
-  },
-  "allow-run": {
-    value: "[COMMANDS]",
-    alias: "allow-subprocess",
-    help: "Allow subprocesses; deno turns code skills on",
-  },
-  "allow-read": { value: "[PATHS]", help: "Allow reading files" },
-  "allow-write": { value: "[PATHS]", help: "Allow writing files" },
-  "allow-env": { value: "[NAMES]", help: "Allow environment variables" },
-  "allow-sys": { value: "[KINDS]", help: "Allow system information" },
-};
+import { type Group, OPTIONS, type Options } from "../config/options.ts";
+import { valueProblem } from "../config/values.ts";
+import { UsageError } from "../util/user_error.ts";
+import type { Arguments, Flags } from "./arguments.ts";
 
 export const GENERAL_FLAGS: Flags = {
   help: { alias: "h", help: "Show this help" },
   version: { help: "Show the version" },
 };
 
-export const CALL_FLAGS: Flags = {
-  strict: { help: "Refuse a call whose input does not match its type" },
-  timeout: {
-    value: "SECONDS",
-    help: "Time allowed for a code skill's call (30)",
-  },
-  deno: { value: "PATH", help: "The Deno that runs code skills" },
-};
-
 export const JSON_FLAG: Flags = { json: { help: "Print JSON" } };
+
+export function flagsOf(...groups: Group[]): Flags {
+  return Object.fromEntries(
+    OPTIONS.filter(({ group }) => groups.includes(group)).map((option) => {
+      const { flag, alias, kind, default: usual } = option;
+      const shown = typeof usual === "number" ? ` (${usual})` : "";
+      const help = option.help + shown;
+      return [flag, { help, alias, value: kind.placeholder }];
+    }),
+  );
+}
+
+/** @throws {UsageError} for a value that a flag cannot have. */
+export function optionsFrom(args: Arguments): Options {
+  return Object.fromEntries(
+    OPTIONS.filter(({ flag }) => args.has(flag)).map((option) => {
+      const { name, flag, kind, isNegated } = option;
+      const value = !isNegated && kind.fromFlag(args.uses(flag));
+      const problem = valueProblem(`--${flag}`, kind, value);
+      if (problem) throw new UsageError(problem);
+      return [name, value];
+    }),
+  );
+}

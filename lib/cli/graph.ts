@@ -27,13 +27,13 @@ export async function run(args: Arguments): Promise<number> {
   if (Boolean(from) !== Boolean(to)) {
     throw new UsageError("--from and --to go together.");
   }
-  const { library, enforcer } = await openCore(args.positionals, args);
+  const { library, isAllowed } = (await openCore(args)).accessFor();
   diagnosticLines(library.diagnostics).forEach(log);
 
   const diagram = buildDiagram(library, {
     chain: from && to ? bestChain(library, from, to) : [],
     maxEdges: args.has("json") ? Infinity : MAX_EDGES,
-    isAllowed: enforcer.filter(),
+    isAllowed,
   });
   if (args.has("json")) printJson(diagram);
   else if (format === "mermaid") print(toMermaid(diagram));

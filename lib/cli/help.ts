@@ -1,6 +1,6 @@
 import type { Flags } from "./arguments.ts";
 import { type Command, COMMANDS, SERVE } from "./commands.ts";
-import { GENERAL_FLAGS, POLICY_FLAGS } from "./flags.ts";
+import { flagsOf, GENERAL_FLAGS } from "./flags.ts";
 import { table } from "./terminal.ts";
 
 export function helpFor(command: Command): string {
@@ -13,9 +13,11 @@ export function helpFor(command: Command): string {
     ...command === SERVE
       ? [`Other commands, each with --help:\n${table(commands)}`]
       : [],
-    `Options:\n${flagTable({ ...command.flags, ...GENERAL_FLAGS })}`,
+    `Options:\n${
+      flagTable({ ...command.flags, ...flagsOf("load"), ...GENERAL_FLAGS })
+    }`,
     `What skills may have, within what Deno granted:\n${
-      flagTable(POLICY_FLAGS)
+      flagTable(flagsOf("policy"))
     }`,
   ].join("\n\n");
 }

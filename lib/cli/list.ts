@@ -1,9 +1,15 @@
-import { log } from "../util/log.ts";
 import type { Permissions } from "../permissions/declaration.ts";
-import { denoFlags } from "../permissions/needs.ts";
+import { denoFlags, type Need } from "../permissions/needs.ts";
+import type { Core } from "../protocol/core.ts";
+import {
+  confine,
+  isDenoSkill,
+  PROGRAM_VARIABLES,
+} from "../runners/deno/confinement.ts";
 import type { Skill } from "../skills/skill.ts";
-import { printable, shellWord } from "../util/text.ts";
-import { interfaceOf } from "../tools/describe_skill.ts";
+import { grantsOf, interfaceOf } from "../tools/describe_skill.ts";
+import { log } from "../util/log.ts";
+import { count, messageOf, printable, shellWord } from "../util/text.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
 import { deniesByDefault } from "./policy.ts";
@@ -11,51 +17,57 @@ import { diagnosticLines } from "./summary.ts";
 import { paint, print, printJson, table } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const { library, enforcer } = await openCore(args.positionals, args);
+  const core = await openCore(args);
+  const { library, verdict } = core.accessFor();
   const skills = library.skills.map((skill) => ({
     name: skill.name,
     ...interfaceOf(skill),
     kind: kindOf(skill),
     permissions: skill.permissions ?? {},
-    ...enforcer.check(skill.name, skill.permissions),
+    grants: grantsOf(skill),
+    ...verdict(skill),
+    notRun: whyNotRun(core, skill),
   }));
-  const flags = denoFlags([
-    ...library.skills.flatMap(({ permissions }) =>
-      enforcer.required(permissions)
-    ),
-    ...library.skills.some(({ entry }) => entry)
-      ? [{ kind: "run", scope: ["deno"] } as const]
-      : [],
-  ]);
+  const flags = denoFlags(
+    library.skills.flatMap((skill) => needs(core, skill)),
+  );
   diagnosticLines(library.diagnostics).forEach(log);
   if (args.has("json")) {
     printJson({ skills, flags });
     return 0;
   }
 
-  const rows = skills.map((
-    { name, input, output, kind, permissions, allowed },
-  ) => [
-    ...[name, input ?? "-", output ?? "-", kind, inWords(permissions) || "-"]
-      .map(printable),
-    allowed ? paint("green", "allowed") : paint("red", "blocked"),
-  ]);
+  const rows = skills.map((row, index) => {
+    const { name, input, output, kind, allowed, denied, notRun } = row;
+    const cells = [name, input, output, kind, sources(library.skills[index])];
+    const byLock = denied.some(({ permission }) => permission === "lock");
+    const status = !allowed
+      ? paint("red", byLock ? "blocked by the lock" : "blocked")
+      : notRun
+      ? paint("yellow", `not run: ${printable(notRun)}`)
+      : paint("green", "allowed");
+    return [...cells.map((cell) => printable(cell || "-")), status];
+  });
   print(
     table([
       ["NAME", "INPUT", "OUTPUT", "KIND", "PERMISSIONS", "STATUS"],
       ...rows,
     ]),
   );
-  const where = deniesByDefault(args)
+  const where = deniesByDefault(core.settings)
     ? ""
     : ", given to Deno beside --allow-read for the folders";
-  print(
-    flags.length === 0
-      ? "\nNo skill needs a permission."
-      : `\nThe narrowest flags that allow them all${where}:\n  ${
-        printable(flags.map(shellWord).join(" "))
-      }`,
-  );
+  if (flags.length > 0) {
+    print(`\nThe narrowest flags that allow them all${where}:`);
+    print(`  ${printable(flags.map(shellWord).join(" "))}`);
+  }
+  const silent = library.skills.filter(({ permissions }) => !permissions);
+  if (silent.length > 0) {
+    print(
+      `\nNothing is declared for ${count(silent.length, "skill")}, ` +
+        "which says nothing of what they do. `effector-serve audit` shows what their files need.",
+    );
+  }
   return 0;
 }
 
@@ -63,7 +75,45 @@ function kindOf({ forModel, entry }: Skill): string {
   return !forModel ? "prompt" : entry ? "code" : "instructions";
 }
 
-function inWords(declared: Permissions): string {
+/** Why a skill's code would not run under these flags, if it has code. */
+function whyNotRun({ services }: Core, skill: Skill): string | undefined {
+  if (!isDenoSkill(skill)) return undefined;
+  if (!services.runners.some(({ accepts }) => accepts(skill))) {
+    return "needs --allow-run=deno";
+  }
+  try {
+    confine(skill, [], {});
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** What the flags must grant for a skill to be allowed, and for its code to work. */
+function needs(
+  { enforcer, settings }: Core,
+  skill: Skill,
+): Pick<Need, "kind" | "scope">[] {
+  const forDeno = !deniesByDefault(settings);
+  // As the server's own flags, a table's grants would go to every skill.
+  const found: Pick<Need, "kind" | "scope">[] =
+    forDeno || !enforcer.filter()(skill) || !skill.table
+      ? enforcer.required(skill)
+      : [];
+  if (!isDenoSkill(skill)) return found;
+  found.push({ kind: "run", scope: ["deno"] });
+  if (forDeno && skill.permissions?.subprocess) {
+    found.push({ kind: "env", scope: PROGRAM_VARIABLES });
+  }
+  return found;
+}
+
+function sources({ declared, table }: Skill): string {
+  const granted = inWords(table?.permissions);
+  return [inWords(declared), granted && `${granted} (operator's file)`]
+    .filter(Boolean).join(", ");
+}
+
+function inWords(declared: Permissions = {}): string {
   const {
     network,
     networkHosts,

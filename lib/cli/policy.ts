@@ -1,8 +1,10 @@
+import type { PolicyOptions } from "../config/options.ts";
+import { ownHosts, type Settings } from "../config/settings.ts";
 import { rememberOwnVariables } from "../util/environment.ts";
 import { absolutePath, resolveLinks } from "../util/paths.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
 import type { Policy } from "../permissions/enforcer.ts";
-import { denoFlags } from "../permissions/needs.ts";
+import { denoFlags, needsOf } from "../permissions/needs.ts";
 import {
   type Kind,
   KINDS,
@@ -11,30 +13,29 @@ import {
 } from "../permissions/scope.ts";
 import { quote, shellWord } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
-import type { Arguments } from "./arguments.ts";
 
 /** A binary's Deno flags are fixed when it is built, so they cannot be the policy. */
-export function deniesByDefault(args: Arguments): boolean {
-  return args.has("deny-by-default") || Deno.build.standalone;
+export function deniesByDefault({ denyByDefault }: PolicyOptions): boolean {
+  return denyByDefault || Deno.build.standalone;
 }
 
 /** @throws {UsageError} if a flag is malformed, or asks for more than Deno granted. */
-export function policyFrom(args: Arguments): Policy {
-  const scope = (kind: Kind): Scope => {
-    const asked = args.list(`allow-${kind}`);
-    return asked === undefined ? !deniesByDefault(args) : checked(kind, asked);
-  };
+export function policyFrom(options: PolicyOptions): Policy {
+  const scope = (kind: Kind, asked: Scope | undefined): Scope =>
+    asked === undefined
+      ? !deniesByDefault(options)
+      : asked && checked(kind, asked);
   return {
-    net: scope("net"),
-    run: scope("run"),
-    read: scope("read"),
-    write: scope("write"),
-    env: scope("env"),
-    sys: scope("sys"),
+    net: scope("net", options.allowNet),
+    run: scope("run", options.allowRun),
+    read: scope("read", options.allowRead),
+    write: scope("write", options.allowWrite),
+    env: scope("env", options.allowEnv),
+    sys: scope("sys", options.allowSys),
   };
 }
 
-function checked(kind: Kind, asked: true | string[]): Scope {
+function checked(kind: Kind, asked: true | readonly string[]): Scope {
   for (const item of asked === true ? [] : asked) {
     // Unlike a declaration, a grant may be *.example.com or AWS_*.
     const problem = scopeProblem(
@@ -66,8 +67,18 @@ function checked(kind: Kind, asked: true | string[]): Scope {
 }
 
 /** Gives up each kind that neither skills nor the server need. Returns those that Deno had granted. */
-export function revokeUnused(policy: Policy, needed: readonly Kind[]): Kind[] {
+export function revokeUnused(policy: Policy, settings: Settings): Kind[] {
   rememberOwnVariables();
+  const { scripts, workspace, callLog, embeddings, tables } = settings;
+  const needed = [
+    "read",
+    ownHosts(settings).length > 0 && "net",
+    scripts && "run",
+    (workspace ?? callLog ?? embeddings) && "write",
+    ...tables.flatMap(({ permissions }) => needsOf(permissions)).map((
+      { kind },
+    ) => kind),
+  ];
   const unused = KINDS.filter((kind) =>
     policy[kind] === false && !needed.includes(kind)
   );

@@ -1,9 +1,14 @@
 import { log } from "../util/log.ts";
+import { didYouMean } from "../util/spelling.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import { SERVER_INFO } from "../util/version.ts";
-import { firstPositionalIndex, parseArguments } from "./arguments.ts";
+import {
+  type Arguments,
+  firstPositionalIndex,
+  parseArguments,
+} from "./arguments.ts";
 import { COMMANDS, SERVE } from "./commands.ts";
-import { GENERAL_FLAGS, POLICY_FLAGS } from "./flags.ts";
+import { flagsOf, GENERAL_FLAGS } from "./flags.ts";
 import { helpFor } from "./help.ts";
 import { print } from "./terminal.ts";
 
@@ -13,7 +18,7 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   const index = firstPositionalIndex(
     argv,
     Object.assign(
-      {},
+      flagsOf("load"),
       ...[SERVE, ...COMMANDS.values()].map(({ flags }) => flags),
     ),
   ) ?? -1;
@@ -21,15 +26,23 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   try {
     const args = parseArguments(
       command === SERVE ? argv : argv.toSpliced(index, 1),
-      { ...command.flags, ...POLICY_FLAGS, ...GENERAL_FLAGS },
+      { ...command.flags, ...flagsOf("load", "policy"), ...GENERAL_FLAGS },
     );
     if (args.has("help")) print(helpFor(command));
     else if (args.has("version")) print(SERVER_INFO.version);
-    else if (args.positionals.length === 0) {
+    else if (
+      args.positionals.length === 0 && !args.has("config") &&
+      !command.needsNoFolder
+    ) {
       throw new UsageError(
         `No folder given. Usage: effector-serve ${command.usage} [options]`,
       );
-    } else return await (await command.load()).run(args);
+    } else {
+      const { run } = await command.load();
+      return await Promise.try(run, args).catch((error) => {
+        throw misreadArgument(args, error) ?? error;
+      });
+    }
     return 0;
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
@@ -40,4 +53,23 @@ export async function runCli(argv: readonly string[]): Promise<number> {
     );
     return 2;
   }
+}
+
+/** A "folder" that is not there may be a misspelt command, or a flag's value. */
+function misreadArgument(
+  { positionals, uses }: Arguments,
+  error: unknown,
+): UsageError | undefined {
+  if (!(error instanceof UserError)) return undefined;
+  const missing = positionals.find((folder) =>
+    /^[\w.:,-]+$/.test(folder) && error.message.includes(`${folder}: no such`)
+  );
+  if (missing === undefined) return undefined;
+  const bare = ["http", "scripts", "allow-net", "allow-run", "allow-env"].find((
+    flag,
+  ) => uses(flag).includes(undefined));
+  const hint = missing === positionals[0]
+    ? didYouMean(missing, COMMANDS.keys())
+    : bare && ` A flag's value follows "=", as in --${bare}=${missing}.`;
+  return hint ? new UsageError(error.message + hint) : undefined;
 }

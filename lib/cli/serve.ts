@@ -3,19 +3,18 @@ import { count, messageOf } from "../util/text.ts";
 import { serve } from "../transport/serve.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
-import { policyFrom } from "./policy.ts";
 import { diagnosticLines, startUpSummary } from "./summary.ts";
 import { oneLine } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const core = await openCore(args.positionals, args);
+  const core = await openCore(args, { runsSkills: true });
   const faults = new AbortController();
   try {
     const serving = await serve(core);
     logUncaughtFaults({ signal: faults.signal });
     // On stdio a signal just ends the process: children notice, and follow.
     if (serving.url) drainOnSignal(serving.stop);
-    startUpSummary(core, policyFrom(args), serving.url).forEach(log);
+    startUpSummary(core, serving.url).forEach(log);
 
     let shown = core.library.diagnostics;
     core.onReload(() => {

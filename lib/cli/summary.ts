@@ -1,10 +1,11 @@
 import { readToken, TOKEN_VARIABLE } from "../util/environment.ts";
-import type { Policy } from "../permissions/enforcer.ts";
+import { isDenoSkill } from "../runners/deno/confinement.ts";
 import { KINDS } from "../permissions/scope.ts";
 import type { Core } from "../protocol/core.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
 import { count, truncate } from "../util/text.ts";
 import { SERVER_INFO } from "../util/version.ts";
+import { policyFrom } from "./policy.ts";
 import { oneLine } from "./terminal.ts";
 
 const SHOWN_DIAGNOSTICS = 10;
@@ -15,18 +16,20 @@ const MANY_TOOLS = 100;
 /** What a person should know about a server that has just started. */
 export function startUpSummary(
   core: Core,
-  policy: Policy,
   url: string | undefined,
 ): string[] {
-  const { library, settings, sandbox } = core;
-  const withCode = library.skills.filter(({ entry }) => entry).length;
+  const { library, settings, services: { runners } } = core;
+  const notRun =
+    library.skills.filter((skill) =>
+      isDenoSkill(skill) && !runners.some(({ accepts }) => accepts(skill))
+    ).length;
   const lines = [
     `${SERVER_INFO.name} ${SERVER_INFO.version}: ${
       count(library.skills.length, "skill")
     } on ${url ?? "stdio"}, ${
       settings.strict ? "strict" : "permissive"
     } validation`,
-    `Grants: ${grants(core, policy).join(" ") || "none"}`,
+    `Grants: ${grants(core).join(" ") || "none"}`,
     ...blocked(core),
   ];
   if (library.skills.length === 0) {
@@ -34,10 +37,10 @@ export function startUpSummary(
       "No skills found. A skill is a folder that holds SKILL.md or effector.toml.",
     );
   }
-  if (withCode > 0 && !sandbox) {
+  if (notRun > 0) {
     lines.push(
       `${
-        count(withCode, "code skill")
+        count(notRun, "code skill")
       } served as instructions. To run code, add --allow-run=deno.`,
     );
   }
@@ -46,7 +49,7 @@ export function startUpSummary(
       "Some clients refuse this many tools. With --tools=search, skills are found by search instead.",
     );
   }
-  if (url && !readToken()) {
+  if (url && !readToken() && !core.team) {
     lines.push(
       `No token: any local program can connect. To require one, set ${TOKEN_VARIABLE} and give Deno --allow-env=${TOKEN_VARIABLE}.`,
     );
@@ -79,14 +82,12 @@ export function diagnosticLines(diagnostics: readonly Diagnostic[]): string[] {
 }
 
 /** Deno cannot list its scoped grants, so those show only as far as skills use them. */
-function grants(
-  { library, enforcer, sandbox }: Core,
-  policy: Policy,
-): string[] {
-  const declarations = new Set(
-    library.skills.map(({ permissions }) => permissions),
+function grants({ library, enforcer, settings }: Core): string[] {
+  const policy = policyFrom(settings);
+  const holders = new Map(
+    library.skills.map((skill) => [skill.permissions, skill]),
   );
-  const needs = [...declarations].flatMap(enforcer.required);
+  const needs = [...holders.values()].flatMap(enforcer.required);
   return KINDS.flatMap((kind) => {
     const scope = policy[kind];
     if (typeof scope !== "boolean") return `${kind}=${scope.join(",")}`;
@@ -97,7 +98,9 @@ function grants(
     const used = [...new Set(wanted)].filter((item) =>
       enforcer.grants(kind, [item])
     );
-    if (kind === "run" && sandbox) used.push("deno");
+    if (
+      kind === "run" && settings.execute && enforcer.grants("run", ["deno"])
+    ) used.push("deno");
     return used.length > 0 ? `${kind}=${truncate(used.join(","), 200)}` : [];
   });
 }
@@ -110,10 +113,10 @@ function blocked({ library, enforcer }: Core): string[] {
     `${count(skills.length, "skill")} blocked${
       skills.length > SHOWN_BLOCKED ? " (`effector-serve list` shows all)" : ""
     }:`,
-    ...skills.slice(0, SHOWN_BLOCKED).flatMap(({ name, permissions }) =>
-      enforcer.check(name, permissions).denied.map(({ reason }) =>
-        `  ${reason}`
-      )
-    ),
+    ...skills.slice(0, SHOWN_BLOCKED).flatMap((skill) =>
+      enforcer.denials(skill)
+    ).map((
+      { reason },
+    ) => `  ${reason}`),
   ];
 }

@@ -218,3 +218,22 @@ function withImplied(
   }
   return permissions;
 }
+
+/** Writes a declaration as an inline TOML table. A list implies its switch. */
+export function inlineTable(permissions: Permissions): string {
+  const implied = [
+    permissions.networkHosts && "network",
+    permissions.subprocessCommands && "subprocess",
+  ];
+  const pairs = Object.entries(permissions).filter(([key]) =>
+    !implied.includes(key)
+  ).map(([key, value]) =>
+    // Scopes hold no control characters, so their JSON is also their TOML.
+    `${kebab(key)} = ${
+      Array.isArray(value)
+        ? `[${value.map((item) => JSON.stringify(item)).join(", ")}]`
+        : value
+    }`
+  );
+  return `{ ${pairs.join(", ")} }`;
+}

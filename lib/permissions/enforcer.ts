@@ -1,20 +1,22 @@
-import { basename } from "node:path";
-import { TOKEN_VARIABLE } from "../util/environment.ts";
+import { isOwnSecret, readVariable } from "../util/environment.ts";
+import { memoize } from "../util/memoize.ts";
 import { absolutePath, resolveLinks } from "../util/paths.ts";
-import { quote, shellWord } from "../util/text.ts";
+import { quote } from "../util/text.ts";
 import type { Permissions } from "./declaration.ts";
 import { denoGrant } from "./deno_grant.ts";
-import { denoFlags, type Need, needsOf } from "./needs.ts";
-import { covers, type Kind, type Scope, splitHost } from "./scope.ts";
+import { mergedScope, type Need, needsOf } from "./needs.ts";
+import { describeNeed, flagRemedy, tableRemedy } from "./remedy.ts";
+import { isReserved, type Reserved } from "./reserved.ts";
+import { covers, type Kind, type Scope } from "./scope.ts";
 
 /** What the server lets skills have, beneath the ceiling of Deno's grant. */
 export type Policy = Readonly<Record<Kind, Scope>>;
 
 /** One declared permission that is not granted. */
 export interface Denial {
-  /** `network`, `subprocess`, `filesystem`, `envRead`, `envWrite` or `system`. */
+  /** `network`, `subprocess`, `filesystem`, `envRead`, `envWrite`, `system` or `lock`. */
   permission: string;
-  /** What is missing, and the flag that would grant it. */
+  /** What is missing, and what would grant it. */
   reason: string;
 }
 
@@ -26,134 +28,187 @@ export interface Verdict {
   denied: Denial[];
 }
 
-/** What the server holds for itself. No skill is satisfied by a grant of it. */
-export interface Reserved {
-  readonly deno?: string;
-  readonly address?: string;
+/** What the enforcer needs to know of a skill. */
+export interface Holder {
+  readonly name: string;
+  readonly permissions?: Permissions;
+  /** Counts toward blocking the skill, and is never given to it. */
+  readonly withdrawn?: Permissions;
+  /** The operator's grant to this skill alone. */
+  readonly table?: { readonly permissions?: Permissions };
 }
 
 export interface EnforcerOptions {
   readonly policy: Policy;
   readonly reserved?: Reserved;
+  /** What the operator's tables grant, each to its own skill. */
+  readonly tables?: readonly Permissions[];
   /** Kinds that Deno granted and the server then gave up. */
   readonly revoked?: readonly Kind[];
 }
 
 export interface Enforcer {
+  /** Checks a declaration that belongs to no served skill. */
   check(tool: string, declared: Permissions | undefined): Verdict;
-  /** What must be granted for a declaration to be allowed. */
-  required(declared: Permissions | undefined): Need[];
+  /** What a skill lacks, each with the flag or the table that would grant it. */
+  denials(skill: Holder): Denial[];
+  /** What Deno must grant for a skill to be allowed. */
+  required(skill: Holder): Need[];
   /** Whether the policy and Deno both grant a scope to the server's own use. */
   grants(kind: Kind, scope: true | readonly string[]): boolean;
   /** A quick test for many skills in one request. Do not keep it for longer. */
-  filter(): (skill: { readonly permissions?: Permissions }) => boolean;
+  filter(): (skill: Holder) => boolean;
+  /** The variables that an allowed skill's code is given, with their values. */
+  variables(skill: Holder): Record<string, string>;
 }
 
+type Part = true | string;
+const partsOf = ({ scope }: Need): readonly Part[] =>
+  scope === true ? [true] : scope;
+
 export function createEnforcer(
-  { policy, reserved = {}, revoked = [] }: EnforcerOptions,
+  { policy, reserved = {}, tables = [], revoked = [] }: EnforcerOptions,
 ): Enforcer {
-  function inPolicy(kind: Kind, scope: true | readonly string[]): boolean {
+  const inTables = Map.groupBy(tables.flatMap(needsOf), ({ kind }) => kind);
+  const tableNeeds = memoize((table: Permissions) => needsOf(table));
+
+  function inPolicy(kind: Kind, part: Part): boolean {
     const granted = policy[kind];
     if (typeof granted === "boolean") return granted;
     const entries = kind === "read" || kind === "write"
       ? granted.map(absolutePath).map(resolveLinks)
       : granted;
-    return scope !== true &&
-      scope.every((item) => entries.some((entry) => covers(kind, entry, item)));
+    return part !== true && entries.some((entry) => covers(kind, entry, part));
   }
 
-  function required(declared: Permissions | undefined): Need[] {
-    return needsOf(declared).map((need) =>
-      need.scope !== true &&
-        need.scope.some((item) => isReserved(need.kind, item, reserved))
+  function inOwnTable({ table }: Holder, kind: Kind, part: Part): boolean {
+    const needs = table?.permissions ? tableNeeds(table.permissions) : [];
+    return needs.some((need) =>
+      need.kind === kind &&
+      (need.scope === true ||
+        (part !== true && need.scope.some((item) => covers(kind, item, part))))
+    );
+  }
+
+  /** Whether an item is granted to another skill, and no flag names it for all. */
+  function isOthers(skill: Holder, kind: Kind, item: string): boolean {
+    const isIn = ({ scope }: Need): boolean =>
+      scope !== true && scope.some((entry) => covers(kind, entry, item));
+    if (!inTables.get(kind)?.some(isIn)) return false;
+    const isOwn = kind === "env"
+      ? skill.table?.permissions?.envRead?.includes(item) ||
+        skill.table?.permissions?.envWrite?.includes(item)
+      : inOwnTable(skill, kind, item);
+    return !isOwn && !(policy[kind] !== true && inPolicy(kind, item));
+  }
+
+  /**
+   * Deno cannot say whom a scoped grant was meant for. So what is the server's
+   * own, or another skill's, is met only by a grant of the whole kind.
+   */
+  function required(skill: Holder): Need[] {
+    return [...needsOf(skill.permissions), ...needsOf(skill.withdrawn)].map((
+      need,
+    ) =>
+      partsOf(need).some((part) =>
+          part !== true &&
+          (isReserved(need.kind, part, reserved) ||
+            (need.kind !== "env" && isOthers(skill, need.kind, part)))
+        )
         ? { ...need, scope: true }
         : need
     );
   }
 
-  /** What to change for a need to be met, or nothing if it is met. */
-  function remedy(need: Need): string | undefined {
+  /** Unlike a host or a path, another skill's variable is in no blanket grant. */
+  function othersVariables(skill: Holder, need: Need): string[] {
+    return need.kind !== "env" || need.scope === true
+      ? []
+      : need.scope.filter((name) => isOthers(skill, "env", name));
+  }
+
+  const isPermitted = (skill: Holder, need: Need): boolean =>
+    partsOf(need).every((part) =>
+      inPolicy(need.kind, part) || inOwnTable(skill, need.kind, part)
+    );
+
+  const isMet = (skill: Holder, need: Need): boolean =>
+    !isUnknownHome(need) && othersVariables(skill, need).length === 0 &&
+    isPermitted(skill, need) && denoGrant(need.kind, need.scope) === "granted";
+
+  function remedy(skill: Holder, need: Need): string {
     if (isUnknownHome(need)) {
       return `Start Deno with --allow-env=HOME, so that "~" can be resolved.`;
     }
-    const permitted = inPolicy(need.kind, need.scope);
-    const grant = denoGrant(need.kind, need.scope);
-    if (permitted && grant === "granted") return undefined;
-    const flag = shellWord(denoFlags([need])[0]);
-    const start = `Deno with ${flag}${
-      grant === "denied" ? ` and no --deny-${need.kind} that overlaps it` : ""
-    }`;
-    if (permitted) return `Start ${start} to permit.`;
-    const use = `Use ${LONG_FLAGS.get(flag) ?? flag} to permit.`;
-    return grant === "granted" || revoked.includes(need.kind)
-      ? use
-      : `${use} Also start ${start}.`;
+    const taken = othersVariables(skill, need);
+    return taken.length > 0
+      ? `The operator's file keeps ${taken.join(", ")} from this skill.`
+      : flagRemedy(need, isPermitted(skill, need), revoked.includes(need.kind));
   }
 
-  function check(tool: string, declared: Permissions | undefined): Verdict {
-    const denied = required(declared).flatMap((need) => {
-      const advice = remedy(need);
-      return advice
-        ? [{
-          permission: need.permission,
-          reason: `Tool ${quote(tool)} requires ${describe(need)}. ${advice}`,
-        }]
-        : [];
+  function denials(skill: Holder, withTable = true): Denial[] {
+    return required(skill).filter((need) => !isMet(skill, need)).map((need) => {
+      const isInTable = othersVariables(skill, need).length === 0 &&
+        partsOf(need).every((part) => inOwnTable(skill, need.kind, part));
+      const table = withTable && !isInTable &&
+        tableRemedy(skill.name, skill.permissions, need.permission);
+      return {
+        permission: need.permission,
+        reason: `Tool ${quote(skill.name)} requires ${describeNeed(need)}. ${
+          remedy(skill, need)
+        }${table ? ` ${table}` : ""}`,
+      };
     });
-    return { allowed: denied.length === 0, denied };
   }
 
-  const grants: Enforcer["grants"] = (kind, scope) =>
-    inPolicy(kind, scope) && denoGrant(kind, scope) === "granted";
-
-  function filter(): ReturnType<Enforcer["filter"]> {
-    const known = new Map<Permissions, boolean>();
-    const isMet = (need: Need): boolean =>
-      !isUnknownHome(need) && grants(need.kind, need.scope);
-    return ({ permissions }) =>
-      !permissions ||
-      known.getOrInsertComputed(permissions, () =>
-        required(permissions).every(isMet));
-  }
-
-  return { check, required, grants, filter };
+  return {
+    denials,
+    required,
+    check(name, permissions) {
+      const denied = denials({ name, permissions }, false);
+      return { allowed: denied.length === 0, denied };
+    },
+    grants: (kind, scope) =>
+      (scope === true ? [true as const] : scope).every((part) =>
+        inPolicy(kind, part)
+      ) && denoGrant(kind, scope) === "granted",
+    filter() {
+      const known = new Map<Permissions, boolean>();
+      const isAllowed = (skill: Holder): boolean =>
+        required(skill).every((need) => isMet(skill, need));
+      return (skill) =>
+        skill.table || skill.withdrawn
+          ? isAllowed(skill)
+          : !skill.permissions ||
+            known.getOrInsertComputed(
+              skill.permissions,
+              () => isAllowed(skill),
+            );
+    },
+    variables(skill) {
+      const scope = mergedScope(
+        needsOf(skill.permissions).filter(({ kind }) => kind === "env"),
+      );
+      const names = scope === true ? everyVariable() : scope;
+      return Object.fromEntries(names.flatMap((name) => {
+        const value = isOwnSecret(name) || isOthers(skill, "env", name)
+          ? undefined
+          : readVariable(name);
+        return value === undefined ? [] : [[name, value]];
+      }));
+    },
+  };
 }
 
-const LONG_FLAGS = new Map([
-  ["--allow-net", "--allow-network"],
-  ["--allow-run", "--allow-subprocess"],
-]);
+/** What `"*"` stands for. It leaves out what would reconfigure the child process itself. */
+function everyVariable(): string[] {
+  if (denoGrant("env", true) !== "granted") return [];
+  return Object.keys(Deno.env.toObject()).filter((name) =>
+    !/^(DENO_|OTEL_|LD_|DYLD_|NODE_OPTIONS$)/.test(name)
+  );
+}
 
 function isUnknownHome({ permission, scope }: Need): boolean {
   return permission === "filesystem" && scope !== true &&
     scope.some((path) => path.startsWith("~"));
-}
-
-function isReserved(
-  kind: Kind,
-  item: string,
-  { deno = "deno", address }: Reserved,
-): boolean {
-  const program = (path: string): string =>
-    basename(path).toLowerCase().replace(/\.exe$/, "");
-  if (kind === "run") return ["deno", program(deno)].includes(program(item));
-  if (kind === "env") return item.toUpperCase() === TOKEN_VARIABLE;
-  if (kind !== "net" || address === undefined) return false;
-  const own = splitHost(address);
-  const wanted = splitHost(item);
-  // Deno reads a grant of 0.0.0.0:80 as port 80 of every host.
-  return covers(kind, item, address) ||
-    (["0.0.0.0", "[::]"].includes(own.host) && own.port === wanted.port);
-}
-
-function describe({ permission, kind, scope }: Need): string {
-  const what = {
-    network: ["network access", "to"],
-    subprocess: ["subprocess execution", "of"],
-    filesystem: [`filesystem ${kind} access`, "to"],
-    envRead: ["environment read access", "to"],
-    envWrite: ["environment write access", "to"],
-    system: ["system information", "on"],
-  }[permission];
-  return scope === true ? what[0] : `${what.join(" ")} ${scope.join(", ")}`;
 }

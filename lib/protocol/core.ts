@@ -1,29 +1,40 @@
-import { LIMITS } from "../util/limits.ts";
-import { log } from "../util/log.ts";
+/** Puts the server together. A new runner, check or observer is listed here. */
+
+import { type Access, type Check, createAccess } from "../access/access.ts";
+import { type Caller, OPERATOR } from "../access/caller.ts";
+import type { CallContext, Services } from "../calls/context.ts";
+import { recordTelemetry } from "../calls/record_telemetry.ts";
+import { createTelemetry } from "../calls/telemetry.ts";
+import { ownHosts, protectedFiles, type Settings } from "../config/settings.ts";
+import type { Team } from "../config/team.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
 import {
   createEnforcer,
   type Enforcer,
   type EnforcerOptions,
 } from "../permissions/enforcer.ts";
-import { createSandbox, type Sandbox } from "../runners/deno/sandbox.ts";
-import { closedPaths, type FileAccess } from "../skills/files/files.ts";
+import { createDenoRunner } from "../runners/deno/deno_runner.ts";
+import { protectedFilesCheck } from "../runners/deno/protected_files.ts";
+import type { Runner } from "../runners/runner.ts";
+import { createScheduler } from "../runners/scheduler.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
 import { createReloader } from "../skills/load/reload.ts";
-import type { Library } from "../skills/skill.ts";
 import { watchLibrary } from "../skills/load/watch.ts";
-import { createTelemetry, type Telemetry } from "../calls/telemetry.ts";
-import type { Settings } from "./settings.ts";
+import type { Library } from "../skills/skill.ts";
+import { log } from "../util/log.ts";
 
 /** The state that every transport, and the API, serves from. */
 export interface Core {
   readonly settings: Settings;
-  /** Replaced whole by a reload. A request reads it once. */
-  readonly library: Library;
+  readonly services: Services;
   readonly enforcer: Enforcer;
-  readonly telemetry: Telemetry | null;
-  /** Absent when code skills are served as instructions. */
-  readonly sandbox?: Sandbox;
+  /** Every served skill. A reload replaces it whole, and a request reads it once. */
+  readonly library: Library;
+  /** The callers in the operator's file. Once there are any, this is never absent. */
+  readonly team: Team | undefined;
+  accessFor(caller?: Caller): Access;
+  /** What an operator's health check should be told. */
+  problems(): string[];
   /** With `watch` set, starts watching if need be, and calls back after each reload. */
   onReload(listener: () => void): void;
   /** The server is waiting to exit, so code that has stopped responding is ended. */
@@ -32,78 +43,103 @@ export interface Core {
 }
 
 /** What a transport knows about one request. */
-export interface RequestContext {
-  readonly signal?: AbortSignal;
-  readonly onProgress?: (
-    progress: { progress: number; total: number; message: string },
-  ) => void;
-  /** The client cannot see this machine's files. */
-  readonly remote?: boolean;
-  /** The caller cannot wait, so no code may run. */
-  readonly synchronous?: boolean;
+export interface RequestContext
+  extends
+    Pick<CallContext, "signal" | "onProgress" | "remote" | "traceparent"> {
+  /** Default: the operator. */
+  readonly caller?: Caller;
 }
 
-/** @throws {UserError} if one of the folders cannot be read. */
+export interface CoreOptions
+  extends Pick<EnforcerOptions, "policy" | "revoked"> {
+  /** Leaves the lock unread, for the command that writes it. */
+  readonly ignoreLock?: boolean;
+  /** No skill will be called, so nothing is opened or started. */
+  readonly onlyLooks?: boolean;
+}
+
+/** @throws {UserError} if a folder, the lock or the call log cannot be used. */
 export async function createCore(
-  folders: readonly string[],
   settings: Settings,
-  grants: Omit<EnforcerOptions, "reserved">,
+  { ignoreLock, onlyLooks, ...grants }: CoreOptions,
 ): Promise<Core> {
-  const { address, deno = defaultDeno() } = settings;
-  const reloader = settings.watch ? createReloader({ folders }) : undefined;
-  let library = await (reloader?.load() ?? loadLibrary({ folders }));
+  const { deno = defaultDeno() } = settings;
   const enforcer = createEnforcer({
     ...grants,
-    reserved: { deno, address: address && `${address.host}:${address.port}` },
+    reserved: { deno, hosts: ownHosts(settings) },
+    tables: settings.tables.flatMap(({ permissions }) => permissions ?? []),
   });
-  const sandbox = settings.execute && denoGrant("run", [deno]) === "granted"
-    ? createSandbox({
-      deno,
-      timeoutSeconds: settings.timeout,
-      idleSeconds: LIMITS.idleSeconds,
-      log,
-      closedPaths: (skill) =>
-        closedPaths(accessOf({ library, enforcer }), skill),
-    })
-    : undefined;
+  const reloader = settings.watch ? createReloader(settings) : undefined;
+  let library = await (reloader?.load() ?? loadLibrary(settings));
+  const team = settings.watch && settings.config
+    ? (await import("../config/follow_team.ts")).followTeam(settings)
+    : () => settings.team;
+
+  const checks: Check[] = [];
+  if (settings.lock && !ignoreLock) {
+    const { lockCheck } = await import("../access/lock.ts");
+    checks.push(lockCheck(settings, settings.lock));
+  }
+
+  const scheduler = createScheduler(settings);
+  const runners: Runner<CallContext>[] = [];
+  if (settings.execute && denoGrant("run", [deno]) === "granted") {
+    runners.push(
+      createDenoRunner({ deno, scheduler, enforcer, library: () => library }),
+    );
+    if (settings.config) {
+      checks.push(protectedFilesCheck(protectedFiles(settings)));
+    }
+  }
+
+  const telemetry = settings.telemetry ? createTelemetry() : null;
+  const callLog = settings.callLog === undefined || onlyLooks
+    ? undefined
+    : await (await import("../calls/call_log.ts")).openCallLog(
+      settings.callLog,
+    );
+  const observers = [
+    telemetry && recordTelemetry(telemetry),
+    callLog?.observer,
+    mayExportTraces() && (await import("../calls/tracing.ts")).createTracing(),
+  ].flatMap((observer) => observer || []);
 
   const listeners: (() => void)[] = [];
   let stopWatching: (() => void) | undefined;
 
   function onLoad(next: Library): void {
     library = next;
-    sandbox?.keepOnly(next.skills);
+    scheduler.sweep();
     for (const listener of listeners) listener();
   }
 
   return {
     settings,
+    services: { settings, runners, observers, telemetry },
+    enforcer,
     get library() {
       return library;
     },
-    enforcer,
-    telemetry: settings.telemetry ? createTelemetry() : null,
-    sandbox,
+    get team() {
+      return team();
+    },
+    accessFor: (caller = OPERATOR) =>
+      createAccess(library, caller, enforcer, checks),
+    problems: () => [callLog?.problem() ?? []].flat(),
     onReload(listener) {
       listeners.push(listener);
       if (reloader) {
         stopWatching ??= watchLibrary(reloader, { onLoad, onProblem: log });
       }
     },
-    windDown: () => sandbox?.windDown(),
+    windDown: () => runners.forEach((runner) => runner.windDown?.()),
     async close() {
       stopWatching?.();
-      await sandbox?.close();
+      await scheduler.close();
+      await Promise.all(runners.map((runner) => runner.close?.()));
+      await callLog?.close();
     },
   };
-}
-
-/** The skills whose content a model may see, as of now. */
-export function accessOf(
-  { library, enforcer }: Pick<Core, "library" | "enforcer">,
-): FileAccess {
-  const isAllowed = enforcer.filter();
-  return { library, isVisible: (skill) => skill.forModel && isAllowed(skill) };
 }
 
 /** A compiled binary cannot act as `deno`, and `--allow-run=deno` means the one on PATH. */
@@ -112,4 +148,9 @@ function defaultDeno(): string {
       denoGrant("run", [Deno.execPath()]) === "granted"
     ? Deno.execPath()
     : "deno";
+}
+
+/** Whether a provider has registered with OpenTelemetry's API, as `OTEL_DENO` makes Deno's do. */
+function mayExportTraces(): boolean {
+  return Symbol.for("opentelemetry.js.api.1") in globalThis;
 }

@@ -1,27 +1,29 @@
 import type { JsonObject } from "../util/json.ts";
 import { count } from "../util/text.ts";
 import { SERVER_INFO } from "../util/version.ts";
-import type { Core } from "./core.ts";
+import type { Settings } from "../config/settings.ts";
+import type { CallContext } from "../calls/context.ts";
+import type { Library } from "../skills/skill.ts";
 
 /** The revisions that open with `initialize`, oldest first. */
 const REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
 
 export function initialize(
-  core: Core,
+  { settings, access }: CallContext,
   { protocolVersion = REVISIONS[0] }: JsonObject,
 ): JsonObject {
   return {
     protocolVersion:
       REVISIONS.find((revision) => revision === protocolVersion) ??
         REVISIONS.at(-1),
-    capabilities: capabilitiesOf(core, core.settings.watch),
+    capabilities: capabilitiesOf(settings, settings.watch),
     serverInfo: { ...SERVER_INFO },
-    instructions: instructionsOf(core),
+    instructions: instructionsOf(settings, access.library),
   };
 }
 
 export function capabilitiesOf(
-  { settings }: Core,
+  settings: Settings,
   listChanged: boolean,
 ): Record<string, JsonObject | boolean> {
   return {
@@ -29,13 +31,12 @@ export function capabilitiesOf(
     prompts: { listChanged },
     resources: { listChanged },
     completions: {},
-    logging: {},
     telemetry: settings.telemetry,
   };
 }
 
 /** Tells a model how to use the server. Some clients cut this at 2 KB. */
-export function instructionsOf({ settings, library }: Core): string {
+export function instructionsOf(settings: Settings, library: Library): string {
   const reach = settings.tools === "search"
     ? "They are not listed as tools. Before you start a task, call effector_discover with a few words about it as `query`; then use the best match with effector_run {skill, input}."
     : "Each is a tool: call the one whose description fits the task. effector_discover finds skills by words or by type.";

@@ -1,6 +1,6 @@
 import { asObject, isObject, isString, type JsonObject } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
-import { RPC, RpcError } from "../tools/rpc_error.ts";
+import { RPC, RpcError } from "./rpc_error.ts";
 
 /** The first revision of MCP that has no batches. Revisions sort as text. */
 const FIRST_WITHOUT_BATCHES = "2025-06-18";

@@ -1,71 +1,47 @@
-import { attempt, type Eventually } from "../util/eventually.ts";
+import type { Answer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
-import { log } from "../util/log.ts";
-import { FileError } from "../skills/files/files.ts";
-import { messageOf, truncate } from "../util/text.ts";
-import { RPC, RpcError } from "../tools/rpc_error.ts";
+import { truncate } from "../util/text.ts";
+import { callTool } from "./call_tool.ts";
 import type { Core, RequestContext } from "./core.ts";
-import { initialize } from "./initialize.ts";
-import { getPrompt, listPrompts } from "./prompts.ts";
+import { dispatch, type Method } from "./dispatch.ts";
+import { getPrompt } from "./get_prompt.ts";
+import { OPENING_METHODS } from "./opening_methods.ts";
 import {
   listResources,
   listResourceTemplates,
   readResource,
 } from "./resources.ts";
-import { callTool, listTools } from "./tools.ts";
+import { RPC, RpcError } from "./rpc_error.ts";
 
-type Method = (
-  core: Core,
-  params: JsonObject,
-  request: RequestContext,
-) => Eventually<object>;
-
-const METHODS = new Map<string, Method>(Object.entries({
-  "initialize": initialize,
-  "ping": () => ({}),
-  "tools/list": listTools,
-  "tools/call": callTool,
-  "prompts/list": listPrompts,
-  "prompts/get": getPrompt,
-  "resources/list": listResources,
-  "resources/templates/list": listResourceTemplates,
-  "resources/read": readResource,
-  // A prompt's one argument is free text, and logs go to stderr at any level.
-  "completion/complete": () => ({ completion: { values: [] } }),
-  "logging/setLevel": () => ({}),
-}));
+const METHODS = new Map<string, Method>([
+  ...OPENING_METHODS,
+  ...Object.entries<Method>({
+    "tools/call": callTool,
+    "prompts/get": getPrompt,
+    "resources/list": listResources,
+    "resources/templates/list": listResourceTemplates,
+    "resources/read": readResource,
+    // A prompt's arguments are free text, and logs go to stderr at any level.
+    "completion/complete": () => ({ completion: { values: [] } }),
+    "logging/setLevel": () => ({}),
+  }),
+]);
 
 /**
- * Answers one MCP request, whatever carried it.
+ * Gives the result of any MCP request, or the job that yields it.
  *
  * @throws {RpcError} and nothing else.
  */
 export function callMethod(
   core: Core,
-  method: string,
+  name: string,
   params: JsonObject,
   request: RequestContext,
-): Eventually<object> {
-  const answer = METHODS.get(method);
-  if (!answer) {
-    throw new RpcError(
-      RPC.methodNotFound,
-      `Method not found: ${truncate(method, 200)}`,
-    );
-  }
-  return attempt(() => answer(core, params, request), (error) => {
-    if (error instanceof RpcError) throw error;
-    if (error instanceof FileError) {
-      throw new RpcError(RPC.internalError, error.message);
-    }
-    log(
-      `Internal error in ${method}: ${
-        error instanceof Error && error.stack || messageOf(error)
-      }`,
-    );
-    throw new RpcError(
-      RPC.internalError,
-      "Internal error. The server's log has the details.",
-    );
-  });
+): Answer<object> {
+  const method = METHODS.get(name);
+  if (method) return dispatch(core, name, method, params, request);
+  throw new RpcError(
+    RPC.methodNotFound,
+    `Method not found: ${truncate(name, 200)}`,
+  );
 }

@@ -7,7 +7,7 @@ import {
   nestsDeeperThan,
 } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
-import { RPC, RpcError } from "../tools/rpc_error.ts";
+import { RPC, RpcError } from "./rpc_error.ts";
 
 export function invalidParams(message: string, data?: JsonObject): RpcError {
   return new RpcError(RPC.invalidParams, message, data);

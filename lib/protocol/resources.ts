@@ -1,26 +1,23 @@
 /** Skills' files as `skill://` resources, and telemetry as one more. */
 
-import type { JsonObject } from "../util/json.ts";
+import { readSkill } from "../calls/call_skill.ts";
+import type { CallContext } from "../calls/context.ts";
 import {
   fileContent,
   mimeTypeOf,
   parseSkillUri,
   skillUri,
 } from "../skills/files/file_content.ts";
-import {
-  DOCUMENT,
-  FileError,
-  listFiles,
-  readFile,
-} from "../skills/files/files.ts";
+import { DOCUMENT, listFiles, readFile } from "../skills/files/files.ts";
 import type { Skill } from "../skills/skill.ts";
-import type { Telemetry } from "../calls/telemetry.ts";
+import { type Answer, mapAnswer } from "../util/answer.ts";
+import type { JsonObject } from "../util/json.ts";
 import { quote } from "../util/text.ts";
-import { RPC, RpcError } from "../tools/rpc_error.ts";
-import { authorize } from "./call_skill.ts";
-import { accessOf, type Core } from "./core.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam, textParam } from "./params.ts";
+import { outputOf } from "./results.ts";
+import { RPC, RpcError } from "./rpc_error.ts";
+import { telemetryReport } from "./telemetry_report.ts";
 
 const TELEMETRY = {
   uri: "effector://telemetry",
@@ -29,11 +26,13 @@ const TELEMETRY = {
   mimeType: "application/json",
 };
 
-export function listResources(core: Core, params: JsonObject): JsonObject {
-  const access = accessOf(core);
+export function listResources(
+  { access, telemetry }: CallContext,
+  params: JsonObject,
+): JsonObject {
   const cursor = cursorParam(params);
   function* entriesOf(skill: Skill): Generator<JsonObject> {
-    if (!access.isVisible(skill)) return;
+    if (!access.files.isVisible(skill)) return;
     const { name, description, location } = skill;
     if (location.document) {
       yield {
@@ -43,7 +42,7 @@ export function listResources(core: Core, params: JsonObject): JsonObject {
         mimeType: "text/markdown",
       };
     }
-    for (const path of listFiles(access, skill)) {
+    for (const path of listFiles(access.files, skill)) {
       yield {
         uri: skillUri(name, path),
         name: `${name}/${path}`,
@@ -58,9 +57,7 @@ export function listResources(core: Core, params: JsonObject): JsonObject {
     lengthOf: (entry) => JSON.stringify(entry).length,
   });
   return {
-    resources: core.telemetry && !cursor
-      ? [{ ...TELEMETRY }, ...entries]
-      : entries,
+    resources: telemetry && !cursor ? [{ ...TELEMETRY }, ...entries] : entries,
     ...more,
   };
 }
@@ -75,64 +72,30 @@ export function listResourceTemplates(): JsonObject {
   };
 }
 
-export function readResource(core: Core, params: JsonObject): JsonObject {
+export function readResource(
+  context: CallContext,
+  params: JsonObject,
+): Answer<JsonObject> {
+  const { access, telemetry } = context;
   const uri = textParam(params, "uri");
-  if (uri === TELEMETRY.uri && core.telemetry) {
-    return {
-      contents: [{
-        uri,
-        mimeType: TELEMETRY.mimeType,
-        text: JSON.stringify(telemetryReport(core.telemetry)),
-      }],
-    };
+  if (uri === TELEMETRY.uri && telemetry) {
+    const text = JSON.stringify(telemetryReport(telemetry, access));
+    return { contents: [{ uri, mimeType: TELEMETRY.mimeType, text }] };
   }
-  const access = accessOf(core);
-  const { skill, path } = resolveUri(core, uri);
-  try {
-    return {
-      contents: [{
-        ...fileContent(skill.name, path, readFile(access, skill, path)),
-        uri,
-      }],
-    };
-  } catch (error) {
-    throw error instanceof FileError ? notFound(uri, error.message) : error;
-  }
-}
-
-/** The skill and path that a URI names, once the skill has passed its check. */
-export function resolveUri(
-  core: Core,
-  uri: string,
-): { skill: Skill; path: string } {
   const parsed = uri.length < 16_384 ? parseSkillUri(uri) : undefined;
-  const skill = parsed && core.library.findTool(parsed.skill);
+  const skill = parsed && access.library.findTool(parsed.skill);
   if (!skill) throw notFound(uri, quote(uri));
-  authorize(core, skill);
-  return { skill, path: parsed.path };
+  const { path } = parsed;
+  const read = (): JsonObject =>
+    fileContent(skill.name, path, readFile(access.files, skill, path));
+  return mapAnswer(readSkill(context, "read", skill, read), (outcome) => {
+    if (outcome.status === "failed") throw notFound(uri, outcome.message);
+    return { contents: [{ ...outputOf(outcome), uri }] };
+  });
 }
 
 function notFound(uri: string, detail: string): RpcError {
   return new RpcError(RPC.resourceNotFound, `Resource not found: ${detail}`, {
     uri: uri.slice(0, 16_384),
   });
-}
-
-function telemetryReport(telemetry: Telemetry): JsonObject {
-  const durations = telemetry.getRecent(Infinity).flatMap((event) =>
-    event.type === "call" ? event.durationMs ?? [] : []
-  ).sort((a, b) => a - b);
-  const percentile = (share: number): number | null =>
-    durations[Math.ceil(share * durations.length) - 1] ?? null;
-  return {
-    ...telemetry.getStats(),
-    latencyMs: {
-      p50: percentile(0.5),
-      p95: percentile(0.95),
-      p99: percentile(0.99),
-      max: percentile(1),
-    },
-    lifetime: telemetry.getLifetime(),
-    recent: telemetry.getRecent(20),
-  };
 }

@@ -1,5 +1,5 @@
-import { LIMITS } from "../util/limits.ts";
 import { findChains, reachableTypes } from "../search/find_chains.ts";
+import { COMPOSE } from "./definitions.ts";
 import { jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
 import { typeHint } from "../search/type_hint.ts";
@@ -19,48 +19,15 @@ export interface ComposeArguments {
 }
 
 const MAX_REACHABLE = 100;
-const TYPE_NAME = { type: "string", minLength: 1, maxLength: 1000 };
 
-export const composeTool: Tool<Directory, ToolResult> = defineTool({
-  name: "effector_compose",
-  description:
-    "Find chains of skills that turn one type into another, shortest first. Run one with effector_run.",
-  inputSchema: {
-    type: "object",
-    properties: {
-      from_type: {
-        ...TYPE_NAME,
-        description: "The type you have, such as CodeDiff",
-      },
-      to_type: {
-        ...TYPE_NAME,
-        description: "The type you want, such as Notification",
-      },
-      max_depth: {
-        type: "integer",
-        minimum: 1,
-        maximum: LIMITS.chainLength,
-        description: "The most steps in a chain (3)",
-      },
-      limit: {
-        type: "integer",
-        minimum: 1,
-        maximum: 1000,
-        description: "How many chains to return (5)",
-      },
-      allowed_only: {
-        type: "boolean",
-        description: "Leave out skills whose permissions are not granted",
-      },
-    },
-    required: ["from_type", "to_type"],
-  },
-  annotations: { readOnlyHint: true },
-}, compose);
+export const composeTool: Tool<Directory, ToolResult> = defineTool(
+  COMPOSE,
+  compose,
+);
 
 function compose(
   args: ComposeArguments,
-  { library, enforcer }: Directory,
+  { access: { library, isAllowed } }: Directory,
 ): ToolResult {
   const {
     from_type = "",
@@ -71,7 +38,6 @@ function compose(
   } = args;
   const from = from_type.trim();
   const to = to_type.trim();
-  const isAllowed = enforcer.filter();
   const query = {
     from,
     to,

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../util/json.ts";
-import type { SkillSummary } from "../skills/skill.ts";
+import { needsOf } from "../permissions/needs.ts";
+import type { Skill, SkillSummary } from "../skills/skill.ts";
 import { portableInputSchema } from "../types/portable_schema.ts";
 
 const ANY_OBJECT = { type: "object", properties: {} };
@@ -11,6 +12,25 @@ export function inputSchemaOf(
     (input?.shape ? portableInputSchema(input.shape) : ANY_OBJECT);
   const description = contract?.input?.description;
   return description ? { ...schema, description } : schema;
+}
+
+/** Where each of a skill's permissions comes from, and who must grant it. */
+export function grantsOf(
+  { table, declared }: SkillSummary & Pick<Skill, "table" | "declared">,
+): { permission: string; scope: true | readonly string[]; source: string }[] {
+  const sources = [
+    ["manifest", declared],
+    [`operator's file: [skills.${table?.name}]`, table?.permissions],
+  ] as const;
+  return sources.flatMap(([source, permissions]) =>
+    needsOf(permissions).map(({ permission, kind, scope }) => ({
+      permission: permission === "filesystem"
+        ? `filesystem ${kind}`
+        : permission,
+      scope,
+      source,
+    }))
+  );
 }
 
 /** The three names that every reply gives for an interface. */

@@ -4,6 +4,7 @@ import { acceptsScore, producesScore } from "../types/assignability.ts";
 import type { DataType } from "../types/catalog.ts";
 import { compilePattern, type Pattern } from "../types/pattern.ts";
 import { interfaceOf } from "./describe_skill.ts";
+import { DISCOVER } from "./definitions.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
 import { searchText } from "../search/text_search.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
@@ -27,54 +28,14 @@ export interface DiscoverArguments {
   offset?: number;
 }
 
-export const discoverTool: Tool<Directory, ToolResult> = defineTool({
-  name: "effector_discover",
-  description:
-    "Find skills by what they do (query), by the types they accept and produce, or by name. Filters combine. The best matches come first.",
-  inputSchema: {
-    type: "object",
-    properties: {
-      query: {
-        type: "string",
-        maxLength: 10_000,
-        description: "A few words about the task",
-      },
-      input_type: {
-        type: "string",
-        maxLength: 1000,
-        description: "A type you have, such as CodeDiff",
-      },
-      output_type: {
-        type: "string",
-        maxLength: 1000,
-        description: "A type you want, such as Markdown or *Report",
-      },
-      name_pattern: {
-        type: "string",
-        description: "A regular expression for the name, in any letter case",
-      },
-      allowed_only: {
-        type: "boolean",
-        description: "Leave out skills whose permissions are not granted",
-      },
-      limit: {
-        type: "integer",
-        minimum: 0,
-        description: "How many matches to return (50)",
-      },
-      offset: {
-        type: "integer",
-        minimum: 0,
-        description: "How many matches to skip (0)",
-      },
-    },
-  },
-  annotations: { readOnlyHint: true },
-}, discover);
+export const discoverTool: Tool<Directory, ToolResult> = defineTool(
+  DISCOVER,
+  discover,
+);
 
 function discover(
   args: DiscoverArguments,
-  { library, enforcer }: Directory,
+  { access: { library, isAllowed } }: Directory,
 ): ToolResult {
   const { limit = 50, offset = 0, allowed_only } = args;
   const filters = {
@@ -93,7 +54,6 @@ function discover(
     return errorResult(`Invalid name_pattern: ${messageOf(error)}`);
   }
 
-  const isAllowed = enforcer.filter();
   const inputScore = input_type
     ? remembering(acceptsScore(library.catalog, input_type))
     : () => 1;

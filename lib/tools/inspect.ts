@@ -1,6 +1,7 @@
 import { quote, truncate } from "../util/text.ts";
 import { portableOutputSchema } from "../types/portable_schema.ts";
-import { fullInterfaceOf, inputSchemaOf } from "./describe_skill.ts";
+import { fullInterfaceOf, grantsOf, inputSchemaOf } from "./describe_skill.ts";
+import { INSPECT } from "./definitions.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, nearestTools, type Tool } from "./tool.ts";
 
@@ -12,22 +13,14 @@ export interface InspectArguments {
 
 const MAX_LISTED = 100;
 
-export const inspectTool: Tool<Directory, ToolResult> = defineTool({
-  name: "effector_inspect",
-  description:
-    "Show one skill's types, schemas, permissions and metadata, and whether it is allowed. With no name, list skills.",
-  inputSchema: {
-    type: "object",
-    properties: {
-      tool_name: { type: "string", description: "The skill's name" },
-    },
-  },
-  annotations: { readOnlyHint: true },
-}, inspect);
+export const inspectTool: Tool<Directory, ToolResult> = defineTool(
+  INSPECT,
+  inspect,
+);
 
 function inspect(
   { tool_name }: InspectArguments,
-  { library, enforcer }: Directory,
+  { access: { library, verdict } }: Directory,
 ): ToolResult {
   const listed = library.tools.slice(0, MAX_LISTED);
   const total = library.tools.length;
@@ -60,6 +53,7 @@ function inspect(
     inputSchema: inputSchemaOf(skill),
     outputSchema: skill.output?.shape &&
       portableOutputSchema(skill.output.shape),
-    ...enforcer.check(skill.name, skill.permissions),
+    grants: grantsOf(skill),
+    ...verdict(skill),
   });
 }

@@ -1,5 +1,9 @@
+import { readSkill } from "../calls/call_skill.ts";
+import type { CallContext } from "../calls/context.ts";
+import { type Answer, mapAnswer } from "../util/answer.ts";
 import { type FileContent, fileContent } from "../skills/files/file_content.ts";
-import { FileError, listFiles, readFile } from "../skills/files/files.ts";
+import { listFiles, readFile } from "../skills/files/files.ts";
+import { READ } from "./definitions.ts";
 import {
   type AnyContent,
   errorResult,
@@ -7,12 +11,7 @@ import {
   text,
   type ToolResult,
 } from "./result.ts";
-import {
-  defineTool,
-  type Tool,
-  type ToolContext,
-  unknownSkill,
-} from "./tool.ts";
+import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
 
 interface ReadArguments {
   skill: string;
@@ -25,65 +24,46 @@ const LISTED_FILES = 500;
 /** The formats that models can look at. */
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 
-export const readTool: Tool<ToolContext, ToolResult<AnyContent>> = defineTool({
-  name: "effector_read",
-  description:
-    "Read one of a skill's supporting files. With no path, list them.",
-  inputSchema: {
-    type: "object",
-    properties: {
-      skill: { type: "string", description: "The skill's name" },
-      path: {
-        type: "string",
-        maxLength: 4096,
-        description:
-          "The path inside the skill's folder, such as references/api.md",
-      },
-      offset: {
-        type: "integer",
-        minimum: 0,
-        description:
-          "Characters of a text file, or entries of the list, to skip",
-      },
-      limit: {
-        type: "integer",
-        minimum: 1,
-        description: "The most characters, or entries, to return",
-      },
-    },
-    required: ["skill"],
-  },
-  annotations: { readOnlyHint: true },
-}, read);
+export const readTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
+  READ,
+  read,
+);
 
 function read(
   { skill: name, path, offset = 0, limit }: ReadArguments,
-  context: ToolContext,
-): ToolResult<AnyContent> {
-  const skill = context.library.findTool(name);
-  if (!skill) return unknownSkill(context.library, name);
-  context.authorize(skill);
-  if (!path) {
-    const files = [...listFiles(context, skill)];
-    return jsonResult({
-      files: files.slice(offset, offset + (limit ?? LISTED_FILES)),
-      total: files.length,
-    });
-  }
-  try {
-    return {
-      content: blocksOf(
-        fileContent(skill.name, path, readFile(context, skill, path)),
-        offset,
-        limit,
-      ),
-    };
-  } catch (error) {
-    if (!(error instanceof FileError)) throw error;
-    return errorResult(error.message, {
-      files: [...listFiles(context, skill).take(50)],
-    });
-  }
+  context: CallContext,
+): Answer<ToolReply> {
+  const { library, files: access } = context.access;
+  const skill = library.findTool(name);
+  if (!skill) return unknownSkill(library, name);
+  const answer = readSkill(
+    context,
+    "read",
+    skill,
+    (): ToolResult<AnyContent> => {
+      if (path) {
+        const file = fileContent(
+          skill.name,
+          path,
+          readFile(access, skill, path),
+        );
+        return { content: blocksOf(file, offset, limit) };
+      }
+      const files = [...listFiles(access, skill)];
+      return jsonResult({
+        files: files.slice(offset, offset + (limit ?? LISTED_FILES)),
+        total: files.length,
+      });
+    },
+  );
+  return mapAnswer(answer, (outcome): ToolReply => {
+    if (outcome.status === "ok") return outcome.output;
+    return outcome.status === "failed"
+      ? errorResult(outcome.message, {
+        files: [...listFiles(access, skill).take(50)],
+      })
+      : outcome;
+  });
 }
 
 function blocksOf(

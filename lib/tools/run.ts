@@ -1,17 +1,13 @@
-import { attempt, type Eventually, then } from "../util/eventually.ts";
-import type { JsonObject } from "../util/json.ts";
-import { LIMITS } from "../util/limits.ts";
+import { callSkill } from "../calls/call_skill.ts";
+import type { CallContext } from "../calls/context.ts";
 import type { Skill } from "../skills/skill.ts";
 import { assignability } from "../types/assignability.ts";
-import { errorResult, text, type ToolResult } from "./result.ts";
-import { Refusal } from "./rpc_error.ts";
-import {
-  defineTool,
-  type Outcome,
-  type Tool,
-  type ToolContext,
-  unknownSkill,
-} from "./tool.ts";
+import { type Answer, mapAnswer } from "../util/answer.ts";
+import type { JsonObject } from "../util/json.ts";
+import { LIMITS } from "../util/limits.ts";
+import { RUN } from "./definitions.ts";
+import { errorResult } from "./result.ts";
+import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
 
 interface RunArguments {
   skill?: string;
@@ -24,48 +20,26 @@ interface Completed {
   readonly output: unknown;
 }
 
-export const runTool: Tool<ToolContext, Eventually<ToolResult>> = defineTool({
-  name: "effector_run",
-  description:
-    "Use one skill, or a chain in which each output is the next input. A chain is checked whole before it starts. It stops at a skill that gives instructions: follow them, then run the rest.",
-  inputSchema: {
-    type: "object",
-    properties: {
-      skill: {
-        type: "string",
-        description: "The skill's name. Give this or chain",
-      },
-      chain: {
-        type: "array",
-        items: { type: "string" },
-        maxItems: LIMITS.chainLength,
-        description: "Skill names, in order",
-      },
-      input: {
-        type: "object",
-        description:
-          "The first skill's input, as effector_inspect describes it",
-      },
-    },
-  },
-}, run);
+export const runTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
+  RUN,
+  run,
+);
 
 function run(
   { skill: single, chain = [], input = {} }: RunArguments,
-  context: ToolContext,
-): Eventually<ToolResult> {
+  context: CallContext,
+): Answer<ToolReply> {
+  const { library, isAllowed } = context.access;
   if (Boolean(single) === chain.length > 0) {
     return errorResult("Give either skill or chain.");
   }
   const steps: Skill[] = [];
   for (const name of single ? [single] : chain) {
-    const skill = context.library.findTool(name);
-    if (!skill) return unknownSkill(context.library, name);
+    const skill = library.findTool(name);
+    if (!skill) return unknownSkill(library, name);
     steps.push(skill);
   }
-  if (single) {
-    return then(context.call(steps[0], input), ({ result }) => result);
-  }
+  if (single) return callSkill(context, steps[0], input);
 
   for (const [index, { name, input: wanted }] of steps.entries()) {
     const before: Skill | undefined = steps[index - 1];
@@ -76,7 +50,8 @@ function run(
       `No step ran: ${before.name} produces ${before.output.name}, but ${name} takes ${wanted.name}. effector_compose finds chains that fit.`;
     return errorResult(error, { step: index + 1, skill: name });
   }
-  steps.forEach(context.authorize);
+  const blocked = steps.find((skill) => !isAllowed(skill));
+  if (blocked) return callSkill(context, blocked, input);
   return runFrom(steps, [], input, [], context);
 }
 
@@ -85,69 +60,62 @@ function runFrom(
   steps: readonly Skill[],
   completed: readonly Completed[],
   input: unknown,
-  notes: ToolResult["content"],
-  context: ToolContext,
-): Eventually<ToolResult> {
+  notes: readonly string[],
+  context: CallContext,
+): Answer<ToolReply> {
   const skill = steps[completed.length];
   const step = completed.length + 1;
-  context.progress(completed.length, steps.length, `Running ${skill.name}`);
-  const outcome = attempt(
-    () => context.call(skill, input),
-    (error): Outcome => {
-      // Once a step has run, its output must not be lost to a protocol error.
-      if (
-        !(error instanceof Refusal) ||
-        (completed.length === 0 && error.data?.direction !== "output")
-      ) throw error;
-      return { kind: "failure", result: error.toResult() };
-    },
-  );
+  const report = (progress: number, message: string): void =>
+    context.onProgress?.({ progress, total: steps.length, message });
+  report(completed.length, `Running ${skill.name}`);
 
-  return then(outcome, (outcome) => {
-    const { result } = outcome;
-    if (outcome.kind === "output") {
-      const allNotes = [...notes, ...result.content.slice(1)];
-      if (step < steps.length) {
+  return mapAnswer(
+    callSkill(context, skill, input),
+    (outcome): Answer<ToolReply> => {
+      if (outcome.status === "ok") {
+        const { output, warning } = outcome;
+        if (step === steps.length) {
+          report(step, "Done");
+          return { ...outcome, notes };
+        }
         return runFrom(
           steps,
-          [...completed, { skill: skill.name, output: outcome.output }],
-          outcome.output,
-          allNotes,
+          [...completed, { skill: skill.name, output }],
+          output,
+          warning
+            ? [...notes, `Warning from ${skill.name}: ${warning}`]
+            : notes,
           context,
         );
       }
-      context.progress(step, steps.length, "Done");
-      return { ...result, content: [result.content[0], ...allNotes] };
-    }
-    if (outcome.kind === "failure") {
-      const error = `Step ${step} (${skill.name}) failed. ${
-        result.content[0].text
-      }`;
-      return {
-        ...result,
-        ...errorResult(error, {
-          step,
-          skill: skill.name,
-          completed: withinLimit(completed),
-        }),
+      if (outcome.status !== "instructions") {
+        // Once a step has run, its output must not be lost to a protocol error.
+        if (outcome.refused && completed.length === 0) return outcome;
+        const error = `Step ${step} (${skill.name}) failed. ${outcome.message}`;
+        return {
+          ...errorResult(error, {
+            step,
+            skill: skill.name,
+            completed: withinLimit(completed),
+          }),
+          ...outcome.details && { _meta: outcome.details },
+        };
+      }
+      const remaining = steps.slice(step).map(({ name }) => name);
+      const next = remaining.length > 0
+        ? "Follow the instructions on this input, then call effector_run with `remaining` as chain and your result as input."
+        : "Follow the instructions on this input. That ends the chain.";
+      const handOver = {
+        next,
+        step,
+        skill: skill.name,
+        input,
+        remaining,
+        completed: completed.map(({ skill }) => skill),
       };
-    }
-    const remaining = steps.slice(step).map(({ name }) => name);
-    const next = remaining.length > 0
-      ? "Follow the instructions on this input, then call effector_run with `remaining` as chain and your result as input."
-      : "Follow the instructions on this input. That ends the chain.";
-    const handOver = {
-      next,
-      step,
-      skill: skill.name,
-      input,
-      remaining,
-      completed: completed.map(({ skill }) => skill),
-    };
-    return {
-      content: [...result.content, ...notes, text(JSON.stringify(handOver))],
-    };
-  });
+      return { ...outcome, notes: [...notes, JSON.stringify(handOver)] };
+    },
+  );
 }
 
 /** Keeps the latest outputs that fit in one reply, since a retry starts from the last. */

@@ -1,67 +1,32 @@
-import type { Eventually } from "../util/eventually.ts";
-import { asObject, isObject, type JsonObject } from "../util/json.ts";
-import type { Enforcer } from "../permissions/enforcer.ts";
-import type { FileAccess } from "../skills/files/files.ts";
-import type { Library, Skill, SkillDirectory } from "../skills/skill.ts";
-import { nearest } from "../util/spelling.ts";
-import { quote } from "../util/text.ts";
+import type { Outcome } from "../calls/outcome.ts";
+import type { Verdict } from "../permissions/enforcer.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import type { DataType } from "../types/catalog.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
 import { validate } from "../types/validate.ts";
-import { errorResult, type ToolResult } from "./result.ts";
+import {
+  asObject,
+  isObject,
+  type JsonObject,
+  nestsDeeperThan,
+} from "../util/json.ts";
+import { LIMITS } from "../util/limits.ts";
+import { nearest } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
+import type { ObjectSchema, ToolDefinition } from "./definitions.ts";
+import { type AnyContent, errorResult, type ToolResult } from "./result.ts";
 
-/** A tool as `tools/list` shows it. */
-export interface ToolDefinition {
-  /** What to call it by. */
-  name: string;
-  /** The skill's own name, where that is not a valid tool name. */
-  title?: string;
-  /** What it does and when to use it. */
-  description: string;
-  /** The JSON Schema of its arguments. */
-  inputSchema: ObjectSchema;
-  /** The JSON Schema of a code skill's output. */
-  outputSchema?: ObjectSchema;
-  /** MCP's hints about its behaviour. */
-  annotations?: Record<string, boolean>;
-}
-
-/** A JSON Schema for an object. */
-export interface ObjectSchema {
-  /** Always `"object"`. */
-  type: string;
-  /** The schema of each field. */
-  properties: Record<string, Record<string, unknown>>;
-  /** The fields that must be present. */
-  required?: string[];
-  /** Any other keyword. */
-  [keyword: string]: unknown;
-}
-
-/** Enough for the tools that only look at what skills declare. */
+/** The part of a call's context that is enough to look at what skills declare. */
 export interface Directory {
-  readonly library: SkillDirectory;
-  readonly enforcer: Pick<Enforcer, "check" | "filter">;
-}
-
-/** How a call to a skill ended. */
-export type Outcome =
-  | { readonly kind: "instructions" | "failure"; readonly result: ToolResult }
-  | {
-    readonly kind: "output";
-    readonly result: ToolResult;
-    readonly output: unknown;
+  readonly access: {
+    readonly library: SkillDirectory;
+    verdict(skill: SkillSummary): Verdict;
+    isAllowed(skill: SkillSummary): boolean;
   };
-
-/** The server's one call path, lent to the tools that reach skills' content. */
-export interface ToolContext extends Directory, FileAccess {
-  readonly library: Library;
-  /** @throws {Refusal} unless everything the skill declares is granted. */
-  authorize(skill: Skill): void;
-  /** @throws {Refusal} */
-  call(skill: Skill, input: unknown): Eventually<Outcome>;
-  progress(done: number, total: number, message: string): void;
 }
+
+/** A built-in tool answers in its own words, or with the outcome of a skill. */
+export type ToolReply = ToolResult<AnyContent> | Outcome;
 
 export interface Tool<Context, Result> {
   readonly definition: ToolDefinition;
@@ -86,6 +51,8 @@ export function defineTool<Args, Context, Result>(
       const args = isObject(given)
         ? parseJsonFields(withoutNulls(given, schema), schema)
         : given ?? {};
+      const tooDeep = depthError(args);
+      if (tooDeep) return tooDeep;
       const { valid, errors } = validate(type, args);
       // `Args` is the schema written as a type, and the schema has just held.
       return valid
@@ -93,6 +60,15 @@ export function defineTool<Args, Context, Result>(
         : errorResult(errors.join("; "));
     },
   };
+}
+
+/** Limits hold after every parse, and JSON may have come as text inside an argument. */
+export function depthError(parsed: unknown): ToolResult | undefined {
+  return nestsDeeperThan(parsed, LIMITS.nesting)
+    ? errorResult(
+      `The arguments pass the limit of ${LIMITS.nesting} levels of nesting.`,
+    )
+    : undefined;
 }
 
 /** Models send `null` for an optional argument that they do not use. */

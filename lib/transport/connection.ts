@@ -17,7 +17,7 @@ import {
   type Payload,
   type RequestId,
 } from "../protocol/json_rpc.ts";
-import { RPC, RpcError } from "../tools/rpc_error.ts";
+import { RPC, RpcError } from "../protocol/rpc_error.ts";
 import type { Channel, Engine, Outgoing, Peer } from "./engine.ts";
 
 export const FIRST_STATELESS_REVISION = "2026-07-28";

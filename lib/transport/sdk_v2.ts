@@ -23,10 +23,12 @@ export const SHARED_METHODS: readonly string[] = [
 
 /** One server: for a stdio connection, or for a single HTTP request. */
 export function createV2Server(core: Core, peer: Peer): McpServer {
+  const { settings } = core;
+  const { library } = core.accessFor(peer.context.caller);
   const mcp = new McpServer(SERVER_INFO, {
-    capabilities: capabilitiesOf(core, core.settings.watch),
-    instructions: instructionsOf(core),
-    extensions: [skillsExtension(core)],
+    capabilities: capabilitiesOf(settings, settings.watch),
+    instructions: instructionsOf(settings, library),
+    extensions: [skillsExtension(core, peer.context)],
   });
   // A handler that is registered by name gets the SDK's own check of its
   // parameters, which refuses some that the other revisions' engine accepts.
@@ -37,7 +39,7 @@ export function createV2Server(core: Core, peer: Peer): McpServer {
   ) => {
     const request = contextOf(peer, signal, _meta?.progressToken, notify);
     const published = method === "resources/read"
-      ? await readPublishedDocument(core, params.uri)
+      ? await readPublishedDocument(core, params, request)
       : undefined;
     return { ...published ?? await answer(core, method, params, request) };
   };

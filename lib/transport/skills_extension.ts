@@ -13,10 +13,13 @@ import {
 import { isString, type JsonObject } from "../util/json.ts";
 import { formatBytes } from "../util/limits.ts";
 import { log } from "../util/log.ts";
-import { accessOf, type Core } from "../protocol/core.ts";
+import { readSkill } from "../calls/call_skill.ts";
+import type { Core, RequestContext } from "../protocol/core.ts";
+import { dispatch } from "../protocol/dispatch.ts";
+import { mapAnswer, resultOf } from "../util/answer.ts";
 import { paginate } from "../protocol/paginate.ts";
 import { cursorParam, invalidParams } from "../protocol/params.ts";
-import { resolveUri } from "../protocol/resources.ts";
+import { outputOf } from "../protocol/results.ts";
 import { conformingDocument } from "../skills/files/conforming_document.ts";
 import { fileContent, parseSkillUri } from "../skills/files/file_content.ts";
 import {
@@ -37,12 +40,15 @@ type Published = { entry: Entry } | { excluded: string };
 const PAGE_SIZE = 100;
 const reported = new WeakSet<Skill>();
 
-export function skillsExtension(core: Core): SkillsExtension {
+export function skillsExtension(
+  core: Core,
+  request: RequestContext,
+): SkillsExtension {
   async function list(
     { cursor }: { cursor?: string },
   ): Promise<{ skills: Entry[]; nextCursor?: string }> {
-    const access = accessOf(core);
-    const { entries, more } = paginate(access.library.tools, {
+    const { library, files: access } = core.accessFor(request.caller);
+    const { entries, more } = paginate(library.tools, {
       cursor: cursorParam({ cursor }),
       size: PAGE_SIZE,
       entriesOf: (skill) => access.isVisible(skill) ? [skill] : [],
@@ -64,9 +70,16 @@ export function skillsExtension(core: Core): SkillsExtension {
   }
 
   async function get(uri: string): Promise<Entry | undefined> {
-    if (!namesDocument(core, uri)) return undefined;
-    const { skill } = resolveUri(core, uri);
-    const published = await publish(accessOf(core), skill);
+    const skill = skillAt(core, request, uri);
+    if (!skill) return undefined;
+    const published = await readAs(
+      core,
+      "skills/get",
+      {},
+      request,
+      skill,
+      publish,
+    );
     if ("entry" in published) return published.entry;
     throw invalidParams(
       `${skill.name} is served only as a tool: ${published.excluded}`,
@@ -82,21 +95,58 @@ export function skillsExtension(core: Core): SkillsExtension {
 /** The SKILL.md whose digest the extension lists, if `uri` names one. */
 export async function readPublishedDocument(
   core: Core,
-  uri: unknown,
+  params: JsonObject,
+  request: RequestContext,
 ): Promise<JsonObject | undefined> {
-  if (!isString(uri) || !namesDocument(core, uri)) return undefined;
-  const { skill } = resolveUri(core, uri);
-  const bytes = isSpecName(skill.name)
-    ? await documentOf(accessOf(core), skill).catch(() => undefined)
-    : undefined;
-  return bytes &&
-    { contents: [{ ...fileContent(skill.name, DOCUMENT, bytes), uri }] };
+  const { uri } = params;
+  const skill = isString(uri) && skillAt(core, request, uri);
+  if (!skill || !isSpecName(skill.name)) return undefined;
+  const bytes = await readAs(
+    core,
+    "resources/read",
+    params,
+    request,
+    skill,
+    documentOf,
+  );
+  return { contents: [{ ...fileContent(skill.name, DOCUMENT, bytes), uri }] };
 }
 
-function namesDocument({ library }: Core, uri: string): boolean {
+/** The skill whose SKILL.md a URI names exactly, among those that the caller has. */
+function skillAt(
+  core: Core,
+  { caller }: RequestContext,
+  uri: string,
+): Skill | undefined {
   const parsed = parseSkillUri(uri);
-  return parsed?.path === DOCUMENT &&
-    library.findTool(parsed.skill)?.name === parsed.skill;
+  const skill = parsed?.path === DOCUMENT
+    ? core.accessFor(caller).library.findTool(parsed.skill)
+    : undefined;
+  return skill?.name === parsed?.skill ? skill : undefined;
+}
+
+/** Reads a skill as any method does: past its access check, and observed. */
+async function readAs<Result extends object>(
+  core: Core,
+  method: string,
+  params: JsonObject,
+  request: RequestContext,
+  skill: Skill,
+  read: (access: FileAccess, skill: Skill) => Promise<Result>,
+): Promise<Result> {
+  return await resultOf(dispatch<Result>(
+    core,
+    method,
+    (context) => {
+      const job = (): Promise<Result> => read(context.access.files, skill);
+      return mapAnswer(
+        readSkill<Result>(context, "read", skill, () => job),
+        outputOf,
+      );
+    },
+    params,
+    request,
+  ));
 }
 
 /** Computes a skill's digests from the bytes that a read would return now. */

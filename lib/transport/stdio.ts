@@ -12,7 +12,7 @@ import {
   readPayload,
   refusedPayload,
 } from "../protocol/json_rpc.ts";
-import { RPC } from "../tools/rpc_error.ts";
+import { RPC } from "../protocol/rpc_error.ts";
 import { createConnection } from "./connection.ts";
 import type { Serving } from "./serving.ts";
 import { createOutput } from "./stdout.ts";

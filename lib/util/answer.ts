@@ -22,3 +22,16 @@ export function mapAnswer<T, U>(
     ? async () => resultOf(change(await answer()))
     : change(answer);
 }
+
+/** Turns what `work` throws into a result, whether it throws now or in its job. */
+export function catchAnswer<T>(
+  work: () => Answer<T>,
+  recover: (error: unknown) => T,
+): Answer<T> {
+  try {
+    const answer = work();
+    return isJob(answer) ? () => Promise.try(answer).catch(recover) : answer;
+  } catch (error) {
+    return recover(error);
+  }
+}

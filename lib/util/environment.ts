@@ -1,6 +1,16 @@
 /** Holds the bearer token for HTTP. No skill is ever given it. */
 export const TOKEN_VARIABLE = "EFFECTOR_TOKEN";
 
+/** Holds the key for the embeddings endpoint. No skill is ever given it. */
+export const EMBEDDINGS_KEY_VARIABLE = "EFFECTOR_EMBEDDINGS_KEY";
+
+/** Whether a variable holds one of the server's own secrets. */
+export function isOwnSecret(variable: string): boolean {
+  return [TOKEN_VARIABLE, EMBEDDINGS_KEY_VARIABLE].includes(
+    variable.toUpperCase(),
+  );
+}
+
 const OWN_VARIABLES = [
   "HOME",
   "USERPROFILE",
@@ -8,7 +18,10 @@ const OWN_VARIABLES = [
   "TMPDIR",
   "TEMP",
   "SystemRoot",
+  "XDG_CACHE_HOME",
+  "LOCALAPPDATA",
   TOKEN_VARIABLE,
+  EMBEDDINGS_KEY_VARIABLE,
 ];
 let remembered: ReadonlyMap<string, string | undefined> | undefined;
 

@@ -1,5 +1,5 @@
 import {
-  buildServer,
+  createGuardedServer,
   type ServerOptions,
 } from "../../lib/api/guarded_server.ts";
 import type { Wire } from "./clients.ts";
@@ -11,7 +11,7 @@ export async function serving(
   options: ServerOptions = {},
 ) {
   const dir = folder(...[files].flat());
-  const server = await buildServer(dir.path, options);
+  const server = await createGuardedServer(dir.path, options);
   const request = (method: string, params?: unknown): Wire =>
     server.handleRequest({ id: 1, method, params });
   const call = (name: string, args?: unknown) =>

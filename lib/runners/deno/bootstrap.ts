@@ -5,6 +5,8 @@
 
 /** The first line on the child's stdin. Calls follow, one on each line. */
 export interface Setup {
+  /** The URL of the skill's thread. It comes here, as a command line may be short. */
+  readonly host: string;
   readonly entry: string;
   readonly permissions: Deno.PermissionOptionsObject;
   /** The child's private DENO_DIR. */
@@ -32,7 +34,7 @@ export interface Reply {
  * The child's main thread. It runs no skill code, so it sees the end of stdin
  * even while the skill spins: no child outlives the server.
  */
-async function relay(hostUrl: string): Promise<void> {
+async function relay(): Promise<void> {
   const encoder = new TextEncoder();
   let setup: Setup | undefined;
   let worker: Worker | undefined;
@@ -44,8 +46,33 @@ async function relay(hostUrl: string): Promise<void> {
     } catch { /* Gone already. */ }
   }
 
+  function descendants(pid: number | string): string[] {
+    try {
+      return [...Deno.readDirSync(`/proc/${pid}/task`)].flatMap(({ name }) =>
+        Deno.readTextFileSync(`/proc/${pid}/task/${name}/children`).split(" ")
+      ).filter(Boolean).flatMap((child) => [child, ...descendants(child)]);
+    } catch {
+      return [];
+    }
+  }
+
+  /** This process leads a group. On Linux, a program that left it is found too. */
+  function endTree(): void {
+    if (Deno.build.os === "windows") {
+      const args = ["/f", "/t", "/pid", `${Deno.pid}`];
+      return void new Deno.Command("taskkill", { args }).outputSync();
+    }
+    for (const pid of [...descendants(Deno.pid), -Deno.pid]) {
+      try {
+        Deno.kill(Number(pid), "SIGKILL");
+      } catch { /* It has ended already. */ }
+    }
+  }
+
   function exit(): never {
+    worker?.terminate();
     removeCache();
+    if (setup?.permissions.run) endTree();
     Deno.exit(0);
   }
 
@@ -63,16 +90,18 @@ async function relay(hostUrl: string): Promise<void> {
     if (message.id === undefined) exit();
   }
 
-  function start({ permissions }: Setup): Worker {
+  function start({ host, permissions }: Setup): Worker {
     // Not inline: `deno` is missing from the stable type of these options.
     const options = { type: "module", deno: { permissions } } as const;
-    const started = new Worker(hostUrl, options);
+    const started = new Worker(host, options);
     started.onmessage = ({ data }) =>
       data === "tidy" ? removeCache() : reply(Object(data));
     started.onerror = (event) => {
       event.preventDefault();
       reply({ error: event.message });
     };
+    // A skill that never finishes loading never asks for this.
+    setTimeout(removeCache, 200);
     return started;
   }
 
@@ -158,14 +187,21 @@ function host(scope: Pick<Worker, "postMessage" | "addEventListener">): void {
   });
 }
 
+/** Escapes only what a URL would lose or misread, to keep it short. */
 const moduleUrl = (source: string): string =>
   `data:text/javascript,${
-    encodeURIComponent(source.replace(/^\s+(\/\/.*\n)?/gm, ""))
+    source.replace(/^\s+(\/\/.*\n|\/\*\*.*\n)?/gm, "").replace(
+      /[^\w.,:;=(){}[\]/*+-]/gu,
+      (character) =>
+        `%${character.charCodeAt(0).toString(16).padStart(2, "0")}`,
+    )
   }`;
 
 /** The child's main module. A `data:` URL works from JSR and from a binary. */
-export function bootstrapUrl(): string {
-  return moduleUrl(
-    `await (${relay})(${JSON.stringify(moduleUrl(`(${host})(self)`))})`,
-  );
+export function relayUrl(): string {
+  return moduleUrl(`await (${relay})()`);
+}
+
+export function hostUrl(): string {
+  return moduleUrl(`(${host})(self)`);
 }

@@ -10,21 +10,22 @@ import { readLines, TOO_LONG } from "../../util/lines.ts";
 import { messageOf, quote, truncate } from "../../util/text.ts";
 import type { Call } from "./bootstrap.ts";
 import type { Confinement } from "./confinement.ts";
-import { SandboxError } from "./sandbox_error.ts";
+import { RunError } from "../run_error.ts";
 
 /** One confined `deno` process. Nothing that it writes is trusted. */
 export interface Child {
-  /** Resolves with the skill's output. With no input, shows that it responds. */
-  call(input?: unknown): Promise<unknown>;
-  /** Ends the process, and fails its open calls with `cause`. */
-  kill(cause: string): void;
-  /** Whether the process keeps the server from exiting. */
-  setHeld(held: boolean): void;
+  /** Resolves with the skill's output. Only a call in progress keeps the server alive. */
+  call(input: unknown): Promise<unknown>;
+  /** Ends the process and all that it started, and resolves once it has ended. */
+  stop(): Promise<void>;
+  /** Stops the process, for this cause, unless the skill's thread soon responds. */
+  stopIfStuck(cause: string): void;
   /** False from the moment it is known to be ending. */
   isAlive(): boolean;
-  readonly ended: Promise<void>;
 }
 
+/** How long a thread may go without responding, once that is in doubt. */
+const PATIENCE_MS = 2000;
 const MAX_LOG_BYTES = 64 * 1024;
 /** The output is JSON text inside a JSON string, which can double its size. */
 const MAX_LINE_BYTES = 2 * LIMITS.outputBytes + 1024;
@@ -32,13 +33,13 @@ const TOO_LARGE = `its output passes the limit of ${
   formatBytes(LIMITS.outputBytes)
 }`;
 
-/** @throws {SandboxError} if `deno` cannot be started. */
+/** @throws {RunError} if `deno` cannot be started. */
 export function startChild(
   deno: string,
-  { args, env, setup }: Confinement,
+  { setup, ...options }: Confinement,
   log: (line: string) => void,
 ): Child {
-  const process = spawn(deno, { args, env });
+  const process = spawn(deno, options);
   const stdin = process.stdin.getWriter();
   const open = new Map<unknown, PromiseWithResolvers<unknown>>();
   let nextId = 0;
@@ -54,16 +55,22 @@ export function startChild(
 
   function fail(cause: string): void {
     endedBy ??= cause;
-    for (const call of open.values()) call.reject(new SandboxError(endedBy));
+    for (const call of open.values()) call.reject(new RunError(endedBy));
     open.clear();
   }
 
-  function kill(cause: string): void {
+  /** The end of stdin tells the child to clear up and exit. A signal would skip that. */
+  function stop(cause = "it was stopped"): Promise<void> {
+    if (endedBy !== undefined) return ended;
     fail(cause);
     process.ref();
-    try {
-      process.kill("SIGKILL");
-    } catch { /* It has ended already. */ }
+    stdin.close().catch(() => {});
+    const timer = setTimeout(() => {
+      try {
+        process.kill("SIGKILL");
+      } catch { /* It has ended already. */ }
+    }, 5 * PATIENCE_MS);
+    return ended.finally(() => clearTimeout(timer));
   }
 
   function print(line: string | typeof TOO_LONG): void {
@@ -80,7 +87,7 @@ export function startChild(
       parseJson(line.slice(setup.marker.length)),
     );
     if (id === undefined) {
-      return kill(
+      return void stop(
         isString(error)
           ? explain(error)
           : "it sent a reply that cannot be read",
@@ -92,11 +99,11 @@ export function startChild(
         Buffer.byteLength(json) <= LIMITS.outputBytes
       ? parseJson(json)
       : undefined;
-    if (isString(error)) call?.reject(new SandboxError(explain(error)));
-    else if (output === undefined) call?.reject(new SandboxError(TOO_LARGE));
+    if (isString(error)) call?.reject(new RunError(explain(error)));
+    else if (output === undefined) call?.reject(new RunError(TOO_LARGE));
     else if (nestsDeeperThan(output, LIMITS.nesting)) {
       call?.reject(
-        new SandboxError(
+        new RunError(
           `its output passes the limit of ${LIMITS.nesting} levels`,
         ),
       );
@@ -104,14 +111,14 @@ export function startChild(
   }
 
   // A subprocess of the skill may hold the pipes open, so their end is not waited for long.
-  const stop = new AbortController();
+  const giveUp = new AbortController();
   async function follow(
     stream: ReadableStream<Uint8Array>,
     maxBytes: number,
     take: typeof print,
   ): Promise<void> {
     const reader = stream.getReader();
-    stop.signal.addEventListener(
+    giveUp.signal.addEventListener(
       "abort",
       () => void reader.cancel().catch(() => {}),
     );
@@ -132,7 +139,7 @@ export function startChild(
   ]);
 
   const ended = process.status.then(async ({ code, signal }) => {
-    const timer = setTimeout(() => stop.abort(), 200);
+    const timer = setTimeout(() => giveUp.abort(), 200);
     await drained;
     clearTimeout(timer);
     fail(
@@ -143,22 +150,29 @@ export function startChild(
     await stdin.close().catch(() => {});
   });
 
+  function ask(input?: unknown): Promise<unknown> {
+    if (endedBy !== undefined) return Promise.reject(new RunError(endedBy));
+    const call: Call = { id: nextId++, input };
+    const result = Promise.withResolvers<unknown>();
+    send(call);
+    open.set(call.id, result);
+    return result.promise;
+  }
+
   send(setup);
   return {
     call(input) {
-      if (endedBy !== undefined) {
-        return Promise.reject(new SandboxError(endedBy));
-      }
-      const call: Call = { id: nextId++, input };
-      const result = Promise.withResolvers<unknown>();
-      open.set(call.id, result);
-      send(call);
-      return result.promise;
+      process.ref();
+      return ask(input ?? null).finally(() => {
+        if (endedBy === undefined) process.unref();
+      });
     },
-    kill,
-    setHeld: (held) => held ? process.ref() : process.unref(),
+    stop: () => stop(),
+    stopIfStuck(cause) {
+      const timer = setTimeout(stop, PATIENCE_MS, cause);
+      ask().catch(() => {}).finally(() => clearTimeout(timer));
+    },
     isAlive: () => endedBy === undefined,
-    ended,
   };
 }
 
@@ -173,13 +187,13 @@ function spawn(deno: string, options: Deno.CommandOptions): Deno.ChildProcess {
     }).spawn();
   } catch (error) {
     if (error instanceof Deno.errors.NotFound) {
-      throw new SandboxError(
+      throw new RunError(
         `code skills need Deno, and ${
           quote(deno)
         } was not found. Put deno on PATH, or pass --deno=PATH`,
       );
     }
-    throw new SandboxError(
+    throw new RunError(
       `${quote(deno)} cannot be started: ${messageOf(error)}`,
     );
   }

@@ -1,6 +1,6 @@
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { readVariable, TOKEN_VARIABLE } from "../../util/environment.ts";
+import { readVariable } from "../../util/environment.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { deniedPorts } from "../../permissions/deno_grant.ts";
 import {
@@ -13,14 +13,16 @@ import {
 import { KINDS } from "../../permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { quote } from "../../util/text.ts";
-import { bootstrapUrl, type Setup } from "./bootstrap.ts";
+import { hostUrl, relayUrl, type Setup } from "./bootstrap.ts";
 import { readablePaths } from "./readable_paths.ts";
-import { SandboxError } from "./sandbox_error.ts";
+import { RunError } from "../run_error.ts";
 
 /** How to start `deno` so that a skill has what it declared and no more. */
 export interface Confinement {
   readonly args: string[];
   readonly env: Record<string, string>;
+  /** Whether it leads a process group, so that it can end all that it started. */
+  readonly detached: boolean;
   readonly setup: Setup;
 }
 
@@ -39,11 +41,25 @@ const FIXED_FLAGS = [
   `--v8-flags=--max-old-space-size=${LIMITS.heapMegabytes}`,
 ];
 
+/** The variables without which a program that a skill starts may not be found or work. */
+export const PROGRAM_VARIABLES: readonly string[] = Deno.build.os === "windows"
+  ? ["PATH", "SystemRoot", "TEMP"]
+  : ["PATH"];
+
+export function isDenoSkill({ entry }: Skill): boolean {
+  return entry !== undefined && !/\.(py|ya?ml)$/i.test(entry);
+}
+
 /**
  * @param closed Real paths in the skill's folder that belong to blocked skills.
- * @throws {SandboxError} if the skill's folder would let it out.
+ * @param variables The declared variables, with their values.
+ * @throws {RunError} if the skill's folder would let it out.
  */
-export function confine(skill: Skill, closed: readonly string[]): Confinement {
+export function confine(
+  skill: Skill,
+  closed: readonly string[],
+  variables: Record<string, string>,
+): Confinement {
   const { location: { realFolder }, permissions = {}, entry = "" } = skill;
   const own = readablePaths(skill.location, closed);
   const needs = needsOf(permissions);
@@ -71,7 +87,7 @@ export function confine(skill: Skill, closed: readonly string[]): Confinement {
     item,
   ) => item.includes(","));
   if (split !== undefined) {
-    throw new SandboxError(
+    throw new RunError(
       `the path ${
         quote(split)
       } holds a comma, which would split Deno's flag. Rename it`,
@@ -79,22 +95,27 @@ export function confine(skill: Skill, closed: readonly string[]): Confinement {
   }
 
   const denyFlags = denied.length > 0 ? [`--deny-net=${denied.join(",")}`] : [];
+  const startsPrograms = scopeOf(needs, "run") !== false;
   return {
     args: [
       "run",
       ...FIXED_FLAGS,
-      ...denoFlags(held),
+      // Only the trusted main thread holds this, to find and end the programs.
+      ...startsPrograms ? ["--allow-all"] : denoFlags(held),
       ...denyFlags,
-      bootstrapUrl(),
+      relayUrl(),
     ],
+    detached: startsPrograms && Deno.build.os !== "windows",
     env: {
-      ...variablesFor(needs),
+      ...variables,
+      ...systemVariables(startsPrograms),
       DENO_DIR: cache,
       DENO_NO_UPDATE_CHECK: "1",
       DENO_NO_PACKAGE_JSON: "1",
       NO_COLOR: "1",
     },
     setup: {
+      host: hostUrl(),
       entry: pathToFileURL(join(realFolder, entry)).href,
       permissions: {
         ...Object.fromEntries(
@@ -118,30 +139,23 @@ function scopeOf(
   return ofKind.length > 0 && mergedScope(ofKind);
 }
 
-function variablesFor(needs: readonly Need[]): Record<string, string> {
-  const declared = scopeOf(needs, "env") || [];
-  // "Every variable" leaves out those that would reconfigure the child itself.
-  const names = declared === true
-    ? Object.keys(Deno.env.toObject()).filter((name) =>
-      !/^(DENO_|LD_|DYLD_|NODE_OPTIONS$)/.test(name)
-    )
-    : declared;
+/** The skill's own code can read these only if it declares them. */
+function systemVariables(startsPrograms: boolean): Record<string, string> {
   // Windows cannot open a socket without SystemRoot.
-  const entries = [...names, "SystemRoot"].flatMap((name) => {
-    const value = name.toUpperCase() === TOKEN_VARIABLE
-      ? undefined
-      : readVariable(name);
-    return value === undefined ? [] : [[name, value]];
-  });
-  // Deno needs PATH to find a command. The skill can read it only if declared.
-  if (scopeOf(needs, "run")) {
-    entries.push([
-      "PATH",
-      readVariable("PATH") ??
-        ["/usr/local/bin", "/usr/bin", "/bin", dirname(Deno.execPath())].join(
-          delimiter,
-        ),
-    ]);
-  }
-  return Object.fromEntries(entries);
+  const entries = (startsPrograms ? PROGRAM_VARIABLES : ["SystemRoot"]).flatMap(
+    (name) => {
+      const value = readVariable(name);
+      return value === undefined ? [] : [[name, value]];
+    },
+  );
+  const usual = [
+    "/usr/local/bin",
+    "/usr/bin",
+    "/bin",
+    dirname(Deno.execPath()),
+  ];
+  return {
+    ...startsPrograms && { PATH: usual.join(delimiter) },
+    ...Object.fromEntries(entries),
+  };
 }

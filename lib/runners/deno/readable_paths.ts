@@ -3,14 +3,14 @@ import { childPath, isWithin, mayRead } from "../../util/paths.ts";
 import { denoGrant } from "../../permissions/deno_grant.ts";
 import type { SkillLocation } from "../../skills/skill.ts";
 import { quote } from "../../util/text.ts";
-import { SandboxError } from "./sandbox_error.ts";
+import { RunError } from "../run_error.ts";
 
 /**
  * The real paths that cover a skill's folder, but none of the `closed` paths in
  * it, nor any that the server's own `--deny-read` names. Passing that flag on
  * would be shorter, but Deno gives no worker a folder that is partly denied.
  *
- * @throws {SandboxError} for a link that leads anywhere else: Deno would follow it.
+ * @throws {RunError} for a link that leads anywhere else: Deno would follow it.
  */
 export function readablePaths(
   { folder, realFolder }: SkillLocation,
@@ -42,7 +42,7 @@ export function readablePaths(
           return [];
         }
         if (isSymlink && !leadsWithin(path)) {
-          throw new SandboxError(
+          throw new RunError(
             `the link ${
               quote(relative(folder, path))
             } does not stay in the skill's folder. Replace it with a copy`,

@@ -6,7 +6,7 @@ import {
 import { createHash, timingSafeEqual } from "node:crypto";
 import { readToken, TOKEN_VARIABLE } from "../../util/environment.ts";
 import { splitHost } from "../../permissions/scope.ts";
-import type { Address } from "../../protocol/settings.ts";
+import type { Address } from "../../config/settings.ts";
 import { UsageError } from "../../util/user_error.ts";
 import type { Exchange } from "./exchange.ts";
 

@@ -7,7 +7,7 @@ import {
   readPayload,
   refusedPayload,
 } from "../../protocol/json_rpc.ts";
-import { RPC, RpcError } from "../../tools/rpc_error.ts";
+import { RPC, RpcError } from "../../protocol/rpc_error.ts";
 import type { ByteBudget } from "./byte_budget.ts";
 import type { Exchange } from "./exchange.ts";
 

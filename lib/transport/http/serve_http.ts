@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import { log } from "../../util/log.ts";
 import { count } from "../../util/text.ts";
 import type { Core } from "../../protocol/core.ts";
-import type { Address } from "../../protocol/settings.ts";
+import type { Address } from "../../config/settings.ts";
 import { internalError } from "../connection.ts";
 import type { Serving } from "../serving.ts";
 import { answerPost, type Subscription } from "./answer_post.ts";

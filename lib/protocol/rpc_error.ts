@@ -1,5 +1,4 @@
 import type { JsonObject } from "../util/json.ts";
-import { text, type ToolResult } from "./result.ts";
 
 export const RPC = {
   parseError: -32700,
@@ -19,12 +18,5 @@ export class RpcError extends Error {
     super(message);
     this.code = code;
     this.data = data;
-  }
-}
-
-/** A validation or permission error, which `--errors=tool` shows to the model. */
-export class Refusal extends RpcError {
-  toResult(): ToolResult {
-    return { content: [text(this.message)], isError: true, _meta: this.data };
   }
 }

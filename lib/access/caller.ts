@@ -1,0 +1,15 @@
+/** Who is calling. Callers of different names share no process and no workspace. */
+export interface Caller {
+  readonly name: string;
+  /** The skills that exist for this caller. Without it, all of them do. */
+  readonly skills?: NameFilter;
+}
+
+export interface NameFilter {
+  /** Equal for two filters that pass the same names. */
+  readonly key: string;
+  has(name: string): boolean;
+}
+
+/** Whoever started the server: the caller on stdio, in the API and with `EFFECTOR_TOKEN`. */
+export const OPERATOR: Caller = { name: "operator" };

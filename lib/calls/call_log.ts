@@ -1,0 +1,102 @@
+import { denoGrant } from "../permissions/deno_grant.ts";
+import { log } from "../util/log.ts";
+import { count, messageOf, shellWord } from "../util/text.ts";
+import { UsageError } from "../util/user_error.ts";
+import type { Activity, Observer } from "./observe.ts";
+
+export interface CallLog {
+  readonly observer: Observer;
+  /** Why the last write failed, if it did. */
+  problem(): string | undefined;
+  /** Writes what is still held. */
+  close(): Promise<void>;
+}
+
+/** A request by one of these that reaches no skill was refused, and gets a line too. */
+const USES = new Set(["tools/call", "prompts/get", "resources/read"]);
+const BATCH_MS = 20;
+const RETRY_MS = 1000;
+const MAX_HELD_LINES = 100_000;
+
+/**
+ * Adds a line of JSON to a file for each call, prompt, file read and refusal.
+ * The file is opened for each batch, so that it can be moved away at any time.
+ *
+ * @throws {UsageError} if Deno does not let the file be written.
+ */
+export async function openCallLog(path: string): Promise<CallLog> {
+  if (denoGrant("write", [path]) !== "granted") {
+    throw new UsageError(
+      `To write the call log, start Deno with ${
+        shellWord(`--allow-write=${path}`)
+      }.`,
+    );
+  }
+  const hasInner = new WeakSet<Activity>();
+  let held: string[] = [];
+  let lost = 0;
+  let problem: string | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let writing = Promise.resolve();
+
+  async function write(): Promise<void> {
+    const lines = held;
+    held = [];
+    try {
+      // One write, so that lines stay whole in a file that replicas share.
+      await Deno.writeTextFile(path, lines.join(""), { append: true });
+      if (problem) {
+        log(`The call log is written again; ${count(lost, "line")} lost.`);
+      }
+      [problem, lost] = [undefined, 0];
+    } catch (error) {
+      const cause = `The call log cannot be written: ${messageOf(error)}`;
+      if (cause !== problem) log(`error: ${problem = cause}`);
+      held = [...lines, ...held];
+      Deno.unrefTimer(timer ??= setTimeout(flush, RETRY_MS));
+    }
+  }
+
+  function flush(): Promise<void> {
+    clearTimeout(timer);
+    timer = undefined;
+    return writing = writing.then(write);
+  }
+
+  const observer: Observer = (activity) => {
+    const { kind, method, parent } = activity;
+    if (parent) hasInner.add(parent);
+    if (kind === "request" && !USES.has(method)) return undefined;
+    return ({ caller, skill, script, status, durationMs }) => {
+      const isWrapper = kind === "request" || kind === "tool";
+      if (isWrapper && hasInner.has(activity)) return;
+      if (held.length >= MAX_HELD_LINES) return void lost++;
+      const line = {
+        time: new Date().toISOString(),
+        caller,
+        method,
+        skill,
+        script,
+        outcome: status,
+        durationMs: Math.round(durationMs * 1000) / 1000,
+        traceId: activity.traceId,
+      };
+      held.push(`${JSON.stringify(line)}\n`);
+      timer ??= setTimeout(flush, BATCH_MS);
+    };
+  };
+
+  await flush();
+  return {
+    observer,
+    problem: () => problem,
+    async close() {
+      await flush();
+      clearTimeout(timer);
+      const unwritten = held.length + lost;
+      if (unwritten > 0) {
+        log(`error: The call log lacks its last ${count(unwritten, "line")}.`);
+      }
+    },
+  };
+}

@@ -1,0 +1,139 @@
+/** The one call path: admit, run, settle. */
+
+import { pathToFileURL } from "node:url";
+import { baseDirOf, instructionsFor } from "../runners/instructions.ts";
+import { RunError } from "../runners/run_error.ts";
+import type { Ending } from "../runners/runner.ts";
+import { FileError } from "../skills/files/files.ts";
+import type { Skill } from "../skills/skill.ts";
+import { parseJsonFields } from "../types/parse_json_fields.ts";
+import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";
+import { isObject, nestsDeeperThan } from "../util/json.ts";
+import { LIMITS } from "../util/limits.ts";
+import { checkType, mismatch } from "./check_type.ts";
+import type { CallContext } from "./context.ts";
+import { observe, type Subject } from "./observe.ts";
+import type { CheckedEnding, Outcome } from "./outcome.ts";
+
+/** Calls a skill for a client, a workflow, the command line or the API. */
+export function callSkill(
+  context: CallContext,
+  skill: Skill,
+  given: unknown,
+): Answer<Outcome> {
+  return useSkill(context, { kind: "call" }, skill, (context) => {
+    const input = isObject(given)
+      ? parseJsonFields(given, skill.input?.shape)
+      : given;
+    // A field that came as JSON text has only now been parsed.
+    if (nestsDeeperThan(input, LIMITS.nesting)) return TOO_DEEP;
+    const check = checkType(skill, "input", input);
+    const typeChecks = check ? [check] : [];
+    const wrong = check && mismatch(check);
+    if (wrong && context.settings.strict) {
+      return { ...wrong, typeChecks, refused: true };
+    }
+
+    const runner = context.runners.find(({ accepts }) => accepts(skill));
+    const ending = endingOf(
+      context,
+      skill,
+      () => (runner?.run ?? instructionsFor)(skill, input, context),
+    );
+    return mapAnswer(
+      ending,
+      (ending) =>
+        settle(skill, { ...ending, typeChecks, warning: wrong?.message }),
+    );
+  });
+}
+
+/**
+ * Every use of a skill comes through here, be it a call, a script, a prompt or
+ * a file: `use` runs only if the caller may reach the skill, and is observed.
+ */
+export function useSkill<Output>(
+  context: CallContext,
+  subject: Omit<Subject, "skill">,
+  skill: Skill,
+  use: (context: CallContext) => Answer<CheckedEnding<Output>>,
+): Answer<Outcome<Output>> {
+  return observe<CheckedEnding<Output>>(
+    context,
+    { ...subject, skill: skill.name },
+    (context) =>
+      refusalOf(context, skill) ??
+        endingOf(context, skill, () => use(context)),
+  );
+}
+
+/** Reads something of a skill that the caller may reach. */
+export function readSkill<Output>(
+  context: CallContext,
+  kind: "prompt" | "read",
+  skill: Skill,
+  read: () => Answer<Output>,
+): Answer<Outcome<Output>> {
+  return useSkill(
+    context,
+    { kind },
+    skill,
+    () => mapAnswer(read(), (output) => ({ status: "ok", output } as const)),
+  );
+}
+
+const TOO_DEEP: CheckedEnding = {
+  status: "invalid",
+  message: `The input passes the limit of ${LIMITS.nesting} levels of nesting`,
+  refused: true,
+};
+
+function refusalOf(
+  { access }: CallContext,
+  skill: Skill,
+): CheckedEnding<never> | undefined {
+  const { allowed, denied } = access.verdict(skill);
+  return allowed ? undefined : {
+    status: "denied",
+    message: `Permission denied: ${
+      denied.map(({ reason }) => reason).join("; ")
+    }`,
+    details: { code: "EFFECTOR_PERMISSION_DENIED", denied },
+    denied,
+    refused: true,
+  };
+}
+
+/** Turns the failures that are the skill's, and not the server's, into endings. */
+function endingOf<E extends Ending>(
+  context: CallContext,
+  skill: Skill,
+  work: () => Answer<E>,
+): Answer<E | Ending<never>> {
+  return catchAnswer<E | Ending<never>>(work, (error) => {
+    if (error instanceof FileError) {
+      return { status: "failed", message: error.message };
+    }
+    if (!(error instanceof RunError)) throw error;
+    // A remote client is not told where the server keeps its files.
+    const { realFolder } = skill.location;
+    const paths = [pathToFileURL(realFolder).href, realFolder];
+    const cause = (context.remote ? paths : []).reduce(
+      (text, path) => text.replaceAll(path, baseDirOf(skill, context)),
+      error.message,
+    );
+    return {
+      status: error.status,
+      message: `Skill "${skill.name}" failed: ${cause}`,
+    };
+  });
+}
+
+/** An output that is not of the declared type is never handed on. */
+function settle(skill: Skill, ending: CheckedEnding): CheckedEnding {
+  const check = ending.status === "ok" &&
+    checkType(skill, "output", ending.output);
+  if (!check) return ending;
+  const typeChecks = [...ending.typeChecks ?? [], check];
+  return { ...mismatch(check) ?? ending, typeChecks };
+}

@@ -1,0 +1,29 @@
+import type { Settings } from "../config/settings.ts";
+import type { RunContext, Runner } from "../runners/runner.ts";
+import type { Activity, Observer } from "./observe.ts";
+import type { Telemetry } from "./telemetry.ts";
+
+/** What lasts as long as the server. */
+export interface Services {
+  readonly settings: Settings;
+  readonly runners: readonly Runner<CallContext>[];
+  readonly observers: readonly Observer[];
+  readonly telemetry: Telemetry | null;
+}
+
+export interface Progress {
+  readonly progress: number;
+  readonly total: number;
+  readonly message: string;
+}
+
+/** Everything that one request may use. It is an argument, never a global. */
+export interface CallContext extends Services, RunContext {
+  /** The MCP method that is being answered. */
+  readonly method: string;
+  /** The W3C trace context that came with the request. */
+  readonly traceparent?: string;
+  /** What is being done already, which becomes the parent of what is done next. */
+  readonly activity?: Activity;
+  readonly onProgress?: (progress: Progress) => void;
+}

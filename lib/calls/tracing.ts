@@ -1,0 +1,97 @@
+/** Spans and a histogram, by OpenTelemetry's semantic conventions for MCP. */
+
+import {
+  type Attributes,
+  type Context,
+  metrics,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from "@opentelemetry/api";
+import { SERVER_INFO } from "../util/version.ts";
+import { type Activity, type Observer, TRACEPARENT } from "./observe.ts";
+import type { Outcome } from "./outcome.ts";
+
+/** The boundaries, in seconds, that the conventions advise. */
+// deno-fmt-ignore
+const BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
+
+interface Traced {
+  readonly span: Span;
+  /** These become the histogram's labels, so they hold only known names. */
+  readonly attributes: Attributes;
+}
+
+/** Reports to whatever provider is registered. With `OTEL_DENO=true`, that is Deno's. */
+export function createTracing(): Observer {
+  const { name, version } = SERVER_INFO;
+  const tracer = trace.getTracer(name, version);
+  const duration = metrics.getMeter(name, version).createHistogram(
+    "mcp.server.operation.duration",
+    {
+      unit: "s",
+      description: "The time from receiving an MCP request to answering it",
+      advice: { explicitBucketBoundaries: BUCKETS },
+    },
+  );
+  const traced = new WeakMap<Activity, Traced>();
+
+  function begin(activity: Activity, parent: Traced | undefined): Traced {
+    const span = tracer.startSpan(
+      activity.method,
+      { kind: parent ? SpanKind.INTERNAL : SpanKind.SERVER },
+      parent
+        ? trace.setSpan(ROOT_CONTEXT, parent.span)
+        : remoteParent(activity.traceparent),
+    );
+    activity.traceId = span.spanContext().traceId;
+    return { span, attributes: { "mcp.method.name": activity.method } };
+  }
+
+  return (activity) => {
+    const parent = activity.parent && traced.get(activity.parent);
+    // The tool or prompt that a request names is that request, not a step in it.
+    const isSame = parent !== undefined && activity.parent?.kind === "request";
+    const own = isSame ? parent : begin(activity, parent);
+    const { span, attributes } = own;
+    traced.set(activity, own);
+    const key = NAME_KEYS.get(activity.method);
+    if (key && activity.skill) {
+      span.updateName(`${activity.method} ${activity.skill}`);
+      attributes[key] = activity.skill;
+    }
+    return (outcome) => {
+      const error = errorType(outcome);
+      if (error) attributes["error.type"] ??= error;
+      if (isSame) return;
+      if (attributes["error.type"]) {
+        span.setStatus({ code: SpanStatusCode.ERROR });
+      }
+      span.setAttributes(attributes).end();
+      if (!parent) duration.record(outcome.durationMs / 1000, attributes);
+    };
+  };
+}
+
+const NAME_KEYS = new Map([
+  ["tools/call", "gen_ai.tool.name"],
+  ["prompts/get", "gen_ai.prompt.name"],
+]);
+
+function errorType({ status }: Outcome): string | undefined {
+  return status === "ok" || status === "instructions" ? undefined : status;
+}
+
+function remoteParent(traceparent = ""): Context {
+  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
+  return traceId === undefined
+    ? ROOT_CONTEXT
+    : trace.setSpanContext(ROOT_CONTEXT, {
+      traceId,
+      spanId,
+      traceFlags: parseInt(flags, 16),
+      isRemote: true,
+    });
+}

@@ -1,0 +1,113 @@
+import { dirname, join, resolve } from "node:path";
+import {
+  parseDeclaration,
+  type Permissions,
+} from "../permissions/declaration.ts";
+import { INTERFACE_KEYS, parseContract } from "../skills/format/contract.ts";
+import type { SkillTable } from "../skills/skill.ts";
+import { isString, isStrings } from "../util/json.ts";
+import { absolutePath } from "../util/paths.ts";
+import { OPTIONS, type Options } from "./options.ts";
+import { readTeam, type Team, TEAM_KEYS } from "./team.ts";
+import { readTomlFile, type TomlTable } from "./toml_table.ts";
+import { list, text } from "./values.ts";
+
+/** What an operator's file says. Its paths are absolute. */
+export interface OperatorFile {
+  readonly folders?: readonly string[];
+  readonly options: Options;
+  readonly tables: readonly SkillTable[];
+  readonly team?: Team;
+  /** Where its lock is, or would be. */
+  readonly lock: string;
+}
+
+const FILE_OPTIONS = OPTIONS.filter(({ name, group }) =>
+  group !== "api" && name !== "config"
+);
+const KEYS = [
+  "folders",
+  ...FILE_OPTIONS.flatMap(({ flag, alias }) => alias ? [flag, alias] : flag),
+  "skills",
+  ...TEAM_KEYS,
+];
+
+/** @throws {UsageError} with the line, for an unknown key or a wrong value. */
+export function readOperatorFile(file: string): OperatorFile {
+  const root = readTomlFile(file);
+  root.allowOnly(KEYS);
+  return {
+    folders: root.optional("folders", list("DIR"))?.map(pathIn(root)),
+    options: readOptions(root),
+    tables: root.tables("skills").map(([name, table]) =>
+      readSkillTable(name, table)
+    ),
+    team: readTeam(root),
+    lock: join(dirname(file), "effector.lock"),
+  };
+}
+
+/** Resolves a path from the folder that holds the file. */
+function pathIn({ file }: TomlTable): (path: string) => string {
+  return (path) =>
+    /^~($|[/\\])/.test(path)
+      ? absolutePath(path)
+      : resolve(dirname(file), path);
+}
+
+function readOptions(root: TomlTable): Options {
+  const resolved = (value: unknown): unknown =>
+    isString(value)
+      ? pathIn(root)(value)
+      : isStrings(value)
+      ? value.map(pathIn(root))
+      : value;
+  return Object.fromEntries(
+    FILE_OPTIONS.flatMap(({ name, flag, alias, kind, isNegated, isPath }) => {
+      const keys = [flag, alias ?? []].flat().filter((key) =>
+        key in root.values
+      );
+      if (keys.length === 0) return [];
+      if (keys.length > 1) {
+        root.fail(`${keys.join(" and ")} are one option. Keep one.`, keys[1]);
+      }
+      const value = root.optional(keys[0], kind);
+      // A bare `deno` is a name to look up on PATH.
+      const holdsPath = isPath || (name === "deno" && /[/\\]/.test(`${value}`));
+      return [[name, isNegated ? !value : holdsPath ? resolved(value) : value]];
+    }),
+  );
+}
+
+function readSkillTable(name: string, table: TomlTable): SkillTable {
+  table.allowOnly(["path", "permissions", "packages", "interface"]);
+  const path = table.optional("path", text("DIR"));
+  const permissions = table.table("permissions");
+  table.table("interface")?.allowOnly([...INTERFACE_KEYS, "idempotent"]);
+  return {
+    name,
+    path: path && pathIn(table)(path),
+    permissions: permissions && readPermissions(permissions),
+    packages: table.optional("packages", list("NAMES")),
+    contract: parseContract(
+      name,
+      table.values,
+      (keys, cause, fix) => table.fail(`${cause}. ${fix}`, ...keys),
+    ),
+    file: table.file,
+    get line() {
+      return table.line();
+    },
+  };
+}
+
+function readPermissions(table: TomlTable): Permissions {
+  const { permissions, problems } = parseDeclaration(table.values);
+  for (const { key, cause, fix } of problems) {
+    table.fail(`${cause}. ${fix}`, key);
+  }
+  const { filesystem = [], filesystemPaths = ["."] } = permissions;
+  return filesystem.length === 0
+    ? permissions
+    : { ...permissions, filesystemPaths: filesystemPaths.map(pathIn(table)) };
+}

@@ -1,0 +1,151 @@
+/** The one table of options. Flags, `--help`, the operator's file and the API all read it. */
+
+import type { Scope } from "../permissions/scope.ts";
+import { LIMITS } from "../util/limits.ts";
+import {
+  choice,
+  GLOBS,
+  list,
+  scope,
+  SECONDS,
+  SWITCH,
+  switchOrText,
+  text,
+  type ValueKind,
+  wholeNumber,
+} from "./values.ts";
+
+/** How a server behaves. Each option has a command-line flag of its name. */
+export interface ServingOptions {
+  /** The operator's file. Options given beside it override its own. */
+  config?: string;
+  /** Serves only the skills whose path or name matches one of these globs. */
+  include?: readonly string[];
+  /** Leaves out the skills whose path or name matches one of these globs. */
+  exclude?: readonly string[];
+  /** Refuses a call whose input does not match its type. Default: false. */
+  strict?: boolean;
+  /** Records events in memory. Default: true. */
+  telemetry?: boolean;
+  /** Whether refusals are JSON-RPC errors or tool results. Default: `"protocol"`. */
+  errors?: "protocol" | "tool";
+  /** Whether skills are listed as tools, or found by search. Default: `"all"`. */
+  tools?: "all" | "search";
+  /** Reloads changed skills once started. Default: false. */
+  watch?: boolean;
+  /** Serves HTTP, at `host:port` or at 127.0.0.1:3000. Default: false, for stdio. */
+  http?: boolean | string;
+  /** The names by which HTTP clients reach the server, besides localhost. */
+  httpHosts?: readonly string[];
+  /** Runs code skills, which are otherwise served as instructions. Default: false. */
+  execute?: boolean;
+  /** Runs skills' scripts, and with `"any"` the agent's own code. Default: false. */
+  scripts?: boolean | "any";
+  /** The folder in which scripts run. Default: a temporary one. */
+  workspace?: string;
+  /** The seconds that one call to a script or code skill may take. Default: 30. */
+  timeout?: number;
+  /** The most processes that code skills keep warm. Default: 32. */
+  maxProcesses?: number;
+  /** The Deno that runs code skills. Default: this one, or the one on PATH. */
+  deno?: string;
+  /** Cuts instructions and files at this many characters. Default: no cut. */
+  maxReply?: number;
+  /** The URL of a `/v1/embeddings` endpoint, for search by meaning. */
+  embeddings?: string;
+  /** The model that the embeddings endpoint is asked for. */
+  embeddingsModel?: string;
+  /** A file to which each call adds one line of JSON. */
+  callLog?: string;
+}
+
+/** What skills may have, as the command line and the operator's file say it. */
+export interface PolicyOptions {
+  denyByDefault?: boolean;
+  allowNet?: Scope;
+  allowRun?: Scope;
+  allowRead?: Scope;
+  allowWrite?: Scope;
+  allowEnv?: Scope;
+  allowSys?: Scope;
+}
+
+export type Options = ServingOptions & PolicyOptions;
+
+/**
+ * Which commands take an option's flag. All of them take `load` and `policy`
+ * flags, so that an installed command can carry those. `api` has no flag.
+ */
+export type Group = "load" | "call" | "serve" | "policy" | "api";
+
+export interface Option<T = unknown> {
+  readonly group: Group;
+  readonly kind: ValueKind<T>;
+  readonly help: string;
+  readonly default?: T;
+  /** Another name for its flag. */
+  readonly alias?: string;
+  /** Its values are paths, which in the operator's file start from that file. */
+  readonly isPath?: boolean;
+}
+
+// deno-fmt-ignore
+const TABLE = {
+  config: { group: "load", kind: text("FILE"), isPath: true, help: "The operator's file: options, and grants for single skills" },
+  include: { group: "load", kind: GLOBS, help: "Serve only the skills whose path or name matches" },
+  exclude: { group: "load", kind: GLOBS, help: "Leave out the skills whose path or name matches" },
+  scripts: { group: "load", kind: choice<boolean | "any">("[any]", true, false, "any"), default: false, help: "Run skills' scripts, confined; with any, the agent's code too" },
+  workspace: { group: "load", kind: text("DIR"), isPath: true, help: "The folder in which scripts run (a temporary one)" },
+  deno: { group: "load", kind: text("PATH"), help: "The Deno that runs code skills" },
+
+  strict: { group: "call", kind: SWITCH, default: false, help: "Refuse a call whose input does not match its type" },
+  timeout: { group: "call", kind: SECONDS, default: LIMITS.timeoutSeconds as number, help: "Time allowed for a script's or code skill's call" },
+  maxProcesses: { group: "call", kind: wholeNumber("N", 1), default: LIMITS.processes as number, help: "The most processes that code skills keep warm" },
+  maxReply: { group: "call", kind: wholeNumber("CHARS", 500), help: "Cut instructions and files at this length" },
+  embeddings: { group: "call", kind: text("URL"), help: "A /v1/embeddings endpoint, for search by meaning" },
+  embeddingsModel: { group: "call", kind: text("NAME"), help: "The model to ask that endpoint for" },
+  callLog: { group: "call", kind: text("FILE"), isPath: true, help: "Add a line of JSON to this file for each call" },
+
+  errors: { group: "serve", kind: choice("protocol|tool", "protocol", "tool"), default: "protocol", help: "Send refusals as JSON-RPC errors, or as tool results" },
+  tools: { group: "serve", kind: choice("all|search", "all", "search"), default: "all", help: "List every skill, or only the built-in tools" },
+  watch: { group: "serve", kind: SWITCH, default: false, help: "Reload skills and callers when their files change" },
+  http: { group: "serve", kind: switchOrText("HOST:PORT"), default: false, help: "Serve HTTP (127.0.0.1:3000) in place of stdio" },
+  httpHosts: { group: "serve", kind: list("NAMES"), default: [], help: "Host names by which clients reach the server" },
+  telemetry: { group: "serve", kind: SWITCH, default: true, help: "Record no events in memory" },
+
+  execute: { group: "api", kind: SWITCH, default: false, help: "Run code skills" },
+
+  denyByDefault: { group: "policy", kind: SWITCH, help: "Give skills only what the --allow-* options give" },
+  allowNet: { group: "policy", kind: scope("HOSTS"), alias: "allow-network", help: "Allow network access" },
+  allowRun: { group: "policy", kind: scope("COMMANDS"), alias: "allow-subprocess", help: "Allow subprocesses; deno turns code skills on" },
+  allowRead: { group: "policy", kind: scope("PATHS"), isPath: true, help: "Allow reading files" },
+  allowWrite: { group: "policy", kind: scope("PATHS"), isPath: true, help: "Allow writing files" },
+  allowEnv: { group: "policy", kind: scope("NAMES"), help: "Allow environment variables" },
+  allowSys: { group: "policy", kind: scope("KINDS"), help: "Allow system information" },
+} satisfies { [Name in keyof Options]-?: Option<NonNullable<Options[Name]>> };
+
+/** The options that have a value even when none is given. */
+export type Defaulted = {
+  [Name in keyof Options]-?: "default" extends keyof typeof TABLE[Name] ? Name
+    : never;
+}[keyof Options];
+
+export interface NamedOption extends Option {
+  readonly name: keyof Options;
+  /** Its long flag, which is also its key in the operator's file. */
+  readonly flag: string;
+  /** The option is on by default, so its flag turns it off. */
+  readonly isNegated: boolean;
+}
+
+export const OPTIONS: readonly NamedOption[] = Object.entries<Option>(TABLE)
+  .map(([name, option]) => {
+    const isNegated = option.default === true;
+    const words = name.replace(/[A-Z]/g, "-$&").toLowerCase();
+    return {
+      ...option,
+      name: name as keyof Options,
+      flag: isNegated ? `no-${words}` : words,
+      isNegated,
+    };
+  });

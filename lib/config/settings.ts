@@ -1,0 +1,113 @@
+import type { SkillTable } from "../skills/skill.ts";
+import { absolutePath } from "../util/paths.ts";
+import { quote } from "../util/text.ts";
+import { UsageError } from "../util/user_error.ts";
+import { type Defaulted, OPTIONS, type Options } from "./options.ts";
+import type { Team } from "./team.ts";
+import { valueProblem } from "./values.ts";
+
+export interface Address {
+  /** An IPv6 address is in brackets. */
+  readonly host: string;
+  readonly port: number;
+}
+
+/** The options in force, with what the operator's file adds. Paths are absolute. */
+export interface Settings
+  extends
+    Readonly<Omit<Options, Defaulted>>,
+    Readonly<Required<Pick<Options, Defaulted>>> {
+  readonly folders: readonly string[];
+  readonly tables: readonly SkillTable[];
+  /** The callers as they were at the start. `Core.team` follows changes. */
+  readonly team?: Team;
+  /** Where the lock is, or would be: beside the operator's file. */
+  readonly lock?: string;
+  readonly address?: Address;
+}
+
+/**
+ * Lays the given options over the operator's file, and that over the defaults.
+ *
+ * @throws {UsageError} for a wrong value, or a file that cannot be used.
+ */
+export async function resolveSettings(
+  folders: readonly string[],
+  given: Options,
+): Promise<Settings> {
+  const chosen: Record<string, unknown> = {};
+  for (const { name, kind, isPath } of OPTIONS) {
+    const value = given[name];
+    if (value === undefined) continue;
+    const problem = valueProblem(name, kind, value);
+    if (problem) throw new UsageError(problem);
+    chosen[name] = isPath && typeof value === "string"
+      ? absolutePath(value)
+      : value;
+  }
+  const file = given.config === undefined
+    ? undefined
+    : (await import("./operator_file.ts")).readOperatorFile(
+      absolutePath(given.config),
+    );
+  const defaults = OPTIONS.filter((option) => option.default !== undefined)
+    .map((option) => [option.name, option.default]);
+  const options: Omit<Settings, "folders" | "tables"> = {
+    ...Object.fromEntries(defaults),
+    ...file?.options,
+    ...chosen,
+  };
+  checkEmbeddings(options);
+  return {
+    ...options,
+    folders: folders.length > 0 ? folders : file?.folders ?? [],
+    tables: file?.tables ?? [],
+    team: file?.team,
+    lock: file?.lock,
+    address: options.http === false
+      ? undefined
+      : parseAddress(options.http === true ? "" : String(options.http)),
+  };
+}
+
+function checkEmbeddings({ embeddings, embeddingsModel }: Options): void {
+  if ((embeddings === undefined) !== (embeddingsModel === undefined)) {
+    throw new UsageError("--embeddings and --embeddings-model go together.");
+  }
+  if (embeddings && !/^https?:$/.test(URL.parse(embeddings)?.protocol ?? "")) {
+    throw new UsageError(
+      `embeddings must be an http or https URL, not ${quote(embeddings)}.`,
+    );
+  }
+}
+
+function parseAddress(text: string): Address {
+  const match = /^(\[[\da-f:.]+\]|[\w.-]+)?(?::(\d+))?$/i.exec(
+    /^\d+$/.test(text) ? `:${text}` : text,
+  );
+  const [, host = "127.0.0.1", port = "3000"] = match ?? [];
+  if (!match || Number(port) > 65535) {
+    throw new UsageError(
+      `http must be host:port, such as 127.0.0.1:3000, not ${quote(text)}.`,
+    );
+  }
+  return { host, port: Number(port) };
+}
+
+/** The hosts that the server itself listens on or asks, each as `host:port`. */
+export function ownHosts({ address, embeddings, team }: Settings): string[] {
+  const urls = [embeddings, team?.oidc?.issuer].flatMap((url) =>
+    url ? [new URL(url)] : []
+  );
+  return [
+    ...address ? [`${address.host}:${address.port}`] : [],
+    ...urls.map(({ hostname, port, protocol }) =>
+      `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`
+    ),
+  ];
+}
+
+/** The files that hold the operator's decisions and record. No skill may write one. */
+export function protectedFiles({ config, lock, callLog }: Settings): string[] {
+  return [config, lock, callLog].filter((path) => path !== undefined);
+}

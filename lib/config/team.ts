@@ -1,0 +1,74 @@
+import { isString } from "../util/json.ts";
+import type { TomlTable } from "./toml_table.ts";
+import { list, text, type ValueKind } from "./values.ts";
+
+/** Who may call over HTTP. Each list holds globs on skills' names. */
+export interface Team {
+  readonly callers: readonly {
+    readonly name: string;
+    /** In lower-case hexadecimal. */
+    readonly tokenSha256: string;
+    readonly skills: readonly string[];
+  }[];
+  readonly oidc?: {
+    readonly issuer: string;
+    readonly audience: string;
+    readonly groupsClaim: string;
+  };
+  readonly groups: ReadonlyMap<string, readonly string[]>;
+}
+
+export const TEAM_KEYS: readonly string[] = ["callers", "oidc", "groups"];
+
+const DIGEST: ValueKind<string> = {
+  ...text("HEX"),
+  expected: "the 64 hexadecimal digits that `effector-serve token` prints",
+  accepts: (value): value is string =>
+    isString(value) && /^[\da-f]{64}$/i.test(value),
+};
+
+const WEB_URL: ValueKind<string> = {
+  ...text("URL"),
+  expected: "an http or https URL",
+  accepts: (value): value is string =>
+    isString(value) && /^https?:$/.test(URL.parse(value)?.protocol ?? ""),
+};
+
+/** Reads `[callers]`, `[oidc]` and `[groups]`, if the file has any of them. */
+export function readTeam(root: TomlTable): Team | undefined {
+  if (!TEAM_KEYS.some((key) => key in root.values)) return undefined;
+  const skillsOf = (table: TomlTable): readonly string[] =>
+    table.optional("skills", list("GLOBS")) ?? [];
+  const owners = new Map<string, string>();
+  const oidc = root.table("oidc");
+  oidc?.allowOnly(["issuer", "audience", "groups-claim"]);
+  return {
+    callers: root.tables("callers").map(([name, table]) => {
+      table.allowOnly(["token-sha256", "skills"]);
+      // The value is not shown, since it may be the token itself.
+      const digest = table.values["token-sha256"];
+      const tokenSha256 = DIGEST.accepts(digest)
+        ? digest.toLowerCase()
+        : table.fail(
+          `token-sha256 must be ${DIGEST.expected}.`,
+          "token-sha256",
+        );
+      const owner = owners.getOrInsert(tokenSha256, name);
+      if (owner !== name) {
+        table.fail(`The caller ${owner} has the same token.`, "token-sha256");
+      }
+      return { name, tokenSha256, skills: skillsOf(table) };
+    }),
+    oidc: oidc && {
+      issuer: oidc.required("issuer", WEB_URL),
+      audience: oidc.required("audience", text("URL")),
+      groupsClaim: oidc.optional("groups-claim", text("NAME")) ?? "groups",
+    },
+    groups: new Map(
+      root.tables("groups").map(([name, table]) => {
+        table.allowOnly(["skills"]);
+        return [name, skillsOf(table)];
+      }),
+    ),
+  };
+}

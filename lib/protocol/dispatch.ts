@@ -1,0 +1,68 @@
+import type { CallContext } from "../calls/context.ts";
+import { observe } from "../calls/observe.ts";
+import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";
+import { asObject, isString, type JsonObject } from "../util/json.ts";
+import { log } from "../util/log.ts";
+import { messageOf } from "../util/text.ts";
+import type { Core, RequestContext } from "./core.ts";
+import { RPC, RpcError } from "./rpc_error.ts";
+
+/** An MCP method: parameters in, result out. It throws an `RpcError` to refuse. */
+export type Method<Result extends object = object> = (
+  context: CallContext,
+  params: JsonObject,
+) => Answer<Result>;
+
+type Reply<Result> =
+  | { status: "ok"; output: Result }
+  | { status: "invalid" | "failed"; message: string; error: RpcError };
+
+/**
+ * Runs a method for one request, as its caller and under the observers' eyes.
+ *
+ * @throws {RpcError} and nothing else.
+ */
+export function dispatch<Result extends object>(
+  core: Core,
+  name: string,
+  method: Method<Result>,
+  params: JsonObject,
+  { caller, traceparent, ...request }: RequestContext,
+): Answer<Result> {
+  const { traceparent: inParams } = asObject(params._meta);
+  const context: CallContext = {
+    ...core.services,
+    ...request,
+    access: core.accessFor(caller),
+    method: name,
+    traceparent: isString(inParams) ? inParams : traceparent,
+  };
+  const reply = observe(
+    context,
+    { kind: "request" },
+    (context) =>
+      catchAnswer<Reply<Result>>(
+        () =>
+          mapAnswer<Result, Reply<Result>>(
+            method(context, params),
+            (output) => ({ status: "ok", output }),
+          ),
+        (error) => failure(name, error),
+      ),
+  );
+  return mapAnswer<Reply<Result>, Result>(reply, (reply) => {
+    if (reply.status === "ok") return reply.output;
+    throw reply.error;
+  });
+}
+
+function failure(method: string, thrown: unknown): Reply<never> {
+  if (thrown instanceof RpcError) {
+    const status = thrown.code === RPC.internalError ? "failed" : "invalid";
+    return { status, message: thrown.message, error: thrown };
+  }
+  const details = thrown instanceof Error && thrown.stack || messageOf(thrown);
+  log(`Internal error in ${method}: ${details}`);
+  const message = "Internal error. The server's log has the details.";
+  return failure(method, new RpcError(RPC.internalError, message));
+}

@@ -1,0 +1,102 @@
+import type { Clock } from "../util/clock.ts";
+import { LIMITS } from "../util/limits.ts";
+
+/** A process that serves one call after another. */
+export interface WarmProcess {
+  /** False once it is ending, or runs code that has since been replaced. */
+  isUsable(): boolean;
+  /** Ends it and all that it started. Every call resolves once it has ended. */
+  stop(): Promise<void>;
+}
+
+/** How to start a process. Calls with equal keys may use the same one. */
+export interface Recipe<P extends WarmProcess = WarmProcess> {
+  readonly key: string;
+  start(): P;
+}
+
+/** Room for one process, which serves one call at a time. */
+export interface Place {
+  key?: string;
+  process?: WarmProcess;
+  /** Absent while a call holds the place. */
+  idleSince?: number;
+}
+
+export interface ProcessPool {
+  /** A place for a call that has waited since then, unless it should wait longer. */
+  take(key: string, waitingSince: number): Place | undefined;
+  release(place: Place): void;
+  /** Stops the idle processes that are no longer usable, or have been idle too long. */
+  sweep(): void;
+  close(): Promise<void>;
+}
+
+/** A process that has been idle for less is probably about to be called again. */
+export const SETTLE_MS = 100;
+/** A call that has waited this long may take the place of a process in steady use. */
+const PATIENCE_MS = 250;
+
+/**
+ * Keeps at most `size` processes. Starting one costs as much as a hundred warm
+ * calls, so when more skills are busy than fit, they take turns slowly.
+ */
+export function createProcessPool(size: number, clock: Clock): ProcessPool {
+  const places: Place[] = [];
+  let lastForced = -Infinity;
+  let cancelSweep: (() => void) | undefined;
+  const idleFor = ({ idleSince = Infinity }: Place): number =>
+    clock.now() - idleSince;
+
+  function choose(key: string, waitingSince: number): Place | undefined {
+    const idle = places.filter((place) => place.idleSince !== undefined)
+      .sort((a, b) => Number(a.idleSince) - Number(b.idleSince));
+    // The latest is reused, so that the extra processes of a burst grow old.
+    const free =
+      idle.findLast((place) =>
+        place.key === key && place.process?.isUsable()
+      ) ??
+        idle.find((place) => !place.process?.isUsable());
+    if (free) return free;
+    if (places.length < size) return places[places.push({}) - 1];
+    const [oldest] = idle;
+    if (!oldest || idleFor(oldest) >= SETTLE_MS) return oldest;
+    const now = clock.now();
+    if (now - waitingSince < PATIENCE_MS || now - lastForced < SETTLE_MS) {
+      return;
+    }
+    lastForced = now;
+    return oldest;
+  }
+
+  function sweep(): void {
+    cancelSweep?.();
+    cancelSweep = undefined;
+    for (const place of places) {
+      if (place.idleSince === undefined) continue;
+      if (
+        !place.process?.isUsable() ||
+        idleFor(place) >= LIMITS.idleSeconds * 1000
+      ) void place.process?.stop();
+      else cancelSweep ??= clock.after(1000, sweep);
+    }
+  }
+
+  return {
+    sweep,
+    take(key, waitingSince) {
+      const place = choose(key, waitingSince);
+      if (place) place.idleSince = undefined;
+      return place;
+    },
+    release(place) {
+      place.idleSince = clock.now();
+      if (!place.process?.isUsable()) void place.process?.stop();
+      cancelSweep ??= clock.after(1000, sweep);
+    },
+    async close() {
+      cancelSweep?.();
+      await Promise.all(places.map(({ process }) => process?.stop()));
+    },
+  };
+}

@@ -1,0 +1,213 @@
+/** The built-in tools as `tools/list` shows them. Their code is imported later. */
+
+import type { Settings } from "../config/settings.ts";
+import { LIMITS } from "../util/limits.ts";
+
+/** A tool as `tools/list` shows it. */
+export interface ToolDefinition {
+  /** What to call it by. */
+  name: string;
+  /** The skill's own name, where that is not a valid tool name. */
+  title?: string;
+  /** What it does and when to use it. */
+  description: string;
+  /** The JSON Schema of its arguments. */
+  inputSchema: ObjectSchema;
+  /** The JSON Schema of a code skill's output. */
+  outputSchema?: ObjectSchema;
+  /** MCP's hints about its behaviour. */
+  annotations?: Record<string, boolean>;
+}
+
+/** A JSON Schema for an object. */
+export interface ObjectSchema {
+  /** Always `"object"`. */
+  type: string;
+  /** The schema of each field. */
+  properties: Record<string, Record<string, unknown>>;
+  /** The fields that must be present. */
+  required?: string[];
+  /** Any other keyword. */
+  [keyword: string]: unknown;
+}
+
+const TYPE_NAME = { type: "string", minLength: 1, maxLength: 1000 };
+
+export const DISCOVER: ToolDefinition = {
+  name: "effector_discover",
+  description:
+    "Find skills by what they do (query), by the types they accept and produce, or by name. Filters combine. The best matches come first.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      query: {
+        type: "string",
+        maxLength: 10_000,
+        description: "A few words about the task",
+      },
+      input_type: {
+        type: "string",
+        maxLength: 1000,
+        description: "A type you have, such as CodeDiff",
+      },
+      output_type: {
+        type: "string",
+        maxLength: 1000,
+        description: "A type you want, such as Markdown or *Report",
+      },
+      name_pattern: {
+        type: "string",
+        description: "A regular expression for the name, in any letter case",
+      },
+      allowed_only: {
+        type: "boolean",
+        description: "Leave out skills whose permissions are not granted",
+      },
+      limit: {
+        type: "integer",
+        minimum: 0,
+        description: "How many matches to return (50)",
+      },
+      offset: {
+        type: "integer",
+        minimum: 0,
+        description: "How many matches to skip (0)",
+      },
+    },
+  },
+  annotations: { readOnlyHint: true },
+};
+
+export const COMPOSE: ToolDefinition = {
+  name: "effector_compose",
+  description:
+    "Find chains of skills that turn one type into another, shortest first. Run one with effector_run.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      from_type: {
+        ...TYPE_NAME,
+        description: "The type you have, such as CodeDiff",
+      },
+      to_type: {
+        ...TYPE_NAME,
+        description: "The type you want, such as Notification",
+      },
+      max_depth: {
+        type: "integer",
+        minimum: 1,
+        maximum: LIMITS.chainLength,
+        description: "The most steps in a chain (3)",
+      },
+      limit: {
+        type: "integer",
+        minimum: 1,
+        maximum: 1000,
+        description: "How many chains to return (5)",
+      },
+      allowed_only: {
+        type: "boolean",
+        description: "Leave out skills whose permissions are not granted",
+      },
+    },
+    required: ["from_type", "to_type"],
+  },
+  annotations: { readOnlyHint: true },
+};
+
+export const INSPECT: ToolDefinition = {
+  name: "effector_inspect",
+  description:
+    "Show one skill's types, schemas, permissions and metadata, and whether it is allowed. With no name, list skills.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      tool_name: { type: "string", description: "The skill's name" },
+    },
+  },
+  annotations: { readOnlyHint: true },
+};
+
+export const RUN: ToolDefinition = {
+  name: "effector_run",
+  description:
+    "Use one skill, or a chain in which each output is the next input. A chain is checked whole before it starts. It stops at a skill that gives instructions: follow them, then run the rest.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      skill: {
+        type: "string",
+        description: "The skill's name. Give this or chain",
+      },
+      chain: {
+        type: "array",
+        items: { type: "string" },
+        maxItems: LIMITS.chainLength,
+        description: "Skill names, in order",
+      },
+      input: {
+        type: "object",
+        description:
+          "The first skill's input, as effector_inspect describes it",
+      },
+    },
+  },
+};
+
+export const VALIDATE: ToolDefinition = {
+  name: "effector_validate",
+  description:
+    "Check a value against a type. Use it on what you produced from a skill's instructions, before you pass it on.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      type: {
+        type: "string",
+        description: "The type's name, such as ReviewReport",
+      },
+      value: { description: "The JSON object to check" },
+      skill: {
+        type: "string",
+        description: "Use the type as this skill defines it",
+      },
+    },
+    required: ["type", "value"],
+  },
+  annotations: { readOnlyHint: true },
+};
+
+export const READ: ToolDefinition = {
+  name: "effector_read",
+  description:
+    "Read one of a skill's supporting files. With no path, list them.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      skill: { type: "string", description: "The skill's name" },
+      path: {
+        type: "string",
+        maxLength: 4096,
+        description:
+          "The path inside the skill's folder, such as references/api.md",
+      },
+      offset: {
+        type: "integer",
+        minimum: 0,
+        description:
+          "Characters of a text file, or entries of the list, to skip",
+      },
+      limit: {
+        type: "integer",
+        minimum: 1,
+        description: "The most characters, or entries, to return",
+      },
+    },
+    required: ["skill"],
+  },
+  annotations: { readOnlyHint: true },
+};
+
+/** The built-in tools that a server with these settings has. */
+export function builtInDefinitions(_settings: Settings): ToolDefinition[] {
+  return [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE, READ];
+}

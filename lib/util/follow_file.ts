@@ -1,0 +1,33 @@
+/** What changes whenever a file does, or `undefined` if there is no such file. */
+export function stampOf(path: string): string | undefined {
+  try {
+    const { ino, size, mtime, ctime } = Deno.statSync(path);
+    return `${ino} ${size} ${mtime?.getTime()} ${ctime?.getTime()}`;
+  } catch (error) {
+    return error instanceof Deno.errors.NotFound ? undefined : "unreadable";
+  }
+}
+
+/**
+ * Returns a function that gives the file's latest good value, reading it again
+ * whenever it has changed. Asking the disk, rather than watching it, also sees
+ * a file that was replaced through a link.
+ */
+export function followFile<T>(
+  path: string,
+  read: () => T,
+  onError: (error: unknown, last: T) => T,
+): () => T {
+  let stamp = stampOf(path);
+  let value = read();
+  return () => {
+    const now = stampOf(path);
+    if (now === stamp) return value;
+    stamp = now;
+    try {
+      return value = read();
+    } catch (error) {
+      return value = onError(error, value);
+    }
+  };
+}
