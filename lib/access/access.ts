@@ -1,4 +1,8 @@
-import type { Denial, Enforcer, Verdict } from "../permissions/enforcer.ts";
+import type {
+  Denial,
+  Enforcer,
+  SkillVerdict,
+} from "../permissions/enforcer.ts";
 import type { FileAccess } from "../skills/files/files.ts";
 import { restrictLibrary } from "../skills/restrict_library.ts";
 import type { Library, Skill } from "../skills/skill.ts";
@@ -12,7 +16,7 @@ export interface Access {
   readonly library: Library;
   /** Whose files the caller may read, among the skills of the whole library. */
   readonly files: FileAccess;
-  verdict(skill: Skill): Verdict;
+  verdict(skill: Skill): SkillVerdict;
   isAllowed(skill: Skill): boolean;
 }
 
@@ -61,8 +65,9 @@ export function createAccess(
     },
     isAllowed,
     verdict(skill) {
-      const denied = [...enforcer.denials(skill), ...objections(skill)];
-      return { allowed: denied.length === 0, denied };
+      const own = enforcer.verdict(skill);
+      const denied = [...own.denied, ...objections(skill)];
+      return { ...own, allowed: denied.length === 0, denied };
     },
   };
   return access;

@@ -92,12 +92,15 @@ function refusalOf(
   { access }: CallContext,
   skill: Skill,
 ): CheckedEnding<never> | undefined {
-  const { allowed, denied } = access.verdict(skill);
-  return allowed ? undefined : {
+  const { allowed, denied, table } = access.verdict(skill);
+  if (allowed) return undefined;
+  const reasons = denied.map(({ reason }) => reason).join("; ");
+  const remedy = table
+    ? `\nTo grant this skill alone, add to the operator's file (--config):\n${table}`
+    : "";
+  return {
     status: "denied",
-    message: `Permission denied: ${
-      denied.map(({ reason }) => reason).join("; ")
-    }`,
+    message: `Permission denied: ${reasons}${remedy}`,
     details: { code: "EFFECTOR_PERMISSION_DENIED", denied },
     denied,
     refused: true,

@@ -114,7 +114,7 @@ function blocked({ library, enforcer }: Core): string[] {
       skills.length > SHOWN_BLOCKED ? " (`effector-serve list` shows all)" : ""
     }:`,
     ...skills.slice(0, SHOWN_BLOCKED).flatMap((skill) =>
-      enforcer.denials(skill)
+      enforcer.verdict(skill).denied
     ).map((
       { reason },
     ) => `  ${reason}`),

@@ -5,7 +5,7 @@ import { quote } from "../util/text.ts";
 import type { Permissions } from "./declaration.ts";
 import { denoGrant } from "./deno_grant.ts";
 import { mergedScope, type Need, needsOf } from "./needs.ts";
-import { describeNeed, flagRemedy, tableRemedy } from "./remedy.ts";
+import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
 import { isReserved, type Reserved } from "./reserved.ts";
 import { covers, type Kind, type Scope } from "./scope.ts";
 
@@ -26,6 +26,11 @@ export interface Verdict {
   allowed: boolean;
   /** What is not. */
   denied: Denial[];
+}
+
+export interface SkillVerdict extends Verdict {
+  /** The TOML that would grant a blocked skill, and no other, what it declares. */
+  table?: string;
 }
 
 /** What the enforcer needs to know of a skill. */
@@ -50,8 +55,7 @@ export interface EnforcerOptions {
 export interface Enforcer {
   /** Checks a declaration that belongs to no served skill. */
   check(tool: string, declared: Permissions | undefined): Verdict;
-  /** What a skill lacks, each with the flag or the table that would grant it. */
-  denials(skill: Holder): Denial[];
+  verdict(skill: Holder): SkillVerdict;
   /** What Deno must grant for a skill to be allowed. */
   required(skill: Holder): Need[];
   /** Whether the policy and Deno both grant a scope to the server's own use. */
@@ -146,27 +150,33 @@ export function createEnforcer(
       : flagRemedy(need, isPermitted(skill, need), revoked.includes(need.kind));
   }
 
-  function denials(skill: Holder, withTable = true): Denial[] {
-    return required(skill).filter((need) => !isMet(skill, need)).map((need) => {
-      const isInTable = othersVariables(skill, need).length === 0 &&
-        partsOf(need).every((part) => inOwnTable(skill, need.kind, part));
-      const table = withTable && !isInTable &&
-        tableRemedy(skill.name, skill.permissions, need.permission);
-      return {
-        permission: need.permission,
-        reason: `Tool ${quote(skill.name)} requires ${describeNeed(need)}. ${
-          remedy(skill, need)
-        }${table ? ` ${table}` : ""}`,
-      };
-    });
+  function verdict(skill: Holder): SkillVerdict {
+    const unmet = required(skill).filter((need) => !isMet(skill, need));
+    const denied = unmet.map((need) => ({
+      permission: need.permission,
+      reason: `Tool ${quote(skill.name)} requires ${describeNeed(need)}. ${
+        remedy(skill, need)
+      }`,
+    }));
+    const lacksTable = unmet.some((need) =>
+      othersVariables(skill, need).length > 0 ||
+      !partsOf(need).every((part) => inOwnTable(skill, need.kind, part))
+    );
+    return lacksTable && skill.permissions
+      ? {
+        allowed: false,
+        denied,
+        table: tableFor(skill.name, skill.permissions),
+      }
+      : { allowed: denied.length === 0, denied };
   }
 
   return {
-    denials,
+    verdict,
     required,
     check(name, permissions) {
-      const denied = denials({ name, permissions }, false);
-      return { allowed: denied.length === 0, denied };
+      const { allowed, denied } = verdict({ name, permissions });
+      return { allowed, denied };
     },
     grants: (kind, scope) =>
       (scope === true ? [true as const] : scope).every((part) =>

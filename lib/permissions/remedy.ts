@@ -40,18 +40,11 @@ export function flagRemedy(
     : `${use} Also start ${start}.`;
 }
 
-/** Shows the table that grants one of a skill's permissions to that skill alone. */
-export function tableRemedy(
-  skill: string,
-  declared: Permissions = {},
-  permission: Need["permission"],
-): string | undefined {
-  // Each key of a declaration starts with the name of its permission.
-  const part = Object.entries(declared).filter(([key]) =>
-    key.startsWith(permission)
-  );
-  if (part.length === 0) return undefined;
-  return `To grant it to this skill alone, add to the operator's file (--config): [skills.${skill}] permissions = ${
-    inlineTable(Object.fromEntries(part))
-  }`;
+/** The table of the operator's file that grants a skill what it declares. */
+export function tableFor(skill: string, declared: Permissions): string {
+  const { secrets: _secrets, ...needed } = declared;
+  const isOn = ([, value]: [string, unknown]): boolean =>
+    Array.isArray(value) ? value.length > 0 : value === true;
+  const permissions = Object.fromEntries(Object.entries(needed).filter(isOn));
+  return `[skills.${skill}]\npermissions = ${inlineTable(permissions)}`;
 }

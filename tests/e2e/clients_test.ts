@@ -191,7 +191,7 @@ Deno.test("deploy is refused until both of its permissions are passed", async ()
   const input = { owner: "o", repo: "r" };
   await using half = await connect(installed(EXAMPLES, "--allow-network"));
   assert.ok(
-    (await refusal(half.call("deploy", input))).message.endsWith(
+    (await refusal(half.call("deploy", input))).message.includes(
       `Permission denied: Tool "deploy" requires subprocess execution. Use --allow-subprocess to permit.`,
     ),
   );

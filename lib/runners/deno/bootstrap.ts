@@ -190,7 +190,7 @@ function host(scope: Pick<Worker, "postMessage" | "addEventListener">): void {
 /** Escapes only what a URL would lose or misread, to keep it short. */
 const moduleUrl = (source: string): string =>
   `data:text/javascript,${
-    source.replace(/^\s+(\/\/.*\n|\/\*\*.*\n)?/gm, "").replace(
+    source.replace(/^\s+(\/\/.*\n|\/\*\*.*?\*\/)?/gm, "").replace(
       /[^\w.,:;=(){}[\]/*+-]/gu,
       (character) =>
         `%${character.charCodeAt(0).toString(16).padStart(2, "0")}`,
