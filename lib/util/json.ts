@@ -44,6 +44,15 @@ export function mapValues<T, U>(
   );
 }
 
+/** A copy without some fields. On parsed objects this is several times as fast as a rest pattern. */
+export function without(object: JsonObject, keys: readonly string[]): JsonObject {
+  const copy: JsonObject = {};
+  for (const key of Object.keys(object)) {
+    if (key !== "__proto__" && !keys.includes(key)) copy[key] = object[key];
+  }
+  return copy;
+}
+
 /** The JSON Schema name of a value's type. */
 export function typeOf(value: unknown): string {
   if (value === null) return "null";

@@ -1,4 +1,4 @@
-import { isObject, isString, type JsonObject } from "../../util/json.ts";
+import { isObject, isString, type JsonObject, without } from "../../util/json.ts";
 import { quote } from "../../util/text.ts";
 import type { TypeUse } from "../../types/catalog.ts";
 import { SchemaError, shapeOf } from "../../types/shape.ts";
@@ -20,8 +20,12 @@ export const INTERFACE_KEYS: readonly string[] = [
   "output-schema",
 ];
 
-const kebab = (key: string): string =>
-  key.replace(/^(input|output)(S)/, "$1-s");
+const CAMEL_CASE: ReadonlyMap<string, string> = new Map([
+  ["output-subtypes", "outputSubtypes"],
+  ["input-schema", "inputSchema"],
+  ["output-schema", "outputSchema"],
+]);
+const READ_KEYS = [...INTERFACE_KEYS, ...CAMEL_CASE.values()];
 
 /** Reads the `interface` and `types` tables of the skill named `title`. */
 export function parseContract(
@@ -44,10 +48,8 @@ export function parseContract(
     return {};
   }
 
-  const entries = Object.entries(table("interface")).map(([key, value]) =>
-    [kebab(key), value] as const
-  );
-  const fields = Object.fromEntries(entries);
+  const fields = table("interface");
+  const field = (key: string): unknown => fields[key] ?? fields[CAMEL_CASE.get(key) ?? key] ?? undefined;
 
   function schema(path: string[], value: unknown): JsonObject | undefined {
     try {
@@ -65,8 +67,8 @@ export function parseContract(
   }
 
   function names(key: string): string[] {
-    if (fields[key] === undefined || fields[key] === null) return [];
-    const found = [fields[key]].flat().map(typeName);
+    if (field(key) === undefined) return [];
+    const found = [field(key)].flat().map(typeName);
     if (found.every(isString)) return found;
     reject(
       ["interface", key],
@@ -77,8 +79,8 @@ export function parseContract(
   }
 
   function use(side: "input" | "output"): TypeUse | undefined {
-    const written = fields[side] ?? undefined;
-    const inline = fields[`${side}-schema`];
+    const written = field(side);
+    const inline = field(side === "input" ? "input-schema" : "output-schema");
     if (written === undefined && inline === undefined) return undefined;
     const name = written === undefined ? `${title}:${side}` : typeName(written);
     if (name === undefined) {
@@ -96,7 +98,7 @@ export function parseContract(
       schema: inline === undefined
         ? undefined
         : schema(["interface", `${side}-schema`], inline),
-      supertypes: side === "output" && "output-subtypes" in fields
+      supertypes: side === "output" && field("output-subtypes") !== undefined
         ? names("output-subtypes")
         : undefined,
     };
@@ -111,9 +113,7 @@ export function parseContract(
     output: use("output"),
     context: names("context"),
     types: types.length > 0 ? new Map(types) : undefined,
-    extras: Object.fromEntries(
-      entries.filter(([key]) => !INTERFACE_KEYS.includes(key)),
-    ),
+    extras: without(fields, READ_KEYS),
   };
 }
 

@@ -4,6 +4,7 @@ import {
   isObject,
   isString,
   type JsonObject,
+  without,
 } from "../../util/json.ts";
 import {
   type Declaration,
@@ -59,8 +60,8 @@ export function parseManifest(
     (path, cause, fix) => report.warn(cause, fix, lineOfKey(text, path)),
   );
 
-  const { effector, ...others } = parsed.value;
-  const generic = asObject(others.runtime).generic;
+  const { effector, runtime } = parsed.value;
+  const generic = asObject(runtime).generic;
   if (!isObject(effector) && !(effector === undefined && generic)) {
     return void report.error(
       "The manifest has no [effector] table",
@@ -68,9 +69,11 @@ export function parseManifest(
       1,
     );
   }
-  const { interface: contract, types, permissions, ...fields } = asObject(
-    effector,
-  );
+  const { interface: contract, types, permissions } = asObject(effector);
+  const fields = {
+    ...without(parsed.value, ["effector"]),
+    ...without(asObject(effector), ["interface", "types", "permissions"]),
+  };
   for (const key of ["name", "description", "version"]) {
     if (fields[key] !== undefined && !isString(fields[key])) {
       fields[key] = asTyped(text, key);
@@ -81,7 +84,7 @@ export function parseManifest(
     : readEntry(generic, rejectAt);
   const runs = entry !== undefined && MODULE.test(entry);
   const elsewhere = ["deno", "node"].find((name) =>
-    asObject(asObject(others.runtime)[name]).entry
+    asObject(asObject(runtime)[name]).entry
   );
   if (entry !== undefined && !runs) {
     report.warn(
@@ -97,7 +100,7 @@ export function parseManifest(
     );
   }
   return {
-    fields: { ...others, ...fields },
+    fields,
     tables: { interface: contract, types },
     declaration: permissions === undefined
       ? undefined

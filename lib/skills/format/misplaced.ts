@@ -71,10 +71,9 @@ export function rejectMisplaced(manifest: JsonObject, reject: Reject): void {
         );
       } else if (here === "effector.types" || (home && /schema$/i.test(key))) {
         visitSchema(asObject(value), [...path, key]);
-      } else if (typeof value === "object") {
-        for (const child of [value].flat().filter(isObject)) {
-          visit(child, [...path, key]);
-        }
+      } else if (isObject(value)) visit(value, [...path, key]);
+      else if (Array.isArray(value)) {
+        for (const child of value.filter(isObject)) visit(child, [...path, key]);
       }
     }
   }
@@ -114,6 +113,7 @@ function misplacement(
   if (table === "effector.types") {
     return isObject(value) ? undefined : misplacement("", key, value);
   }
+  if (ORDINARY.has(key)) return undefined;
   if (isPermission(table, key, value)) return MOVE;
   if (key.includes(".") && meantAs(key.split(".")[0])) {
     return "Remove the quotes around the dotted name.";

@@ -15,9 +15,10 @@ export function readText(
   try {
     using file = Deno.openSync(path);
     while (length <= maxBytes) {
-      const read = file.readSync(buffer.subarray(length, maxBytes + 1));
-      if (read === null) break;
-      length += read;
+      const read = file.readSync(length === 0 ? buffer : buffer.subarray(length));
+      length += read ?? 0;
+      // A file system cuts a read short only between blocks, so any other length is the end.
+      if (read === null || read % 512 !== 0) break;
     }
   } catch (error) {
     return void report.error(
@@ -44,7 +45,8 @@ export function decodeText(
   using: TextDecoder = decoder,
 ): string | undefined {
   try {
-    return bytes.includes(0) ? undefined : using.decode(bytes);
+    const text = using.decode(bytes);
+    return text.includes("\0") ? undefined : text;
   } catch {
     return undefined;
   }

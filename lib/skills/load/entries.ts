@@ -39,7 +39,7 @@ export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
       const real = folder.real === folder.path
         ? path
         : childPath(folder.real, name);
-      const entry = {
+      const entry: Entry = {
         name,
         root: folder.root,
         path,

@@ -1,4 +1,4 @@
-import { createPace, type Pace } from "../../util/pace.ts";
+import type { Pace } from "../../util/pace.ts";
 import { absolutePath, resolveLinks } from "../../util/paths.ts";
 import { createLibrary } from "../create_library.ts";
 import type {
@@ -15,13 +15,16 @@ import { resolveRoots } from "./resolve_roots.ts";
 import { type Scan, scan } from "./scan.ts";
 import { select } from "./select.ts";
 
+/** No request is waiting during the first load, so it does not pause. */
+export const UNPACED: Pace = () => undefined;
+
 /**
  * Loads every skill under some folders. A bad skill becomes a diagnostic.
  *
  * @throws {UserError} if one of the folders itself cannot be read.
  */
 export async function loadLibrary(options: LoadOptions): Promise<Library> {
-  return (await runStages(options, parseSkill, new Map())).library;
+  return (await runStages(options, parseSkill, new Map(), UNPACED)).library;
 }
 
 /** The stages of a load. A reloader passes in what it remembers of earlier ones. */
@@ -29,11 +32,10 @@ export async function runStages(
   options: LoadOptions,
   parse: (
     location: SkillLocation,
-    pace: Pace,
   ) => ParseResult | Promise<ParseResult>,
   firstClaims: FirstClaims,
+  pace: Pace,
 ): Promise<{ library: Library; found: Scan }> {
-  const pace = createPace();
   const roots = resolveRoots(options.folders);
   const workspace = options.workspace &&
     resolveLinks(absolutePath(options.workspace));
@@ -42,7 +44,7 @@ export async function runStages(
   const parsed: ParseResult[] = [];
   for (const location of found.locations) {
     await pace();
-    parsed.push(await parse(location, pace));
+    parsed.push(await parse(location));
   }
 
   const wanted = await excludeSkills(parsed, options, pace);

@@ -4,6 +4,7 @@ import {
   isString,
   type JsonObject,
   textsIn,
+  without,
 } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { detach, quote, truncate } from "../../util/text.ts";
@@ -122,10 +123,10 @@ function combine(
 ): ParsedSkill {
   const { policy } = location;
   const report = about(location.document ?? mainFile(location));
-  const { name: _name, description: _description, ...metadata } = {
-    ...document.fields,
-    ...manifest?.fields,
-  };
+  const metadata = Object.assign(
+    without(document.fields, ["name", "description"]),
+    manifest && without(manifest.fields, ["name", "description"]),
+  );
   const nested = asObject(document.fields.metadata);
   const field = (key: string): string | undefined =>
     textOf(manifest?.fields[key]) ?? textOf(document.fields[key]);
@@ -150,7 +151,7 @@ function combine(
       1,
     );
   }
-  const when = textOf(textsIn(metadata.when_to_use).join(" "));
+  const when = textsIn(metadata.when_to_use).join(" ").trim();
   if (when && !description.includes(when)) description += ` ${when}`;
   const requires = metadata.requires ??
     [nested, ...Object.values(nested)].map((table) => asObject(table).requires)
@@ -197,7 +198,7 @@ function combine(
     settled: manifest?.declaration?.settled ?? [],
     metadata,
     takesArguments: Boolean(metadata.arguments ?? metadata["argument-hint"]) ||
-      /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body),
+      (document.body.includes("$") && /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body)),
     entry: manifest?.entry,
     forModel: flag("disable-model-invocation") !== true &&
       (policy === undefined || !isFile(policy) ||

@@ -1,5 +1,5 @@
 import type { Permissions } from "../../permissions/declaration.ts";
-import type { Pace } from "../../util/pace.ts";
+import { createPace, type Pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";
 import {
@@ -9,7 +9,7 @@ import {
   mainFile,
   type SkillLocation,
 } from "../skill.ts";
-import { runStages } from "./load_library.ts";
+import { runStages, UNPACED } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
 import { revisionOf } from "./revision_of.ts";
@@ -75,10 +75,11 @@ export function createReloader(options: LoadOptions): Reloader {
 
   async function load(changed?: ReadonlySet<string>): Promise<Library> {
     const isTouched = changed ? touchedBy(changed) : () => true;
+    const pace = trees.length > 0 ? createPace() : UNPACED;
     const next = new Map<string, Remembered>();
     const { library, found } = await runStages(
       options,
-      async (location, pace) => {
+      async (location) => {
         const home = homeOf(location);
         const last = remembered.get(home);
         const known = last && isSamePlace(last.location, location)
@@ -91,6 +92,7 @@ export function createReloader(options: LoadOptions): Reloader {
         return result;
       },
       firstClaims,
+      pace,
     );
     [remembered, trees] = [next, found.trees];
     const present = new Set(

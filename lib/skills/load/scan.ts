@@ -82,6 +82,7 @@ export async function scan(
     }
     await pace();
     const entries = readEntries(folder, diagnostics).filter((entry) =>
+      // A manifest is never passed over, wherever it lies: it may declare permissions.
       !isScratch(entry) || isManifestName(entry.name)
     );
     const inTests = owner !== undefined &&

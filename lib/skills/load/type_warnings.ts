@@ -19,6 +19,14 @@ const MAX_CANDIDATES = 500;
 /** Finding a line reads the file, which a reload need not do for an unchanged skill. */
 const positionsIn = memoize((_: Contract) => new Map<string, Position>());
 
+const STANDARD = new Set(STANDARD_NAMES);
+
+/** The usual case, in which there is nothing to warn of. */
+function usesOnlyStandardTypes({ types, input, output, context }: Contract): boolean {
+  return !types && !output?.supertypes && (!input || STANDARD.has(input.name)) &&
+    (!output || STANDARD.has(output.name)) && context.every((name) => STANDARD.has(name));
+}
+
 /** Warns of type names that have no definition, or more than one. */
 export async function warnAboutTypes(
   skills: readonly Skill[],
@@ -36,7 +44,7 @@ export async function warnAboutTypes(
         : "");
 
   for (const { contract, location, table, input, output } of skills) {
-    if (!contract) continue;
+    if (!contract || usesOnlyStandardTypes(contract)) continue;
     await pace();
     const warn = (path: string[], cause: string, fix: string): void => {
       const { file, line } = contract === table?.contract
