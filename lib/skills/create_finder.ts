@@ -17,8 +17,9 @@ export function createFinder<T extends Findable>(
       if (index) return index.get(key);
       index = new Map();
       for (const skill of skills) {
-        for (const own of new Set(keysOf(skill))) {
-          index.getOrInsert(own, []).push(skill);
+        for (const own of keysOf(skill)) {
+          const found = index.getOrInsert(own, []);
+          if (found.at(-1) !== skill) found.push(skill);
         }
       }
       return index.get(key);

@@ -45,7 +45,10 @@ export function mapValues<T, U>(
 }
 
 /** A copy without some fields. On parsed objects this is several times as fast as a rest pattern. */
-export function without(object: JsonObject, keys: readonly string[]): JsonObject {
+export function without(
+  object: JsonObject,
+  keys: readonly string[],
+): JsonObject {
   const copy: JsonObject = {};
   for (const key of Object.keys(object)) {
     if (key !== "__proto__" && !keys.includes(key)) copy[key] = object[key];

@@ -11,8 +11,9 @@ function parsePlainly(folder: string, values: unknown[] = []): unknown[] {
   for (const { name, isDirectory } of Deno.readDirSync(folder)) {
     const path = `${folder}/${name}`;
     if (isDirectory) parsePlainly(path, values);
-    else if (name === "effector.toml") values.push(parse(Deno.readTextFileSync(path)));
-    else if (name === "SKILL.md") {
+    else if (name === "effector.toml") {
+      values.push(parse(Deno.readTextFileSync(path)));
+    } else if (name === "SKILL.md") {
       const text = Deno.readTextFileSync(path);
       values.push(load(text.slice(4, text.indexOf("\n---", 3))));
     }
@@ -30,7 +31,9 @@ async function longestStall(): Promise<number> {
     last = performance.now();
   }
   const timer = setInterval(tick, 1);
-  (await reloader.load(new Set([`${root}/checked/SKILL.md`]))).findTool("checked");
+  (await reloader.load(new Set([`${root}/checked/SKILL.md`]))).findTool(
+    "checked",
+  );
   tick();
   clearInterval(timer);
   return longest;
@@ -39,4 +42,6 @@ async function longestStall(): Promise<number> {
 const start = performance.now();
 if (way === "plain") parsePlainly(root);
 else if (way === "load") await loadLibrary({ folders: [root] });
-console.log(way === "reload" ? await longestStall() : performance.now() - start);
+console.log(
+  way === "reload" ? await longestStall() : performance.now() - start,
+);

@@ -1,4 +1,9 @@
-import { isObject, isString, type JsonObject, without } from "../../util/json.ts";
+import {
+  isObject,
+  isString,
+  type JsonObject,
+  without,
+} from "../../util/json.ts";
 import { quote } from "../../util/text.ts";
 import type { TypeUse } from "../../types/catalog.ts";
 import { SchemaError, shapeOf } from "../../types/shape.ts";
@@ -49,7 +54,8 @@ export function parseContract(
   }
 
   const fields = table("interface");
-  const field = (key: string): unknown => fields[key] ?? fields[CAMEL_CASE.get(key) ?? key] ?? undefined;
+  const field = (key: string): unknown =>
+    fields[key] ?? fields[CAMEL_CASE.get(key) ?? key] ?? undefined;
 
   function schema(path: string[], value: unknown): JsonObject | undefined {
     try {

@@ -73,7 +73,9 @@ export function rejectMisplaced(manifest: JsonObject, reject: Reject): void {
         visitSchema(asObject(value), [...path, key]);
       } else if (isObject(value)) visit(value, [...path, key]);
       else if (Array.isArray(value)) {
-        for (const child of value.filter(isObject)) visit(child, [...path, key]);
+        for (const child of value.filter(isObject)) {
+          visit(child, [...path, key]);
+        }
       }
     }
   }

@@ -15,7 +15,9 @@ export function readText(
   try {
     using file = Deno.openSync(path);
     while (length <= maxBytes) {
-      const read = file.readSync(length === 0 ? buffer : buffer.subarray(length));
+      const read = file.readSync(
+        length === 0 ? buffer : buffer.subarray(length),
+      );
       length += read ?? 0;
       // A file system cuts a read short only between blocks, so any other length is the end.
       if (read === null || read % 512 !== 0) break;

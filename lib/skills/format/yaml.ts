@@ -34,7 +34,10 @@ function parsePlainLines(text: string): JsonObject | undefined {
   const fields: JsonObject = {};
   for (PLAIN_LINE.lastIndex = 0; PLAIN_LINE.lastIndex < text.length;) {
     const [, key, value] = PLAIN_LINE.exec(text) ?? [];
-    if (key === undefined || key in fields || NOT_TEXT.test(key) || NOT_TEXT.test(value)) return undefined;
+    if (
+      key === undefined || key in fields || NOT_TEXT.test(key) ||
+      NOT_TEXT.test(value)
+    ) return undefined;
     fields[key] = value;
   }
   return fields;

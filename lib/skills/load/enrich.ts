@@ -43,11 +43,24 @@ export async function enrich(
     await pace();
     const [table, contract] = [tables.get(skill), contracts.get(skill)];
     const declared = shared(skill.permissions);
-    const permissions = table ? shared(mergePermissions(declared, table.permissions)) : declared;
+    const permissions = table
+      ? shared(mergePermissions(declared, table.permissions))
+      : declared;
     const { name, shortName, aliases } = names;
     const { input, output } = typesOf(contract, catalog);
     // V8 gives each object a shape of its own if new fields follow a spread, so they come first.
-    skills.push({ name, shortName, aliases, table, declared, input, output, ...skill, permissions, contract });
+    skills.push({
+      name,
+      shortName,
+      aliases,
+      table,
+      declared,
+      input,
+      output,
+      ...skill,
+      permissions,
+      contract,
+    });
   }
   skills.sort((a, b) => compareText(a.name, b.name));
   await warnAboutTypes(skills, catalog, diagnostics, pace);

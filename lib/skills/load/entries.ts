@@ -1,5 +1,6 @@
 /** Reads folders for the scan, with links resolved. */
 
+import type { Pace } from "../../util/pace.ts";
 import { childPath, isWithin } from "../../util/paths.ts";
 import { compareText } from "../../util/text.ts";
 import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
@@ -20,7 +21,12 @@ export interface Entry extends Place {
   readonly linked: boolean;
 }
 
-export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
+/** A folder may hold a whole library, so this pauses between its steps. */
+export async function readEntries(
+  folder: Place,
+  diagnostics: Diagnostic[],
+  pace: Pace,
+): Promise<Entry[]> {
   let found: Deno.DirEntry[];
   try {
     found = [...Deno.readDirSync(folder.path)];
@@ -31,26 +37,28 @@ export function readEntries(folder: Place, diagnostics: Diagnostic[]): Entry[] {
     );
     return [];
   }
-  // A Kubernetes volume keeps its real files in folders such as `..data`, behind links.
-  return found.filter(({ name }) => !isSkipped(name) && !name.startsWith(".."))
-    .sort((a, b) => compareText(a.name, b.name)).map((found) => {
-      const { name, isSymlink: linked } = found;
-      const path = childPath(folder.path, name);
-      const real = folder.real === folder.path
-        ? path
-        : childPath(folder.real, name);
-      const entry: Entry = {
-        name,
-        root: folder.root,
-        path,
-        real,
-        key: `${folder.key}/${name}`,
-        depth: folder.depth + 1,
-        linked,
-        kind: kindOf(found),
-      };
-      return linked ? follow(entry, folder, diagnostics) : entry;
-    });
+  await pace();
+  found.sort((a, b) => compareText(a.name, b.name));
+  const entries: Entry[] = [];
+  for (const item of found) {
+    const { name, isSymlink: linked } = item;
+    // A Kubernetes volume keeps its real files in folders such as `..data`, behind links.
+    if (isSkipped(name) || name.startsWith("..")) continue;
+    if (linked || entries.length % 256 === 255) await pace();
+    const path = childPath(folder.path, name);
+    const entry: Entry = {
+      name,
+      root: folder.root,
+      path,
+      real: folder.real === folder.path ? path : childPath(folder.real, name),
+      key: `${folder.key}/${name}`,
+      depth: folder.depth + 1,
+      linked,
+      kind: kindOf(item),
+    };
+    entries.push(linked ? follow(entry, folder, diagnostics) : entry);
+  }
+  return entries;
 }
 
 function kindOf(

@@ -198,7 +198,8 @@ function combine(
     settled: manifest?.declaration?.settled ?? [],
     metadata,
     takesArguments: Boolean(metadata.arguments ?? metadata["argument-hint"]) ||
-      (document.body.includes("$") && /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body)),
+      (document.body.includes("$") &&
+        /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body)),
     entry: manifest?.entry,
     forModel: flag("disable-model-invocation") !== true &&
       (policy === undefined || !isFile(policy) ||

@@ -80,8 +80,9 @@ export async function scan(
         "Serve a folder nearer to it.",
       );
     }
-    await pace();
-    const entries = readEntries(folder, diagnostics).filter((entry) =>
+    const entries = (await readEntries(folder, diagnostics, pace)).filter((
+      entry,
+    ) =>
       // A manifest is never passed over, wherever it lies: it may declare permissions.
       !isScratch(entry) || isManifestName(entry.name)
     );
@@ -137,7 +138,7 @@ export async function scan(
   }
 
   /** A link to a SKILL.md must not shed the manifest that lies beside its target. */
-  function addLinked(location: SkillLocation): void {
+  async function addLinked(location: SkillLocation): Promise<void> {
     const { realDocument, realFolder, manifest, root, key } = location;
     if (
       !realDocument || !isDocumentName(basename(realDocument)) ||
@@ -153,13 +154,16 @@ export async function scan(
       );
     }
     const home = { root, path: real, real, key, depth: 1 };
-    const target = locate(home, readEntries(home, []), diagnostics);
+    const target = locate(home, await readEntries(home, [], pace), diagnostics);
     if (target) add(target.manifest ? (seen.add(real), target) : location);
   }
 
   for (const root of roots) await visit(root);
   // An array's iterator also visits what is added meanwhile.
-  for (const step of postponed) await step();
+  for (const step of postponed) {
+    await pace();
+    await step();
+  }
   for (const [file, owner] of fixtures) {
     if (seen.has(dirname(file.real))) continue;
     reportTo(diagnostics, file.path).warn(

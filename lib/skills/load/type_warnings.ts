@@ -22,9 +22,13 @@ const positionsIn = memoize((_: Contract) => new Map<string, Position>());
 const STANDARD = new Set(STANDARD_NAMES);
 
 /** The usual case, in which there is nothing to warn of. */
-function usesOnlyStandardTypes({ types, input, output, context }: Contract): boolean {
-  return !types && !output?.supertypes && (!input || STANDARD.has(input.name)) &&
-    (!output || STANDARD.has(output.name)) && context.every((name) => STANDARD.has(name));
+function usesOnlyStandardTypes(
+  { types, input, output, context }: Contract,
+): boolean {
+  return !types && !output?.supertypes &&
+    (!input || STANDARD.has(input.name)) &&
+    (!output || STANDARD.has(output.name)) &&
+    context.every((name) => STANDARD.has(name));
 }
 
 /** Warns of type names that have no definition, or more than one. */
