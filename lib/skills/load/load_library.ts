@@ -1,5 +1,5 @@
 import type { Pace } from "../../util/pace.ts";
-import { absolutePath, resolveLinks } from "../../util/paths.ts";
+import { absolutePath } from "../../util/paths.ts";
 import { createLibrary } from "../create_library.ts";
 import type {
   Library,
@@ -11,7 +11,7 @@ import { enrich } from "./enrich.ts";
 import { excludeSkills } from "./exclude_skills.ts";
 import { type FirstClaims, matchTables } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import { resolveRoots } from "./resolve_roots.ts";
+import { resolveRoots, scratchTest } from "./resolve_roots.ts";
 import { type Scan, scan } from "./scan.ts";
 import { select } from "./select.ts";
 
@@ -24,23 +24,31 @@ export const UNPACED: Pace = () => undefined;
  * @throws {UserError} if one of the folders itself cannot be read.
  */
 export async function loadLibrary(options: LoadOptions): Promise<Library> {
-  return (await runStages(options, parseSkill, new Map(), UNPACED)).library;
+  const roots = resolveRoots(options.folders);
+  const found = await scan(roots, {
+    pace: UNPACED,
+    isScratch: scratchTest(options, roots),
+  });
+  return await assemble(found, options, {
+    parse: parseSkill,
+    firstClaims: new Map(),
+    pace: UNPACED,
+  });
 }
 
-/** The stages of a load. A reloader passes in what it remembers of earlier ones. */
-export async function runStages(
-  options: LoadOptions,
-  parse: (
-    location: SkillLocation,
-  ) => ParseResult | Promise<ParseResult>,
-  firstClaims: FirstClaims,
-  pace: Pace,
-): Promise<{ library: Library; found: Scan }> {
-  const roots = resolveRoots(options.folders);
-  const workspace = options.workspace &&
-    resolveLinks(absolutePath(options.workspace));
-  const found = await scan(roots, { pace, workspace });
+/** What a reloader does differently from a single load. */
+interface Assembly {
+  parse(location: SkillLocation): ParseResult | Promise<ParseResult>;
+  readonly firstClaims: FirstClaims;
+  readonly pace: Pace;
+}
 
+/** The stages after the scan: parse, select and enrich. */
+export async function assemble(
+  found: Scan,
+  options: LoadOptions,
+  { parse, firstClaims, pace }: Assembly,
+): Promise<Library> {
   const parsed: ParseResult[] = [];
   for (const location of found.locations) {
     await pace();
@@ -62,7 +70,7 @@ export async function runStages(
     pace,
   );
   const selected = await select(loaded, {
-    roots: roots.map(({ path }) => path),
+    roots: options.folders.map(absolutePath),
     tables,
     diagnostics,
     pace,
@@ -75,8 +83,5 @@ export async function runStages(
     const isLeftOut = skill ? !selected.has(skill) : diagnostics.length > 0;
     if (isLeftOut && location.realDocument) unserved.add(location.realDocument);
   }
-  return {
-    library: createLibrary({ skills, catalog, diagnostics, unserved }),
-    found,
-  };
+  return createLibrary({ skills, catalog, diagnostics, unserved });
 }

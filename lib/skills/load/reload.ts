@@ -9,10 +9,12 @@ import {
   mainFile,
   type SkillLocation,
 } from "../skill.ts";
-import { runStages, UNPACED } from "./load_library.ts";
+import { assemble, UNPACED } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
+import { resolveRoots, scratchTest } from "./resolve_roots.ts";
 import { revisionOf } from "./revision_of.ts";
+import { scan, type ScanOptions, type Tree } from "./scan.ts";
 import { withdrawnPermissions } from "./withdrawn_permissions.ts";
 
 /** Loads the same folders again and again, reading only what changed. */
@@ -22,17 +24,27 @@ export interface Reloader {
    * one load to end before starting the next.
    */
   load(changed?: ReadonlySet<string>): Promise<Library>;
-  /** The real folders that the last load drew on. */
-  trees(): readonly string[];
+  /** The folders that the last load drew on. */
+  trees(): readonly Tree[];
+  /** Whether a change at a real path can be ignored, because only scripts' files lie there. */
+  isScratch(real: string): boolean;
 }
 
 interface Remembered extends ParseResult {
   readonly revision?: string;
 }
 
+const layouts = new WeakMap<Library, string>();
+
+/** Whether two loads by a reloader found files at the same paths. */
+export function haveSameFiles(a: Library, b: Library): boolean {
+  return layouts.get(a) === layouts.get(b);
+}
+
 export function createReloader(options: LoadOptions): Reloader {
   let remembered = new Map<string, Remembered>();
-  let trees: readonly string[] = [];
+  let trees: readonly Tree[] = [];
+  let isScratch: ScanOptions["isScratch"];
   const firstClaims: FirstClaims = new Map();
   /** What each folder has declared. It outlives a load in which the skill is broken or gone. */
   const declarations = new Map<string, Permissions>();
@@ -77,34 +89,50 @@ export function createReloader(options: LoadOptions): Reloader {
     const isTouched = changed ? touchedBy(changed) : () => true;
     const pace = trees.length > 0 ? createPace() : UNPACED;
     const next = new Map<string, Remembered>();
-    const { library, found } = await runStages(
-      options,
-      async (location) => {
-        const home = homeOf(location);
-        const last = remembered.get(home);
-        const known = last && isSamePlace(last.location, location)
-          ? last
-          : undefined;
-        const result = known && !isTouched(location)
-          ? known
-          : await reparse(location, known, pace);
-        next.set(home, result);
-        return result;
-      },
+    async function parse(location: SkillLocation): Promise<ParseResult> {
+      const home = homeOf(location);
+      const last = remembered.get(home);
+      const known = last && isSamePlace(last.location, location)
+        ? last
+        : undefined;
+      const result = known && !isTouched(location)
+        ? known
+        : await reparse(location, known, pace);
+      next.set(home, result);
+      return result;
+    }
+
+    const roots = resolveRoots(options.folders);
+    isScratch = scratchTest(options, roots);
+    const files: string[] = [];
+    const found = await scan(roots, {
+      pace,
+      isScratch,
+      onFile: ({ key }) => files.push(key),
+    });
+    const library = await assemble(found, options, {
+      parse,
       firstClaims,
       pace,
-    );
+    });
     [remembered, trees] = [next, found.trees];
+    await pace();
     const present = new Set(
       found.locations.map(({ realFolder }) => realFolder),
     );
     for (const folder of declarations.keys()) {
       if (!present.has(folder) && !exists(folder)) declarations.delete(folder);
     }
+    await pace();
+    layouts.set(library, files.join("\0"));
     return library;
   }
 
-  return { load, trees: () => trees };
+  return {
+    load,
+    trees: () => trees,
+    isScratch: (real) => isScratch?.(real) ?? false,
+  };
 }
 
 function isSamePlace(a: SkillLocation, b: SkillLocation): boolean {

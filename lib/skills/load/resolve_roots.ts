@@ -1,7 +1,13 @@
-import { absolutePath, mayRead } from "../../util/paths.ts";
+import {
+  absolutePath,
+  isWithin,
+  mayRead,
+  resolveLinks,
+} from "../../util/paths.ts";
 import { shellWord } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";
 import { diskReason } from "../diagnostic.ts";
+import type { LoadOptions } from "../skill.ts";
 import type { Place } from "./entries.ts";
 
 /**
@@ -12,6 +18,22 @@ import type { Place } from "./entries.ts";
  */
 export function resolveRoots(folders: readonly string[]): Place[] {
   return folders.map((folder) => openRoot(absolutePath(folder)));
+}
+
+/**
+ * Tells whether a real path lies in the workspace, and in no served folder there.
+ * Such paths are not searched, so that a script cannot add a skill by writing one.
+ */
+export function scratchTest(
+  { workspace }: LoadOptions,
+  roots: readonly Place[],
+): ((real: string) => boolean) | undefined {
+  if (!workspace) return undefined;
+  const scratch = resolveLinks(absolutePath(workspace));
+  const inside = roots.filter(({ real }) => isWithin(scratch, real));
+  return (real) =>
+    isWithin(scratch, real) &&
+    !inside.some((root) => isWithin(root.real, real));
 }
 
 function openRoot(path: string): Place {

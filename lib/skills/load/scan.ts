@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
 import type { Pace } from "../../util/pace.ts";
-import { isWithin, mayRead } from "../../util/paths.ts";
+import { lineage, mayRead } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { type Entry, type Place, readEntries } from "./entries.ts";
@@ -14,17 +14,22 @@ import { warnOfStrays } from "./warn_of_strays.ts";
 const TEST_FOLDER =
   /\/[._]*(tests?|(test[-_]?)?fixtures?|test[-_]?(data|cases))_*\//i;
 
+/** A folder to watch. */
+export type Tree = Pick<Place, "path" | "real">;
+
 export interface Scan {
   readonly locations: readonly SkillLocation[];
   readonly diagnostics: readonly Diagnostic[];
   /** The folders that hold everything found: the roots, and linked ones. */
-  readonly trees: readonly string[];
+  readonly trees: readonly Tree[];
 }
 
 export interface ScanOptions {
   readonly pace: Pace;
-  /** The real path of the folder that scripts write in. */
-  readonly workspace?: string;
+  /** Whether a real path is to be passed over. */
+  readonly isScratch?: (real: string) => boolean;
+  /** Hears of each file that is not hidden within its skill. */
+  readonly onFile?: (file: Entry) => void;
   readonly maxSkills?: number;
 }
 
@@ -34,25 +39,18 @@ export interface ScanOptions {
  */
 export async function scan(
   roots: readonly Place[],
-  { pace, workspace, maxSkills = LIMITS.skills }: ScanOptions,
+  { pace, isScratch, onFile, maxSkills = LIMITS.skills }: ScanOptions,
 ): Promise<Scan> {
   const locations: SkillLocation[] = [];
   const diagnostics: Diagnostic[] = [];
   const seen = new Set<string>();
-  const trees = roots.map(({ real }) => real);
-  const named = new Set(trees);
+  const trees: Tree[] = [...roots];
+  const named = new Set(roots.map(({ real }) => real));
   const postponed: (() => void | Promise<void>)[] = [];
   const fixtures: [file: Entry, owner: SkillLocation][] = [];
   let full = false;
 
   const firstSight = (real: string): boolean => seen.size < seen.add(real).size;
-
-  /** A script must not be able to add a skill by writing one. */
-  const isScratch = ({ real }: Place): boolean =>
-    workspace !== undefined && isWithin(workspace, real) &&
-    !roots.some((root) =>
-      isWithin(workspace, root.real) && isWithin(root.real, real)
-    );
 
   function add(location: SkillLocation): void {
     if (
@@ -80,12 +78,16 @@ export async function scan(
         "Serve a folder nearer to it.",
       );
     }
-    const entries = (await readEntries(folder, diagnostics, pace)).filter((
-      entry,
-    ) =>
-      // A manifest is never passed over, wherever it lies: it may declare permissions.
-      !isScratch(entry) || isManifestName(entry.name)
-    );
+    const all = await readEntries(folder, diagnostics, pace);
+    // A manifest is never passed over, wherever it lies: it may declare permissions.
+    const entries = isScratch
+      ? all.filter(({ real, name }) => !isScratch(real) || isManifestName(name))
+      : all;
+    if (onFile && !(owner && folder.key.includes("/.", owner.key.length))) {
+      entries.filter(({ kind, name }) =>
+        kind === "file" && !name.startsWith(".")
+      ).forEach(onFile);
+    }
     const inTests = owner !== undefined &&
       TEST_FOLDER.test(folder.key.slice(owner.key.length));
     if (inTests) return await passOver(folder, entries, owner);
@@ -98,9 +100,9 @@ export async function scan(
     ) {
       postponed.push(() => addLinked(location));
       trees.push(
-        ...entries.filter(({ linked, kind }) => linked && kind === "file").map((
-          { real },
-        ) => dirname(real)),
+        ...entries.filter(({ linked, kind }) => linked && kind === "file").map(
+          treeOf,
+        ),
       );
     } else if (location) add(location);
 
@@ -113,9 +115,7 @@ export async function scan(
         ? () => addLinked(locateLoose(folder, entry))
         : undefined;
       if (!step) continue;
-      if (entry.linked) {
-        trees.push(entry.kind === "folder" ? entry.real : dirname(entry.real));
-      }
+      if (entry.linked) trees.push(treeOf(entry));
       if (entry.linked || entry.kind === "file") postponed.push(step);
       else await step();
     }
@@ -174,10 +174,17 @@ export async function scan(
   return { locations, diagnostics, trees: outermost(trees) };
 }
 
-function outermost(folders: readonly string[]): string[] {
-  const all = new Set(folders);
-  const isInner = (folder: string): boolean =>
-    folder !== dirname(folder) &&
-    (all.has(dirname(folder)) || isInner(dirname(folder)));
-  return [...all].filter((folder) => !isInner(folder));
+/** The folder in which a change to what a link leads to would show. */
+function treeOf(link: Entry): Tree {
+  return link.kind === "folder"
+    ? link
+    : { path: dirname(link.real), real: dirname(link.real) };
+}
+
+function outermost(trees: readonly Tree[]): Tree[] {
+  const byReal = new Map<string, Tree>();
+  for (const tree of trees) byReal.getOrInsert(tree.real, tree);
+  return [...byReal.values()].filter(({ real }) =>
+    !lineage(real).drop(1).some((above) => byReal.has(above))
+  );
 }

@@ -1,27 +1,39 @@
 import { sep } from "node:path";
-import { mayRead } from "../../util/paths.ts";
-import { messageOf } from "../../util/text.ts";
+import { isWithin, mayRead } from "../../util/paths.ts";
+import { messageOf, shellWord } from "../../util/text.ts";
 import { isSkipped } from "../file_names.ts";
-import type { Reloader } from "./reload.ts";
 import type { Library } from "../skill.ts";
+import type { Reloader } from "./reload.ts";
+import type { Tree } from "./scan.ts";
 
-/** A save is several events. Wait for quiet, but not for ever. */
+/** One save makes several events, so a reload waits for a pause, but only for so long. */
 const QUIET_MS = 120;
 const MAX_WAIT_MS = 600;
-/** How often to look for a served folder that has gone. */
-const RETRY_MS = 500;
+/** How often to look for a folder that has gone, or has been replaced. */
+const POLL_MS = 500;
+/** The served folders come first, and then the folders that links lead to. */
+const MAX_POLLED = 64;
 
 export interface WatchListener {
   onLoad(library: Library): void;
   onProblem(message: string): void;
 }
 
-/** Loads the library again after each change, until the result is called. */
+interface Watch {
+  readonly watcher: Deno.FsWatcher;
+  /** Whether the path no longer leads to the folder that is being watched. */
+  isStale(): boolean;
+}
+
+/** Loads the library again after each change, until the returned function is called. */
 export function watchLibrary(
   reloader: Reloader,
   listener: WatchListener,
 ): () => void {
-  const watchers = new Map<string, Deno.FsWatcher>();
+  /** By real path. */
+  const watches = new Map<string, Watch>();
+  const unwatchable = new Set<string>();
+  /** Real paths, or `undefined` when anything may have changed. */
   let changed: Set<string> | undefined = new Set();
   let firstChangeAt: number | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
@@ -29,12 +41,8 @@ export function watchLibrary(
   let loading = false;
   let stopped = false;
 
-  function complain(message: string): void {
-    if (message !== lastProblem) listener.onProblem(lastProblem = message);
-  }
-
   async function reload(): Promise<void> {
-    // Watch first, so that nothing written during the load is missed.
+    // Watching starts first, so that nothing written during the load is missed.
     const paths = watchTrees() ? undefined : changed;
     [changed, firstChangeAt, loading] = [new Set(), undefined, true];
     try {
@@ -46,11 +54,12 @@ export function watchLibrary(
       if (changed?.size !== 0) schedule();
     } catch (error) {
       if (stopped) return;
-      complain(
-        `${messageOf(error)} The skills loaded before are still served.`,
-      );
+      const problem = `${
+        messageOf(error)
+      } The skills loaded before are still served.`;
+      if (problem !== lastProblem) listener.onProblem(lastProblem = problem);
       [changed, loading] = [undefined, false];
-      timer = setTimeout(reload, RETRY_MS);
+      timer = setTimeout(reload, POLL_MS);
     }
   }
 
@@ -65,52 +74,97 @@ export function watchLibrary(
     );
   }
 
-  async function follow(tree: string, watcher: Deno.FsWatcher): Promise<void> {
-    for await (const { kind, paths, flag } of watcher) {
+  async function follow(tree: Tree, watcher: Deno.FsWatcher): Promise<void> {
+    for await (const { kind, paths: given, flag } of watcher) {
+      // Linux reports a path as it was watched, and macOS reports the real one.
+      const paths = given.map((path) =>
+        isWithin(tree.path, path)
+          ? tree.real + path.slice(tree.path.length)
+          : path
+      );
       const relevant = paths.filter((path) =>
-        !path.slice(tree.length).split(sep).some(isSkipped)
+        !path.slice(tree.real.length).split(sep).some(isSkipped) &&
+        !reloader.isScratch(path)
       );
       if (flag === "rescan") changed = undefined;
       else if (kind === "access" || relevant.length === 0) continue;
       for (const path of relevant) changed?.add(path);
       schedule();
       // The folder itself may have been replaced, and a watch stays with the old one.
-      if (paths.includes(tree) && kind !== "create") return unwatch(tree);
+      if (paths.includes(tree.real) && kind !== "create") {
+        return unwatch(tree.real);
+      }
     }
   }
 
-  function unwatch(tree: string): void {
-    watchers.get(tree)?.close();
-    watchers.delete(tree);
+  /** No system reports that a link to a watched folder was switched, and not all report a rename. */
+  function poll(): void {
+    for (const [real, { isStale }] of watches.entries().take(MAX_POLLED)) {
+      if (!isStale()) continue;
+      unwatch(real);
+      changed = undefined;
+      schedule();
+    }
   }
 
-  /** Brings the watchers in line with the last load. Returns whether any is new. */
+  function unwatch(real: string): void {
+    watches.get(real)?.watcher.close();
+    watches.delete(real);
+  }
+
+  /** Brings the watches in line with the last load, and returns whether any is new. */
   function watchTrees(): boolean {
-    const trees = new Set(reloader.trees());
-    for (const tree of watchers.keys()) if (!trees.has(tree)) unwatch(tree);
-    const before = watchers.size;
-    for (const tree of trees) {
-      if (watchers.has(tree)) continue;
-      const fail = (error: unknown): void =>
-        complain(`Cannot watch ${tree}: ${messageOf(error)}`);
-      try {
-        if (!mayRead(tree)) {
-          throw new Error("Deno's --allow-read does not cover it");
+    const trees = new Map(reloader.trees().map((tree) => [tree.real, tree]));
+    for (const real of watches.keys()) if (!trees.has(real)) unwatch(real);
+    const before = watches.size;
+    for (const tree of trees.values()) {
+      if (watches.has(tree.real)) continue;
+      const fail = (error: unknown): void => {
+        if (!unwatchable.has(tree.real)) {
+          listener.onProblem(`Cannot watch ${tree.path}: ${messageOf(error)}`);
         }
-        const watcher = Deno.watchFs(tree);
-        watchers.set(tree, watcher);
-        follow(tree, watcher).catch(fail);
+        unwatchable.add(tree.real);
+      };
+      try {
+        const watch = openWatch(tree);
+        watches.set(tree.real, watch);
+        follow(tree, watch.watcher).catch(fail);
       } catch (error) {
         fail(error);
       }
     }
-    return watchers.size > before;
+    return watches.size > before;
   }
 
   watchTrees();
+  const poller = setInterval(poll, POLL_MS);
   return () => {
     stopped = true;
     clearTimeout(timer);
-    [...watchers.keys()].forEach(unwatch);
+    clearInterval(poller);
+    [...watches.keys()].forEach(unwatch);
+  };
+}
+
+/** Watches the path as it was found, which is the one that a scoped --allow-read names. */
+function openWatch({ path, real }: Tree): Watch {
+  if (!mayRead(path)) {
+    throw new Error(
+      `changes there will not be seen unless Deno has ${
+        shellWord(`--allow-read=${path}`)
+      }`,
+    );
+  }
+  const { ino } = Deno.statSync(path);
+  return {
+    watcher: Deno.watchFs(path),
+    isStale() {
+      try {
+        return Deno.realPathSync(path) !== real ||
+          Deno.statSync(path).ino !== ino;
+      } catch {
+        return true;
+      }
+    },
   };
 }
