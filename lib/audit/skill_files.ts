@@ -28,6 +28,7 @@ const SKIPPED = new Set([
 export function skillFiles(
   { realFolder, document, loose }: SkillLocation,
   onUnread: OnUnread = () => {},
+  isOtherSkill: (folder: string) => boolean = () => false,
 ): SkillFile[] {
   if (loose) {
     return document ? [{ name: basename(document), path: document }] : [];
@@ -54,7 +55,7 @@ export function skillFiles(
       if (entry.isFile || entry.isSymlink && isFileWithin(realFolder, path)) {
         files.push({ name, path });
       } else if (entry.isDirectory && depth < LIMITS.folderDepth) {
-        walk(path, `${name}/`, depth + 1);
+        if (!isOtherSkill(path)) walk(path, `${name}/`, depth + 1);
       } else if (entry.isDirectory) {
         onUnread(name, `it passes the limit of ${LIMITS.folderDepth} levels`);
       }

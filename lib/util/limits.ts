@@ -31,6 +31,9 @@ export const LIMITS = {
   images: 4,
   imageBytes: MiB,
   auditFiles: 10_000,
+  auditCodeBytes: 8 * MiB,
+  auditNesting: 400,
+  auditSteps: 20_000_000,
 } as const;
 
 /** Writes a limit in the unit it was set in: `2 MiB`, `256 KiB`, `10 MB`. */

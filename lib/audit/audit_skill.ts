@@ -1,0 +1,210 @@
+import { basename } from "node:path";
+import { scopeProblem } from "../permissions/scope.ts";
+import type { ParsedSkill } from "../skills/skill.ts";
+import { asObject, parseJson } from "../util/json.ts";
+import { formatBytes, LIMITS } from "../util/limits.ts";
+import { compareText, detach } from "../util/text.ts";
+import { analyseCode } from "./code/analyse_code.ts";
+import { languageOf } from "./code/command_rules.ts";
+import type { Language, Source } from "./code/program.ts";
+import type { Audit, Evidence, Finding, Notes, Place } from "./evidence.ts";
+import { findInvisibleCharacters } from "./invisible_characters.ts";
+import { isPackageList, pythonPackagesIn } from "./python_packages.ts";
+import { requiresOf } from "./requires.ts";
+import { shellExamples } from "./shell_examples.ts";
+import {
+  type OnUnread,
+  readSource,
+  type SkillFile,
+  skillFiles,
+} from "./skill_files.ts";
+
+const EXTENSIONS: [RegExp, Language][] = [
+  [/\.py$/i, "python"],
+  [/\.(sh|bash|zsh)$/i, "shell"],
+  [/\.[cm]?[jt]sx?$/i, "javascript"],
+];
+/** Tests are full of made-up hosts and keys, so they can have findings but no needs. */
+const TEST = /(^|\/)(tests?|__tests__)\/|\.(test|spec)\.\w+$/;
+const PROSE = /\.(md|markdown|mdx|txt|toml|ya?ml|json)$/i;
+
+/** The sandbox gives every script its own. A code skill has to declare them. */
+const GIVEN_TO_SCRIPTS =
+  /^(PATH|HOME|USERPROFILE|TMPDIR|TMP|TEMP|LANG|LC_\w+|PWD|USER|SHELL|TERM)$/;
+
+/**
+ * Reads a skill's files and says what they need. Nothing is run. `isOtherSkill`
+ * names the real folders inside it that are audited as skills of their own.
+ */
+export function auditSkill(
+  skill: ParsedSkill,
+  isOtherSkill?: (folder: string) => boolean,
+): Audit {
+  const evidence = new Map<string, Evidence>();
+  const findings = new Map<string, Finding>();
+  const unread: OnUnread = (file, reason) =>
+    notes.find("not-analysed", `was not read: ${reason}`, { file, line: 1 });
+  const notes: Notes = {
+    need(kind, value, { file, line }, requirement) {
+      const key = `${kind} ${value}`;
+      if (evidence.has(key) || !isNeed(kind, value)) return;
+      evidence.set(key, {
+        kind,
+        value: detach(value),
+        file,
+        line,
+        ...requirement && { requirement: detach(requirement) },
+      });
+    },
+    find: (rule, message, { file, line }) =>
+      void findings.set(`${file}:${line} ${message}`, {
+        rule,
+        file,
+        line,
+        message: detach(message),
+      }),
+  };
+  const files = skillFiles(skill.location, unread, isOtherSkill);
+  const names = files.map(({ name }) => name);
+  const ownNames = new Set(names.map((name) => basename(name)));
+  const isNeed = (kind: Evidence["kind"], value: string): boolean => {
+    if (value.length > 300 || !value.isWellFormed()) return false;
+    if (kind === "command") {
+      return /^\d*[a-z][\w.+-]*$/i.test(value) &&
+        !/\.(py|sh|js|mjs|ts|md|json)$/.test(value) && !ownNames.has(value);
+    }
+    if (kind === "env") {
+      return /^[a-z_]\w*$/i.test(value) &&
+        (skill.entry !== undefined || !GIVEN_TO_SCRIPTS.test(value));
+    }
+    return kind !== "path" || !scopeProblem("read", value);
+  };
+
+  const { document } = skill.location;
+  const instructions = document === undefined ? undefined : basename(document);
+  // The server reads SKILL.md even through a link, so the audit does too.
+  if (document && instructions && !names.includes(instructions)) {
+    files.push({ name: instructions, path: document });
+  }
+
+  const scripts: Source[] = [];
+  let text = "";
+  for (const file of files) {
+    const language = EXTENSIONS.find(([pattern]) =>
+      pattern.test(file.name)
+    )?.[1] ?? languageByFirstLine(file);
+    const matters = language !== undefined || file.name === instructions ||
+      isPackageList(file.name) || file.name.endsWith(".md");
+    if (!matters && !PROSE.test(file.name)) continue;
+    const content = readSource(file, matters ? unread : undefined) ?? "";
+    findInvisibleCharacters(file.name, content, notes);
+    if (language === "python" || isPackageList(file.name)) {
+      notePythonPackages(file.name, content, notes);
+    }
+    if (basename(file.name) === "package.json") {
+      noteNodePackages(file.name, content, notes);
+    }
+    if (file.name === instructions) text = content;
+    if (language) {
+      scripts.push({
+        language,
+        text: content,
+        start: { file: file.name, line: 1 },
+      });
+    }
+  }
+
+  let room: number = LIMITS.auditCodeBytes;
+  const admit = ({ text, start }: Source): boolean => {
+    if (text.length <= room) return (room -= text.length, true);
+    unread(
+      start.file,
+      `the skill's code passes the limit of ${
+        formatBytes(LIMITS.auditCodeBytes)
+      }`,
+    );
+    return false;
+  };
+  // The first evidence of a need is kept, so the strongest kind goes first.
+  const { tests = [], work = [] } = Object.groupBy(
+    scripts,
+    ({ start }) =>
+      TEST.test(start.file) && start.file !== skill.entry ? "tests" : "work",
+  );
+  analyseCode(work, { files: names, notes, admit });
+  analyseCode(tests, { files: names, notes: { ...notes, need() {} }, admit });
+  const requires = requiresOf(skill);
+  const listed = (name: string): Place => ({
+    file: instructions ?? "effector.toml",
+    line: lineOf(text, name, text.search(/requires|primaryEnv/)),
+  });
+  for (const name of requires.env.slice(0, 1000)) {
+    notes.need("env", name, listed(name));
+  }
+  for (const name of requires.commands.slice(0, 1000)) {
+    notes.need("command", name, listed(name));
+  }
+  const examples = shellExamples(instructions ?? "", text);
+  analyseCode(examples, { files: names, notes, admit });
+
+  return summarise([...evidence.values()], [...findings.values()]);
+}
+
+function summarise(evidence: Evidence[], findings: Finding[]): Audit {
+  evidence.sort((a, b) =>
+    compareText(a.kind, b.kind) || compareText(a.value, b.value)
+  );
+  findings.sort((a, b) => compareText(a.file, b.file) || a.line - b.line);
+  const all = (kind: Evidence["kind"]): string[] =>
+    evidence.filter((one) => one.kind === kind).map(({ value }) => value);
+  const hosts = all("host");
+  return {
+    needs: {
+      network: hosts.length + all("network").length > 0,
+      hosts,
+      env: all("env"),
+      commands: all("command"),
+      packages: all("package"),
+      paths: all("path"),
+    },
+    evidence,
+    findings,
+  };
+}
+
+/** A `#!` line makes a script of a file, whatever it is called. */
+function languageByFirstLine({ path }: SkillFile): Language | undefined {
+  const head = new Uint8Array(200);
+  try {
+    using file = Deno.openSync(path);
+    file.readSync(head);
+  } catch {
+    return undefined;
+  }
+  const line = /^#!.*/.exec(new TextDecoder().decode(head))?.[0] ?? "";
+  return line.split(/[\s/!\0]+/).map((word) =>
+    languageOf(word === "uv" ? "python" : word)
+  ).find(Boolean);
+}
+
+function notePythonPackages(file: string, text: string, notes: Notes): void {
+  for (const found of pythonPackagesIn(file, text)) {
+    if (found.name) notes.need("package", found.name, found, found.requirement);
+  }
+}
+
+function noteNodePackages(file: string, text: string, notes: Notes): void {
+  const names = Object.keys(asObject(asObject(parseJson(text)).dependencies));
+  for (const name of names.slice(0, 1000)) {
+    notes.need("package", name, {
+      file,
+      line: lineOf(text, `"${name}"`, text.indexOf('"dependencies"')),
+    });
+  }
+}
+
+/** The line where `part` is next written, or else the one where the search starts. */
+function lineOf(text: string, part: string, from: number): number {
+  const offset = Math.max(text.indexOf(part, from), from, 0);
+  return text.slice(0, offset).split("\n").length;
+}

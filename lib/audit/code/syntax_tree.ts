@@ -1,0 +1,85 @@
+import type { Parser } from "@lezer/common";
+import { checkDepth, type Expression, HOLE } from "./program.ts";
+
+/** A plain copy of a Lezer node, which is cheaper to look around in. */
+export interface Node {
+  readonly type: string;
+  readonly from: number;
+  readonly to: number;
+  readonly children: readonly Node[];
+}
+
+const LEAF: readonly Node[] = [];
+const DROPPED = new Set([
+  ..."()[]{};",
+  "Comment",
+  "LineComment",
+  "BlockComment",
+  "TypeDef",
+  "TypeAnnotation",
+  "TypeArgList",
+  "TypeParamList",
+  "InterpolationStart",
+  "InterpolationEnd",
+  "Escape",
+]);
+
+/** Parses `text`, leaving out brackets, comments and types. */
+export function syntaxTree(parser: Parser, text: string): Node {
+  const cursor = parser.parse(text).cursor();
+  const copy = (depth: number): Node => {
+    checkDepth(depth);
+    const { name: type, from, to } = cursor;
+    if (!cursor.firstChild()) return { type, from, to, children: LEAF };
+    const children: Node[] = [];
+    do {
+      if (!DROPPED.has(cursor.name)) children.push(copy(depth + 1));
+    } while (cursor.nextSibling());
+    cursor.parent();
+    return { type, from, to, children };
+  };
+  return copy(0);
+}
+
+/** The runs of nodes between separators, without empty ones. */
+export function splitAt(nodes: readonly Node[], separator: string): Node[][] {
+  const groups: Node[][] = [[]];
+  for (const node of nodes) {
+    if (node.type === separator) groups.push([]);
+    else groups[groups.length - 1].push(node);
+  }
+  return groups.filter((group) => group.length > 0);
+}
+
+export function childOf(node: Node, type: string): Node | undefined {
+  return node.children.find((child) => child.type === type);
+}
+
+/** The parts of a string literal that lies in `text` between `from` and `to`. */
+export function stringParts(
+  text: string,
+  { from, to }: Pick<Node, "from" | "to">,
+  interpolations: readonly Node[],
+  read: (node: Node) => Expression,
+): (string | Expression)[] {
+  const parts: (string | Expression)[] = [];
+  for (const node of interpolations) {
+    parts.push(unescape(text.slice(from, node.from)));
+    parts.push(node.children[0] ? read(node.children[0]) : HOLE);
+    from = node.to;
+  }
+  parts.push(unescape(text.slice(from, to)));
+  return parts;
+}
+
+/** Undoes the escapes that matter to a name or a command line. */
+function unescape(text: string): string {
+  if (!text.includes("\\")) return text;
+  return text.replace(
+    /\\(?:x([\da-f]{2})|u([\da-f]{4})|([n"'\\]))/gi,
+    (_, byte, unit, letter) =>
+      letter === "n"
+        ? "\n"
+        : letter ?? String.fromCharCode(parseInt(byte ?? unit, 16)),
+  );
+}

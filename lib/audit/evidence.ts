@@ -1,0 +1,66 @@
+/** A line in one of a skill's files. The path is from the skill's folder. */
+export interface Place {
+  readonly file: string;
+  readonly line: number;
+}
+
+/** One thing that a skill needs, and the line that shows it. */
+export interface Evidence extends Place {
+  /** `network` is a use of it whose host cannot be told. */
+  readonly kind: "network" | "host" | "env" | "command" | "package" | "path";
+  readonly value: string;
+  /** For a Python package, what `prepare` would be asked to install. */
+  readonly requirement?: string;
+}
+
+/** Something that a reviewer should look at before trusting the skill. */
+export interface Finding extends Place {
+  readonly rule:
+    | "invisible-characters"
+    | "download-to-shell"
+    | "credential-file"
+    | "not-analysed";
+  readonly message: string;
+}
+
+export interface Needs {
+  readonly network: boolean;
+  readonly hosts: readonly string[];
+  readonly env: readonly string[];
+  readonly commands: readonly string[];
+  readonly packages: readonly string[];
+  readonly paths: readonly string[];
+}
+
+/** What a skill's files show. Each need has one piece of evidence. */
+export interface Audit {
+  readonly needs: Needs;
+  readonly evidence: readonly Evidence[];
+  readonly findings: readonly Finding[];
+}
+
+/** Where the readers and rules put what they see. */
+export interface Notes {
+  need(
+    kind: Evidence["kind"],
+    value: string,
+    place: Place,
+    requirement?: string,
+  ): void;
+  find(rule: Finding["rule"], message: string, place: Place): void;
+}
+
+/** Gives the line, from 1, of an offset in `text`. */
+export function lineFinder(text: string): (offset: number) => number {
+  const starts = [0];
+  for (let at = 0; (at = text.indexOf("\n", at) + 1) > 0;) starts.push(at);
+  return (offset) => {
+    let [low, high] = [0, starts.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (starts[middle] <= offset) low = middle;
+      else high = middle;
+    }
+    return low + 1;
+  };
+}
