@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { scopeProblem } from "../permissions/scope.ts";
-import type { ParsedSkill } from "../skills/skill.ts";
+import type { Library, ParsedSkill } from "../skills/skill.ts";
 import { asObject, parseJson } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { compareText, detach } from "../util/text.ts";
@@ -145,9 +145,25 @@ export function auditSkill(
     notes.need("command", name, listed(name));
   }
   const examples = shellExamples(instructions ?? "", text);
+  const certain = evidence.size;
   analyseCode(examples, { files: names, notes, admit });
 
-  return summarise([...evidence.values()], [...findings.values()]);
+  return summarise(
+    [...evidence.values()].map((one, index) =>
+      index < certain ? one : { ...one, isExample: true }
+    ),
+    [...findings.values()],
+  );
+}
+
+/** Audits skills of one library, so that a skill does not answer for another that lies inside it. */
+export function auditorOf(library: Library): (skill: ParsedSkill) => Audit {
+  const folders = new Set(
+    library.skills.flatMap(({ location }) =>
+      location.loose ? [] : location.realFolder
+    ),
+  );
+  return (skill) => auditSkill(skill, (folder) => folders.has(folder));
 }
 
 function summarise(evidence: Evidence[], findings: Finding[]): Audit {

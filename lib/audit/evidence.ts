@@ -11,6 +11,8 @@ export interface Evidence extends Place {
   readonly value: string;
   /** For a Python package, what `prepare` would be asked to install. */
   readonly requirement?: string;
+  /** Only a shell block of the instructions shows it. */
+  readonly isExample?: boolean;
 }
 
 /** Something that a reviewer should look at before trusting the skill. */

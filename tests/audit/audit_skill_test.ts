@@ -232,7 +232,7 @@ Deno.test("broken code never stops the audit", async () => {
   const code = fc.array(token, { maxLength: 30 }).map((tokens) =>
     tokens.join(" ")
   );
-  const files = fc.sample(code, { seed: 1, numRuns: 900 })
+  const files = (await fc.sample(code, { seed: 1, numRuns: 900 }))
     .map((text, index) => [`${index}.${["py", "ts", "sh"][index % 3]}`, text]);
   const { needs } = await audit({
     ...Object.fromEntries(files),

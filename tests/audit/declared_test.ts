@@ -4,7 +4,13 @@ import { requiresOf } from "../../lib/audit/requires.ts";
 import { folder } from "../support/folders.ts";
 
 const packagesOf = (path: string) =>
-  pythonPackages({ folder: path, realFolder: path, root: path, key: "", loose: false })
+  pythonPackages({
+    folder: path,
+    realFolder: path,
+    root: path,
+    key: "",
+    loose: false,
+  })
     .map(({ name, requirement, file, line }) =>
       `${file}:${line} ${name ?? "refused"} ${requirement}`
     );

@@ -65,6 +65,7 @@ export function readPython(program: Program, source: Source): void {
       case "MemberExpression":
         return readMember(node);
       case "CallExpression":
+      case "Decorator":
         return readCall(node);
       case "BinaryExpression":
         return readBinary(node);
@@ -142,7 +143,7 @@ export function readPython(program: Program, source: Source): void {
 
   function readCall(node: Node): Expression {
     const callee = read(node.children[0]);
-    const list = node.children[1]?.children ?? [];
+    const list = childOf(node, "ArgList")?.children ?? [];
     const args: Expression[] = [];
     const named: Entry[] = [];
     if (list.some(({ type }) => type === "for")) args.push(readLoop(list));

@@ -1,0 +1,196 @@
+/** Turns a skill's audit into the lines of a permissions table. */
+
+import { isIP } from "node:net";
+import { basename } from "node:path";
+import type { Permissions } from "../permissions/declaration.ts";
+import { splitHost } from "../permissions/scope.ts";
+import { isOwnSecret } from "../util/environment.ts";
+import { isCredentialPath } from "./credentials.ts";
+import type { Audit, Evidence } from "./evidence.ts";
+import { tomlComment, tomlString } from "./toml_text.ts";
+
+/** One item of a list in a table. */
+export interface Item {
+  readonly value: string;
+  /** The file, and the line if it is known, that asks for it. */
+  readonly source: string;
+  /** Why it is commented out, for the reader to decide. */
+  readonly doubt?: string;
+}
+
+export interface Grants {
+  readonly lines: readonly string[];
+  /** What the lines grant as they stand. */
+  readonly granted:
+    & Required<
+      Pick<
+        Permissions,
+        | "networkHosts"
+        | "subprocessCommands"
+        | "envRead"
+        | "envWrite"
+        | "filesystemPaths"
+      >
+    >
+    & { readonly system: readonly string[] };
+}
+
+const RUNS_ANYTHING =
+  /^((ba|z|da|k|fi|c|tc|pw)?sh|python[\d.]*|node(js)?|deno|bunx?|npx|npm|pnpm|yarn|tsx|uvx?|pipx?3?|perl|ruby|php|lua|osascript|powershell|cmd|sudo|doas|su|env|xargs|find|awk|make|tmux|docker|podman|ssh)(\.exe)?$/i;
+const CHANGES_PROGRAMS =
+  /^(LD_|DYLD_|DENO_|NODE_OPTIONS$|PYTHON(PATH|HOME|STARTUP)$|BASH_ENV$|SSH_AUTH_SOCK$|(HTTPS?|ALL|NO)_PROXY$)/i;
+const SYSTEM_FOLDER =
+  /^\/(etc|proc|sys|dev|run|var|root|home|Users|private|boot|Library|System|usr|Volumes|mnt|media)(\/|$)/i;
+
+function hostDoubt(value: string): string | undefined {
+  const host = URL.parse(`http://${splitHost(value).host}`)?.hostname ?? "";
+  if (
+    isIP(host) || !host.includes(".") ||
+    /\.(localhost|local|internal|lan)$/.test(host)
+  ) {
+    return "may be this machine or its own network";
+  }
+}
+
+function commandDoubt(value: string, found?: Evidence): string | undefined {
+  if (RUNS_ANYTHING.test(basename(value))) return "can run any program";
+  if (value !== basename(value)) return "a path, which may lead to any program";
+  if (found?.isExample) return "only in an example";
+}
+
+function variableDoubt(value: string): string | undefined {
+  if (value === "*") return "every variable";
+  if (isOwnSecret(value)) return "the server's own secret";
+  if (CHANGES_PROGRAMS.test(value)) return "changes how programs run";
+}
+
+function pathDoubt(value: string, writes: boolean): string | undefined {
+  if (
+    isCredentialPath(value) ||
+    /secret|credential|token|passw|\.(pem|key)$/i.test(value)
+  ) {
+    return "may hold credentials";
+  }
+  if (value.startsWith("~")) return "in your home folder";
+  if (!value.startsWith("/")) return "depends on the working directory";
+  if (SYSTEM_FOLDER.test(value) || !/^(\/[^./][^/]*){2,}\/?$/.test(value)) {
+    return "a system, hidden or top-level folder";
+  }
+  if (writes) return "would be written to";
+}
+
+export function sourceOf({ file, line }: Evidence): string {
+  return `${file}:${line}`;
+}
+
+/** Proposes what the files show and what the manifest declares. Nothing broad is granted. */
+export function grantsFor(
+  { evidence }: Audit,
+  declared: Permissions = {},
+): Grants {
+  const items = (
+    kind: Evidence["kind"] | undefined,
+    listed: readonly string[] = [],
+    doubtOf: (value: string, found?: Evidence) => string | undefined,
+  ): Item[] => [
+    ...listed.map((value) => ({
+      value,
+      source: "effector.toml",
+      doubt: doubtOf(value),
+    })),
+    ...evidence.filter((one) =>
+      one.kind === kind && !listed.includes(one.value)
+    )
+      .map((one) => ({
+        value: one.value,
+        source: sourceOf(one),
+        doubt: doubtOf(one.value, one),
+      })),
+  ];
+  const modes = declared.filesystem?.length ? declared.filesystem : undefined;
+  const hosts = items("host", declared.networkHosts, hostDoubt);
+  const commands = items("command", declared.subprocessCommands, commandDoubt);
+  const reads = items("env", declared.envRead, variableDoubt);
+  const writes = items(undefined, declared.envWrite, variableDoubt);
+  const paths = items(
+    "path",
+    modes && (declared.filesystemPaths ?? ["."]),
+    (path) => pathDoubt(path, modes?.includes("write") ?? false),
+  );
+  const system = items(
+    undefined,
+    Array.isArray(declared.system) ? declared.system : [],
+    () => undefined,
+  );
+
+  const untold = evidence.find(({ kind }) => kind === "network");
+  const blanket = (key: string, isAsked: unknown, note: string): string[] =>
+    isAsked ? [`# ${key} = true ${tomlComment(note)}`] : [];
+  const lines = [
+    ...listLines("network-hosts", hosts),
+    ...declared.network && !declared.networkHosts
+      ? blanket("network", true, "effector.toml: any host")
+      : blanket(
+        "network",
+        untold,
+        `${
+          untold && sourceOf(untold)
+        }: the host of ${untold?.value} cannot be told. Add it to network-hosts`,
+      ),
+    ...listLines("subprocess-commands", commands),
+    ...blanket(
+      "subprocess",
+      declared.subprocess && !declared.subprocessCommands,
+      "effector.toml: any program",
+    ),
+    ...listLines("env-read", reads),
+    ...listLines("env-write", writes),
+    ...listLines("filesystem-paths", paths),
+    ...modes?.includes("write")
+      ? [
+        `# filesystem = ${
+          JSON.stringify(modes)
+        } # effector.toml: goes with filesystem-paths`,
+      ]
+      : [],
+    ...listLines("system", system),
+    ...blanket(
+      "system",
+      declared.system === true,
+      "effector.toml: all system information",
+    ),
+  ];
+  const sure = (list: readonly Item[]): string[] =>
+    list.filter(({ doubt }) => !doubt).map(({ value }) => value);
+  return {
+    lines,
+    granted: {
+      networkHosts: sure(hosts),
+      subprocessCommands: sure(commands),
+      envRead: sure(reads),
+      envWrite: sure(writes),
+      filesystemPaths: sure(paths),
+      system: sure(system),
+    },
+  };
+}
+
+/** One item on each line, so that a reader can take back or allow each by itself. */
+export function listLines(key: string, items: readonly Item[]): string[] {
+  const note = ({ source, doubt }: Item): string =>
+    tomlComment(doubt ? `${source}: ${doubt}` : source);
+  if (items.length === 0) return [];
+  const off = items.every(({ doubt }) => doubt) ? "# " : "";
+  if (items.length === 1) {
+    return [`${off}${key} = [${tomlString(items[0].value)}] ${note(items[0])}`];
+  }
+  return [
+    `${off}${key} = [`,
+    ...items.map((item) =>
+      `${off}  ${item.doubt && !off ? "# " : ""}${tomlString(item.value)}, ${
+        note(item)
+      }`
+    ),
+    `${off}]`,
+  ];
+}

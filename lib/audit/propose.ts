@@ -1,0 +1,80 @@
+import { denoFlags } from "../permissions/needs.ts";
+import type { Kind } from "../permissions/scope.ts";
+import { homeOf, type LoadOptions, type Skill } from "../skills/skill.ts";
+import { absolutePath } from "../util/paths.ts";
+import { shellWord } from "../util/text.ts";
+import type { Audit } from "./evidence.ts";
+import { type Grants, grantsFor, listLines, sourceOf } from "./grants.ts";
+import { tomlComment, tomlKey, tomlString } from "./toml_text.ts";
+
+/** An operator's file for a library. Its paths are absolute, so it can be saved anywhere. */
+export function propose(
+  audits: ReadonlyMap<Skill, Audit>,
+  { folders, include = [], exclude = [] }: LoadOptions,
+): string {
+  const grants: Grants[] = [];
+  const tables = [...audits].flatMap(([skill, audit]) => {
+    const permissions = grantsFor(audit, skill.declared);
+    grants.push(permissions);
+    const packages = audit.evidence.flatMap((found) =>
+      found.requirement
+        ? { value: found.requirement, source: sourceOf(found) }
+        : []
+    );
+    if (
+      permissions.lines.length + packages.length + audit.findings.length === 0
+    ) return [];
+    const name = `skills.${tomlKey(skill.name)}`;
+    return [
+      "",
+      ...audit.findings.map(({ file, line, message }) =>
+        tomlComment(`FINDING: ${file}:${line} ${message}`)
+      ),
+      `[${name}]`,
+      // With its path, a table cannot pass to another folder that claims the name.
+      `path = ${tomlString(homeOf(skill.location))}`,
+      ...listLines("packages", packages),
+      ...permissions.lines.length > 0
+        ? [`[${name}.permissions]`, ...permissions.lines]
+        : [],
+    ];
+  });
+  const list = (key: string, values: readonly string[]): string[] =>
+    values.length > 0
+      ? [`${key} = [${values.map(tomlString).join(", ")}]`]
+      : [];
+  return [
+    "# Proposed by `effector-serve audit`. Read it, and delete what you do not trust.",
+    "# Each grant is for one skill, and its comment names the line that asks for it.",
+    "# What is broad or sensitive is commented out. A skill whose own manifest",
+    "# declares such a thing stays blocked until you grant it.",
+    "#",
+    "# Serve it with: effector-serve --config=THIS_FILE",
+    "# Under `deno run`, Deno's own flags are the ceiling, and this file needs:",
+    tomlComment(`  ${flagsFor(grants).map(shellWord).join(" ")}`),
+    "",
+    ...list("folders", folders.map(absolutePath)),
+    ...list("include", include),
+    ...list("exclude", exclude),
+    "# scripts = true # lets an agent run the skills' scripts, confined",
+    ...tables,
+  ].join("\n");
+}
+
+function flagsFor(grants: readonly Grants[]): string[] {
+  const need = (kind: Kind, ...keys: (keyof Grants["granted"])[]) => ({
+    kind,
+    scope: grants.flatMap(({ granted }) => keys.flatMap((key) => granted[key]))
+      .sort(),
+  });
+  return denoFlags([
+    { kind: "read", scope: true },
+    { kind: "run", scope: ["deno"] },
+    ...[
+      need("run", "subprocessCommands"),
+      need("net", "networkHosts"),
+      need("env", "envRead", "envWrite"),
+      need("sys", "system"),
+    ].filter(({ scope }) => scope.length > 0),
+  ]);
+}

@@ -1,0 +1,19 @@
+import { printable } from "../util/text.ts";
+
+/** A TOML string. What a reader could not see is written as an escape. */
+export function tomlString(text: string): string {
+  return JSON.stringify(text.toWellFormed()).replace(
+    /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (character) =>
+      `\\U${character.codePointAt(0)?.toString(16).padStart(8, "0")}`,
+  );
+}
+
+export function tomlKey(key: string): string {
+  return /^[\w-]+$/.test(key) ? key : tomlString(key);
+}
+
+/** A comment that no text can break out of. */
+export function tomlComment(text: string): string {
+  return `# ${printable(text.toWellFormed())}`;
+}
