@@ -41,7 +41,7 @@ export function auditSkill(
   isOtherSkill?: (folder: string) => boolean,
 ): Audit {
   const evidence = new Map<string, Evidence>();
-  const findings = new Map<string, Finding>();
+  const findings = new Map<Finding["rule"], Map<string, Finding>>();
   const unread: OnUnread = (file, reason) =>
     notes.find("not-analysed", `was not read: ${reason}`, { file, line: 1 });
   const notes: Notes = {
@@ -56,13 +56,16 @@ export function auditSkill(
         ...requirement && { requirement: detach(requirement) },
       });
     },
-    find: (rule, message, { file, line }) =>
-      void findings.set(`${file}:${line} ${message}`, {
+    find(rule, message, { file, line }) {
+      const found = findings.getOrInsert(rule, new Map());
+      if (found.size >= LIMITS.auditFindings) return;
+      found.set(`${file}:${line} ${message}`, {
         rule,
         file,
         line,
         message: detach(message),
-      }),
+      });
+    },
   };
   const files = skillFiles(skill.location, unread, isOtherSkill);
   const names = files.map(({ name }) => name);
@@ -88,6 +91,7 @@ export function auditSkill(
   }
 
   const scripts: Source[] = [];
+  const admit = budget(unread);
   let text = "";
   for (const file of files) {
     const language = EXTENSIONS.find(([pattern]) =>
@@ -105,7 +109,7 @@ export function auditSkill(
       noteNodePackages(file.name, content, notes);
     }
     if (file.name === instructions) text = content;
-    if (language) {
+    if (language && admit(file.name, content)) {
       scripts.push({
         language,
         text: content,
@@ -114,25 +118,16 @@ export function auditSkill(
     }
   }
 
-  let room: number = LIMITS.auditCodeBytes;
-  const admit = ({ text, start }: Source): boolean => {
-    if (text.length <= room) return (room -= text.length, true);
-    unread(
-      start.file,
-      `the skill's code passes the limit of ${
-        formatBytes(LIMITS.auditCodeBytes)
-      }`,
-    );
-    return false;
-  };
+  const deadline = performance.now() + LIMITS.auditSeconds * 1000;
+  const around = { files: names, notes, deadline };
   // The first evidence of a need is kept, so the strongest kind goes first.
   const { tests = [], work = [] } = Object.groupBy(
     scripts,
     ({ start }) =>
       TEST.test(start.file) && start.file !== skill.entry ? "tests" : "work",
   );
-  analyseCode(work, { files: names, notes, admit });
-  analyseCode(tests, { files: names, notes: { ...notes, need() {} }, admit });
+  analyseCode(work, around);
+  analyseCode(tests, { ...around, notes: { ...notes, need() {} } });
   const requires = requiresOf(skill);
   const listed = (name: string): Place => ({
     file: instructions ?? "effector.toml",
@@ -146,13 +141,13 @@ export function auditSkill(
   }
   const examples = shellExamples(instructions ?? "", text);
   const certain = evidence.size;
-  analyseCode(examples, { files: names, notes, admit });
+  analyseCode(examples, around);
 
   return summarise(
     [...evidence.values()].map((one, index) =>
       index < certain ? one : { ...one, isExample: true }
     ),
-    [...findings.values()],
+    [...findings.values()].flatMap((found) => [...found.values()]),
   );
 }
 
@@ -164,6 +159,22 @@ export function auditorOf(library: Library): (skill: ParsedSkill) => Audit {
     ),
   );
   return (skill) => auditSkill(skill, (folder) => folders.has(folder));
+}
+
+/** Says whether one more script fits in what is parsed of a skill, and counts it if so. */
+function budget(unread: OnUnread): (file: string, text: string) => boolean {
+  let room: number = LIMITS.auditCodeBytes;
+  return (file, { length }) => {
+    const fits = length <= room;
+    if (fits) room -= length;
+    else {unread(
+        file,
+        `the skill's code passes the limit of ${
+          formatBytes(LIMITS.auditCodeBytes)
+        }`,
+      );}
+    return fits;
+  };
 }
 
 function summarise(evidence: Evidence[], findings: Finding[]): Audit {

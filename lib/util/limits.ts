@@ -31,9 +31,12 @@ export const LIMITS = {
   images: 4,
   imageBytes: MiB,
   auditFiles: 10_000,
-  auditCodeBytes: 8 * MiB,
+  auditCodeBytes: 4 * MiB,
+  auditShellBytes: 256 * KiB,
   auditNesting: 400,
-  auditSteps: 20_000_000,
+  auditSteps: 5_000_000,
+  auditSeconds: 5,
+  auditFindings: 20,
 } as const;
 
 /** Writes a limit in the unit it was set in: `2 MiB`, `256 KiB`, `10 MB`. */

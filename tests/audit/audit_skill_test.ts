@@ -209,17 +209,19 @@ Deno.test("code past a limit is a finding, and the rest is still read", async ()
     "big.js": "x;".repeat(1_100_000),
     "deep.py": `${"[".repeat(1000)}${"]".repeat(1000)}`,
     "deep.sh": `${"( ".repeat(1000)}x${" )".repeat(1000)}`,
+    "long.sh": "$(".repeat(200_000),
     "fine.sh": "echo $AA",
   });
   assert.deepEqual(needs.env, ["AA"]);
   assert.deepEqual(
     findings.map((
       { rule, file, message },
-    ) => [rule, file, /limit of \d+ \w+/.exec(message)?.[0]]),
+    ) => [rule, file, /limit o. (\d+ )?\w+/.exec(message)?.[0]]),
     [
       ["not-analysed", "big.js", "limit of 2 MiB"],
       ["not-analysed", "deep.py", "limit of 400 levels"],
-      ["not-analysed", "deep.sh", "limit of 400 levels"],
+      ["not-analysed", "deep.sh", "limit on nesting"],
+      ["not-analysed", "long.sh", "limit of 256 KiB"],
     ],
   );
 });

@@ -9,6 +9,7 @@ import {
 import { reportCommand } from "./command_rules.ts";
 import { libraryOf } from "./libraries.ts";
 import {
+  checkTime,
   type Import,
   newProgram,
   newScope,
@@ -29,9 +30,10 @@ export interface Surroundings {
   /** The paths of all its files. */
   readonly files: readonly string[];
   readonly notes: Notes;
-  /** Says whether a source may still be parsed, and counts it if so. */
-  admit(source: Source): boolean;
+  readonly deadline: number;
 }
+
+const MAX_EMBEDDING = 3;
 
 const linesOf = memoize(({ text }: Source) => lineFinder(text));
 
@@ -61,10 +63,10 @@ export function analyseCode(
       notes.find("not-analysed", `was not fully analysed: ${reason}`, place);
     }
   };
-  const program = newProgram();
+  const program = newProgram(around.deadline);
   const shared = newScope();
   const shells: ShellUse[] = [];
-  for (const source of sources.filter(around.admit)) {
+  for (const source of sources) {
     bounded(source.start, () => {
       if (source.language === "python") readPython(program, source);
       else if (source.language === "javascript") {
@@ -103,10 +105,10 @@ export function analyseCode(
   const variables = shellVariables(shells);
   for (const found of variables) report.need("env", found.name, found);
   const isOwn = ownModules(around.files);
-  for (const found of program.imports) {
-    if (!isOwn(found)) reportImport(report, found);
-  }
   bounded(sources[0].start, () => {
+    for (const found of program.imports) {
+      if (!isOwn(found)) reportImport(report, found);
+    }
     const values = valuesIn(program, isOwn);
     for (const name of program.variables) reportVariables(report, values, name);
     for (const member of program.reads) reportRead(report, values, member);
@@ -114,6 +116,7 @@ export function analyseCode(
       reportCommand(report, values, command);
     }
     for (const call of program.calls) {
+      checkTime(program);
       if (call.source.language !== "shell") reportCall(report, values, call);
     }
     if (hasUntold || clients.length > 0 && !hasHost) {
@@ -127,7 +130,16 @@ export function analyseCode(
     for (const client of clients) report.need("network", ...client);
   }
 
-  if (depth >= 3) return;
+  if (depth >= MAX_EMBEDDING) {
+    for (const { start } of embedded.values()) {
+      notes.find(
+        "not-analysed",
+        `has code inside code, past the limit of ${MAX_EMBEDDING} levels`,
+        start,
+      );
+    }
+    return;
+  }
   // What a shell script sets for the code inside it does not come from outside.
   const set = new Set(shells.flatMap(({ assigned }) => [...assigned.keys()]));
   const need: Notes["need"] = (kind, value, ...rest) => {
@@ -168,6 +180,7 @@ function ownModules(files: readonly string[]): (found: Import) => boolean {
       return parts.map((_, index) => parts.slice(0, index + 1).join("/"));
     }),
   );
+  const all = new Set(files);
   const names = new Set([...paths].map((path) => path.split("/").at(-1)));
   return ({ module, source }) => {
     if (module.startsWith(".")) return true;
@@ -176,7 +189,7 @@ function ownModules(files: readonly string[]): (found: Import) => boolean {
     if (!libraryOf(module, true) && !STANDARD.test(name)) return true;
     // A well-known name is the skill's own only where Python would find it first.
     const beside = source.start.file.replace(/[^/]*$/, name);
-    return files.includes(`${beside}.py`) &&
+    return all.has(`${beside}.py`) &&
       `${beside}.py` !== source.start.file;
   };
 }

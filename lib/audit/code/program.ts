@@ -104,6 +104,8 @@ export interface Program {
   readonly fields: Scope;
   /** Names that a shell script reads from its environment. */
   readonly variables: Expression[];
+  /** When the skill's time is up, on the clock of `performance.now`. */
+  readonly deadline: number;
 }
 
 /** Stands in text for a part that is known only when the code runs. */
@@ -113,8 +115,9 @@ export const DOWNLOAD = "\0\uffff";
 
 export const UNKNOWN: Expression = { kind: "either", options: [] };
 
-export function newProgram(): Program {
+export function newProgram(deadline: number): Program {
   return {
+    deadline,
     calls: [],
     reads: [],
     imports: [],
@@ -155,6 +158,15 @@ export function checkDepth(depth: number): void {
   if (depth > LIMITS.auditNesting) {
     throw new TooComplex(
       `it passes the limit of ${LIMITS.auditNesting} levels of nesting`,
+    );
+  }
+}
+
+/** Some short inputs keep a parser busy for minutes, so size alone is no bound. */
+export function checkTime({ deadline }: Program): void {
+  if (performance.now() > deadline) {
+    throw new TooComplex(
+      `the skill passes the limit of ${LIMITS.auditSeconds} seconds`,
     );
   }
 }

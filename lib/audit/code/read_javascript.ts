@@ -30,7 +30,7 @@ const WITH_JSX = parser.configure({ dialect: "ts jsx" });
 export function readJavaScript(program: Program, source: Source): void {
   const { text } = source;
   const dialect = /\.[jt]sx$/.test(source.start.file) ? WITH_JSX : TYPESCRIPT;
-  const tree = syntaxTree(dialect, text);
+  const tree = syntaxTree(program, dialect, text);
   const top = newScope();
   let scope = top;
   let routine: Routine | undefined;

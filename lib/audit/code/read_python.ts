@@ -34,7 +34,7 @@ const STARRED: Record<string, string[]> = {
 /** Adds a Python source to the program. */
 export function readPython(program: Program, source: Source): void {
   const { text } = source;
-  const tree = syntaxTree(parser, text);
+  const tree = syntaxTree(program, parser, text);
   const top = newScope();
   let scope = top;
   let routine: Routine | undefined;

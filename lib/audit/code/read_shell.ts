@@ -7,9 +7,11 @@ import {
   type Redirection,
   type SyntaxNode,
 } from "unbash";
+import { formatBytes, LIMITS } from "../../util/limits.ts";
 import {
   bind,
   checkDepth,
+  checkTime,
   DOWNLOAD,
   either,
   type Expression,
@@ -20,6 +22,7 @@ import {
   type Scope,
   type Source,
   type Template,
+  TooComplex,
   UNKNOWN,
 } from "./program.ts";
 
@@ -143,6 +146,13 @@ export function readShell(
         scope = outer;
         return UNKNOWN;
       }
+      case "Script":
+        checkTime(program);
+        // The parser has a limit of its own, past which it skips what is inside.
+        if (node.errors?.some(({ message }) => /nesting|depth/.test(message))) {
+          throw new TooComplex("it passes the shell parser's limit on nesting");
+        }
+        break;
       case "Pipeline":
         readPipeline(node);
         return UNKNOWN;
@@ -282,6 +292,14 @@ export function readShell(
     program.commands.push({ words, stdin, reads, writes, source, offset });
   }
 
+  // This parser cannot be stopped part of the way, so the size has to bound it.
+  if (source.text.length > LIMITS.auditShellBytes) {
+    throw new TooComplex(
+      `it passes the limit of ${
+        formatBytes(LIMITS.auditShellBytes)
+      } for a shell script`,
+    );
+  }
   read(parse(source.text));
   return { source, reads, assigned, sourced };
 }

@@ -1,5 +1,11 @@
-import type { Parser } from "@lezer/common";
-import { checkDepth, type Expression, HOLE } from "./program.ts";
+import type { Parser, Tree } from "@lezer/common";
+import {
+  checkDepth,
+  checkTime,
+  type Expression,
+  HOLE,
+  type Program,
+} from "./program.ts";
 
 /** A plain copy of a Lezer node, which is cheaper to look around in. */
 export interface Node {
@@ -25,8 +31,17 @@ const DROPPED = new Set([
 ]);
 
 /** Parses `text`, leaving out brackets, comments and types. */
-export function syntaxTree(parser: Parser, text: string): Node {
-  const cursor = parser.parse(text).cursor();
+export function syntaxTree(
+  program: Program,
+  parser: Parser,
+  text: string,
+): Node {
+  const parse = parser.startParse(text);
+  let tree: Tree | null;
+  for (let step = 0; !(tree = parse.advance()); step++) {
+    if (step % 256 === 0) checkTime(program);
+  }
+  const cursor = tree.cursor();
   const copy = (depth: number): Node => {
     checkDepth(depth);
     const { name: type, from, to } = cursor;

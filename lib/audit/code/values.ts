@@ -1,9 +1,11 @@
 /** Works out what an expression can be, without regard to the order of the code. */
 
 import { LIMITS } from "../../util/limits.ts";
+import { count } from "../../util/text.ts";
 import {
   bind,
   type Call,
+  checkTime,
   type Collection,
   either,
   type Expression,
@@ -73,6 +75,7 @@ export function valuesIn(
   }
   let depth = 0;
   let steps = 0;
+  let turns = 0;
 
   function of(
     expression: Expression | Expression[] | undefined,
@@ -94,8 +97,13 @@ export function valuesIn(
   }
 
   function spend(amount: number): void {
+    if (++turns % 1024 === 0) checkTime(program);
     if ((steps += amount) <= LIMITS.auditSteps) return;
-    throw new TooComplex("following its values passes the limit on work");
+    throw new TooComplex(
+      `following its names passes the limit of ${
+        count(LIMITS.auditSteps, "step")
+      }`,
+    );
   }
 
   function union<T>(
