@@ -70,9 +70,11 @@ export function auditSkill(
   const files = skillFiles(skill.location, unread, isOtherSkill);
   const names = files.map(({ name }) => name);
   const ownNames = new Set(names.map((name) => basename(name)));
+  const requires = requiresOf(skill);
   const isNeed = (kind: Evidence["kind"], value: string): boolean => {
     if (value.length > 300 || !value.isWellFormed()) return false;
     if (kind === "command") {
+      if (requires.commands.includes(value)) return !scopeProblem("run", value);
       return /^\d*[a-z][\w.+-]*$/i.test(value) &&
         !/\.(py|sh|js|mjs|ts|md|json)$/.test(value) && !ownNames.has(value);
     }
@@ -128,7 +130,6 @@ export function auditSkill(
   );
   analyseCode(work, around);
   analyseCode(tests, { ...around, notes: { ...notes, need() {} } });
-  const requires = requiresOf(skill);
   const listed = (name: string): Place => ({
     file: instructions ?? "effector.toml",
     line: lineOf(text, name, text.search(/requires|primaryEnv/)),

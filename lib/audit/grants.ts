@@ -42,6 +42,8 @@ const CHANGES_PROGRAMS =
 const SYSTEM_FOLDER =
   /^\/(etc|proc|sys|dev|run|var|root|home|Users|private|boot|Library|System|usr|Volumes|mnt|media)(\/|$)/i;
 
+const noDoubt = (): undefined => undefined;
+
 function hostDoubt(value: string): string | undefined {
   const host = URL.parse(`http://${splitHost(value).host}`)?.hostname ?? "";
   if (
@@ -83,10 +85,14 @@ export function sourceOf({ file, line }: Evidence): string {
   return `${file}:${line}`;
 }
 
-/** Proposes what the files show and what the manifest declares. Nothing broad is granted. */
+/**
+ * Proposes what the files show and what the manifest declares. Nothing broad is granted.
+ * A manifest grants nothing, so `forManifest` lists every named host and program.
+ */
 export function grantsFor(
   { evidence }: Audit,
   declared: Permissions = {},
+  { forManifest = false } = {},
 ): Grants {
   const items = (
     kind: Evidence["kind"] | undefined,
@@ -108,8 +114,16 @@ export function grantsFor(
       })),
   ];
   const modes = declared.filesystem?.length ? declared.filesystem : undefined;
-  const hosts = items("host", declared.networkHosts, hostDoubt);
-  const commands = items("command", declared.subprocessCommands, commandDoubt);
+  const hosts = items(
+    "host",
+    declared.networkHosts,
+    forManifest ? noDoubt : hostDoubt,
+  );
+  const commands = items(
+    "command",
+    declared.subprocessCommands,
+    forManifest ? noDoubt : commandDoubt,
+  );
   const reads = items("env", declared.envRead, variableDoubt);
   const writes = items(undefined, declared.envWrite, variableDoubt);
   const paths = items(
@@ -120,7 +134,7 @@ export function grantsFor(
   const system = items(
     undefined,
     Array.isArray(declared.system) ? declared.system : [],
-    () => undefined,
+    noDoubt,
   );
 
   const untold = evidence.find(({ kind }) => kind === "network");

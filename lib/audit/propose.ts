@@ -7,15 +7,23 @@ import type { Audit } from "./evidence.ts";
 import { type Grants, grantsFor, listLines, sourceOf } from "./grants.ts";
 import { tomlComment, tomlKey, tomlString } from "./toml_text.ts";
 
-/** An operator's file for a library. Its paths are absolute, so it can be saved anywhere. */
+/**
+ * An operator's file for a library. Its paths are absolute, so it can be saved anywhere.
+ * `programVariables` are those that a code skill must be able to read to start a program.
+ */
 export function propose(
-  audits: ReadonlyMap<Skill, Audit>,
+  audits: readonly (Audit & { readonly skill: Skill })[],
   { folders, include = [], exclude = [] }: LoadOptions,
+  programVariables: readonly string[],
 ): string {
   const grants: Grants[] = [];
-  const tables = [...audits].flatMap(([skill, audit]) => {
+  let startsPrograms = false;
+  const tables = audits.flatMap((audit) => {
+    const { skill } = audit;
     const permissions = grantsFor(audit, skill.declared);
     grants.push(permissions);
+    startsPrograms ||= skill.entry !== undefined &&
+      permissions.granted.subprocessCommands.length > 0;
     const packages = audit.evidence.flatMap((found) =>
       found.requirement
         ? { value: found.requirement, source: sourceOf(found) }
@@ -39,6 +47,7 @@ export function propose(
         : [],
     ];
   });
+  const hasCode = audits.some(({ skill }) => skill.entry !== undefined);
   const list = (key: string, values: readonly string[]): string[] =>
     values.length > 0
       ? [`${key} = [${values.map(tomlString).join(", ")}]`]
@@ -49,9 +58,16 @@ export function propose(
     "# What is broad or sensitive is commented out. A skill whose own manifest",
     "# declares such a thing stays blocked until you grant it.",
     "#",
-    "# Serve it with: effector-serve --config=THIS_FILE",
+    `# Serve it with: effector-serve --config=THIS_FILE${
+      hasCode ? " --allow-run=deno" : ""
+    }`,
     "# Under `deno run`, Deno's own flags are the ceiling, and this file needs:",
-    tomlComment(`  ${flagsFor(grants).map(shellWord).join(" ")}`),
+    tomlComment(
+      `  ${
+        flagsFor(grants, startsPrograms ? programVariables : []).map(shellWord)
+          .join(" ")
+      }`,
+    ),
     "",
     ...list("folders", folders.map(absolutePath)),
     ...list("include", include),
@@ -61,7 +77,10 @@ export function propose(
   ].join("\n");
 }
 
-function flagsFor(grants: readonly Grants[]): string[] {
+function flagsFor(
+  grants: readonly Grants[],
+  variables: readonly string[],
+): string[] {
   const need = (kind: Kind, ...keys: (keyof Grants["granted"])[]) => ({
     kind,
     scope: grants.flatMap(({ granted }) => keys.flatMap((key) => granted[key]))
@@ -74,6 +93,7 @@ function flagsFor(grants: readonly Grants[]): string[] {
       need("run", "subprocessCommands"),
       need("net", "networkHosts"),
       need("env", "envRead", "envWrite"),
+      { kind: "env" as const, scope: variables },
       need("sys", "system"),
     ].filter(({ scope }) => scope.length > 0),
   ]);

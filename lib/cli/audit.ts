@@ -1,0 +1,94 @@
+import { existsSync } from "node:fs";
+import { auditorOf } from "../audit/audit_skill.ts";
+import type { Evidence } from "../audit/evidence.ts";
+import { propose } from "../audit/propose.ts";
+import { undeclared } from "../audit/undeclared.ts";
+import { mayRead } from "../util/paths.ts";
+import type { Core } from "../protocol/core.ts";
+import { PROGRAM_VARIABLES } from "../runners/deno/confinement.ts";
+import type { Skill } from "../skills/skill.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
+import { UsageError } from "../util/user_error.ts";
+import type { Arguments } from "./arguments.ts";
+import { type Audited, details, overview } from "./audit_report.ts";
+import { openCore } from "./open_core.ts";
+import { logErrors } from "./log_errors.ts";
+import { print, printJson } from "./terminal.ts";
+
+export async function run(args: Arguments): Promise<number> {
+  if (args.has("json") && args.has("propose")) {
+    throw new UsageError("--propose prints TOML, so it cannot go with --json.");
+  }
+  const { core: { library, settings }, named } = await openNamed(args);
+  logErrors(library.diagnostics);
+  const auditOf = auditorOf(library);
+  const audited = (named.length > 0 ? named : library.skills).map(
+    (skill): Audited => {
+      const audit = auditOf(skill);
+      return {
+        skill,
+        ...audit,
+        undeclared: undeclared(audit, skill.permissions),
+      };
+    },
+  );
+
+  if (args.has("propose")) {
+    print(propose(audited, settings, PROGRAM_VARIABLES));
+  } else if (args.has("json")) {
+    const plain = ({ kind, value, file, line }: Evidence): Evidence => ({
+      kind,
+      value,
+      file,
+      line,
+    });
+    printJson({
+      skills: audited.map((
+        { skill, needs, evidence, undeclared, findings },
+      ) => ({
+        name: skill.name,
+        needs,
+        evidence: evidence.map(plain),
+        undeclared: undeclared.map(plain),
+        findings,
+      })),
+    });
+  } else if (named.length > 0 || audited.length === 1) {
+    print(audited.map(details).join("\n\n"));
+  } else print(overview(audited));
+
+  const isClean = audited.every(({ undeclared, findings }) =>
+    undeclared.length + findings.length === 0
+  );
+  return args.has("strict") && !isClean ? 1 : 0;
+}
+
+/** After the first folder, a bare word names a skill, or else another folder. */
+async function openNamed(
+  args: Arguments,
+): Promise<{ core: Core; named: Skill[] }> {
+  const exists = (path: string): boolean => mayRead(path) && existsSync(path);
+  const words = args.positionals.filter((word, index) =>
+    /^[\w-]+$/.test(word) && (index > 0 || args.has("config") && !exists(word))
+  );
+  const openWithout = (names: readonly string[]): Promise<Core> =>
+    openCore(args, {
+      folders: args.positionals.filter((word, index) =>
+        !names.includes(word) || index === 0 && exists(word)
+      ),
+      ignoreLock: true,
+    });
+  let core = await openWithout(words);
+  const names = words.filter((word) =>
+    core.library.findSkill(word) || !exists(word)
+  );
+  if (names.length < words.length) core = await openWithout(names);
+  const named = names.map((name) => {
+    const skill = core.library.findSkill(name);
+    if (skill) return skill;
+    const hint = didYouMean(name, core.library.skills.map((one) => one.name));
+    throw new UsageError(`There is no skill or folder ${quote(name)}.${hint}`);
+  });
+  return { core, named: [...new Set(named)] };
+}
