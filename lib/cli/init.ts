@@ -1,9 +1,11 @@
 import { basename, join, resolve } from "node:path";
-import { asObject, isString } from "../util/json.ts";
+import { auditSkill } from "../audit/audit_skill.ts";
+import { grantsFor } from "../audit/grants.ts";
+import { requiresOf } from "../audit/requires.ts";
 import { log } from "../util/log.ts";
-import { mayRead } from "../util/paths.ts";
+import { mayRead, resolveLinks } from "../util/paths.ts";
 import { denoGrant } from "../permissions/deno_grant.ts";
-import { type Kind, scopeProblem } from "../permissions/scope.ts";
+import { scopeProblem } from "../permissions/scope.ts";
 import { diskReason, isError } from "../skills/diagnostic.ts";
 import {
   isDocumentName,
@@ -71,23 +73,10 @@ function plan(folder: string, code: boolean): Map<string, string> {
     ? undefined
     : readExisting(folder, document);
 
-  const { bins, anyBins, env } = asObject(existing?.metadata?.requires);
-  const usable = (kind: Kind, ...lists: unknown[]): string[] =>
-    [...new Set(lists.flat().filter(isString).map((item) => item.trim()))]
-      .filter((item) => {
-        const problem = item.isWellFormed()
-          ? scopeProblem(kind, item)
-          : "is not text";
-        if (problem) {
-          log(`Not proposed: ${quote(item)} in \`requires\` ${problem}.`);
-        }
-        return !problem;
-      });
   const files = new Map([[
     "effector.toml",
     manifestTemplate({
-      commands: usable("run", bins, anyBins),
-      variables: usable("env", env),
+      permissions: existing ? proposedPermissions(existing) : [],
       typed: existing?.contract !== undefined,
       code,
     }),
@@ -95,6 +84,19 @@ function plan(folder: string, code: boolean): Map<string, string> {
   if (!existing) files.set("SKILL.md", documentTemplate(nameFor(folder), code));
   if (code && !names.includes("main.ts")) files.set("main.ts", CODE_TEMPLATE);
   return files;
+}
+
+function proposedPermissions(skill: ParsedSkill): readonly string[] {
+  const { commands, env } = requiresOf(skill);
+  for (const [kind, names] of [["run", commands], ["env", env]] as const) {
+    for (const name of names) {
+      const problem = scopeProblem(kind, name);
+      if (problem) {
+        log(`Not proposed: ${quote(name)} in \`requires\` ${problem}.`);
+      }
+    }
+  }
+  return grantsFor(auditSkill(skill), {}, { forManifest: true }).lines;
 }
 
 function namesIn(folder: string): string[] {
@@ -112,7 +114,7 @@ function readExisting(folder: string, name: string): ParsedSkill {
   const { skill, diagnostics } = parseSkill({
     root: folder,
     folder,
-    realFolder: folder,
+    realFolder: resolveLinks(folder),
     key: "",
     document: join(folder, name),
     loose: false,

@@ -1,28 +1,28 @@
 /** The files that `init` writes. A JSON string is also a TOML or YAML string. */
 
 export interface Proposal {
-  readonly commands: readonly string[];
-  readonly variables: readonly string[];
+  /** The lines of the permissions table that the skill's files call for. */
+  readonly permissions: readonly string[];
   /** Whether the front matter already declares an interface. */
   readonly typed: boolean;
   readonly code: boolean;
 }
 
-const array = (items: readonly string[]): string =>
-  `[${items.map((item) => JSON.stringify(item)).join(", ")}]`;
+const EXAMPLES = {
+  "network-hosts": `["api.example.com"]`,
+  "subprocess-commands": `["git"]`,
+  "env-read": `["API_TOKEN"]`,
+  "filesystem": `["read", "write"]`,
+  "filesystem-paths": `["./out"]`,
+};
 
 export function manifestTemplate(
-  { commands, variables, typed, code }: Proposal,
+  { permissions, typed, code }: Proposal,
 ): string {
   const off = code && !typed ? "" : "# ";
-  const proposed = (
-    key: string,
-    items: readonly string[],
-    example: string,
-  ): string =>
-    items.length > 0
-      ? `${key} = ${array(items)} # from \`requires\` in SKILL.md`
-      : `# ${key} = ${array([example])}`;
+  const examples = Object.entries(EXAMPLES)
+    .filter(([key]) => !permissions.some((line) => line.includes(`${key} = `)))
+    .map(([key, value]) => `# ${key} = ${value}`);
   return `[effector]
 # The name and the description come from SKILL.md, unless they are set here.
 
@@ -34,11 +34,7 @@ ${off}output = "${code ? "String" : "Markdown"}"
 
 # The skill is refused unless the server was granted all of this.
 [effector.permissions]
-# network-hosts = ["api.example.com"]
-${proposed("subprocess-commands", commands, "git")}
-${proposed("env-read", variables, "API_TOKEN")}
-# filesystem = ["read", "write"]
-# filesystem-paths = ["./out"]
+${[...permissions, ...examples].join("\n")}
 ${
     code
       ? `

@@ -238,7 +238,7 @@ Deno.test("what init writes passes check, and runs", async () => {
   );
   assert.deepEqual(
     JSON.parse((await cli("list", dir.at("old"), "--json")).stdout).flags,
-    [`--allow-run=git,a"b`, "--allow-env=KEY"],
+    [`--allow-run=a"b,git`, "--allow-env=KEY"],
   );
   assert.deepEqual(
     JSON.parse(
