@@ -1,10 +1,12 @@
 /** Turns a skill's audit into the lines of a permissions table. */
 
 import { isIP } from "node:net";
-import { basename } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, delimiter, join } from "node:path";
 import type { Permissions } from "../permissions/declaration.ts";
 import { splitHost } from "../permissions/scope.ts";
-import { isOwnSecret } from "../util/environment.ts";
+import { isOwnSecret, readVariable } from "../util/environment.ts";
+import { mayRead } from "../util/paths.ts";
 import { isCredentialPath } from "./credentials.ts";
 import type { Audit, Evidence } from "./evidence.ts";
 import { tomlComment, tomlString } from "./toml_text.ts";
@@ -58,6 +60,18 @@ function commandDoubt(value: string, found?: Evidence): string | undefined {
   if (RUNS_ANYTHING.test(basename(value))) return "can run any program";
   if (value !== basename(value)) return "a path, which may lead to any program";
   if (found?.isExample) return "only in an example";
+  // Deno grants no program that it cannot find, so the grant would block the skill.
+  if (found && !isOnPath(value)) return "not found on PATH";
+}
+
+function isOnPath(program: string): boolean {
+  const name = Deno.build.os === "windows" ? `${program}.exe` : program;
+  return (readVariable("PATH") ?? "/usr/local/bin:/usr/bin:/bin").split(
+    delimiter,
+  )
+    .map((folder) => join(folder, name)).some((path) =>
+      mayRead(path) && existsSync(path)
+    );
 }
 
 function variableDoubt(value: string): string | undefined {

@@ -32,6 +32,27 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       flags: JSON_FLAG,
       load: () => import("./list.ts"),
     },
+    audit: {
+      usage: "audit <dir>... [skill...]",
+      summary: "Show what each skill's files need, without running them",
+      flags: {
+        strict: { help: "Exit 1 on an undeclared need or a finding" },
+        propose: { help: "Print an operator's file that grants the needs" },
+        ...JSON_FLAG,
+      },
+      load: () => import("./audit.ts"),
+    },
+    lock: {
+      usage: "lock --config=FILE",
+      summary: "Pin each skill's files in effector.lock",
+      flags: {
+        check: { help: "Write nothing, and exit 1 if a skill has changed" },
+        update: { value: "NAME", help: "Accept one skill as it is now" },
+        ...JSON_FLAG,
+      },
+      needsNoFolder: true,
+      load: () => import("./lock.ts"),
+    },
     call: {
       usage: "call <dir> <tool> [JSON]",
       summary: "Call one tool, with JSON given here or on stdin",

@@ -137,7 +137,11 @@ Deno.test("a proposal serves the library from anywhere, with the flags that it n
       ],
     );
   }
-  assert.equal((await cli("audit", config, "--strict")).code, 0);
+  assert.match(stdout, /^# subprocess-commands = .*not found on PATH$/m);
+  assert.equal(
+    (await cli("audit", config, "--strict", "typed", "code")).code,
+    0,
+  );
   const served = /Serve it with: effector-serve \S+ (.*)/.exec(stdout)![1];
   const call = installed("call", config, "code", "{}", served);
   assert.match(
@@ -151,7 +155,7 @@ Deno.test("a proposal grants nothing broad, and a skill's text cannot add to it"
   using dir = folder(
     skill("s", {
       front:
-        `requires: {env: ["*", EFFECTOR_TOKEN, LD_PRELOAD, FINE], bins: [bash, /bin/dash, deno, 'a"b']}`,
+        `requires: {env: ["*", EFFECTOR_TOKEN, LD_PRELOAD, FINE], bins: [bash, /bin/dash, deno, git]}`,
       permissions:
         `network = true\nsubprocess = true\nsystem = true\nenv-write = ["*"]\nfilesystem = ["read", "write"]\nfilesystem-paths = ["/", "/srv/out"]`,
     }),
@@ -169,7 +173,7 @@ requests.get(input()); requests.get("http://localhost:1"); requests.get("http://
   assert.deepEqual(skills, {
     s: {
       path: dir.at("s"),
-      permissions: { "env-read": ["FINE"], "subprocess-commands": ['a"b'] },
+      permissions: { "env-read": ["FINE"], "subprocess-commands": ["git"] },
     },
     t: {
       path: dir.at(`in ${hostile}/t`),

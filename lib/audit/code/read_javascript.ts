@@ -1,4 +1,4 @@
-import { parser } from "@lezer/javascript";
+import { TYPESCRIPT, TYPESCRIPT_JSX } from "./parsers.ts";
 import {
   bind,
   type Call,
@@ -23,13 +23,12 @@ import {
   syntaxTree,
 } from "./syntax_tree.ts";
 
-const TYPESCRIPT = parser.configure({ dialect: "ts" });
-const WITH_JSX = parser.configure({ dialect: "ts jsx" });
-
 /** Adds a JavaScript or TypeScript source to the program. */
 export function readJavaScript(program: Program, source: Source): void {
   const { text } = source;
-  const dialect = /\.[jt]sx$/.test(source.start.file) ? WITH_JSX : TYPESCRIPT;
+  const dialect = /\.[jt]sx$/.test(source.start.file)
+    ? TYPESCRIPT_JSX
+    : TYPESCRIPT;
   const tree = syntaxTree(program, dialect, text);
   const top = newScope();
   let scope = top;

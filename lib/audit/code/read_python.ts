@@ -1,4 +1,4 @@
-import { parser } from "@lezer/python";
+import { PYTHON } from "./parsers.ts";
 import {
   bind,
   type Call,
@@ -34,7 +34,7 @@ const STARRED: Record<string, string[]> = {
 /** Adds a Python source to the program. */
 export function readPython(program: Program, source: Source): void {
   const { text } = source;
-  const tree = syntaxTree(program, parser, text);
+  const tree = syntaxTree(program, PYTHON, text);
   const top = newScope();
   let scope = top;
   let routine: Routine | undefined;
