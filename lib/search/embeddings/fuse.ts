@@ -4,7 +4,7 @@ import { type Ranking, WEAK } from "../rank_by_words.ts";
  * What the words' score is worth beside the model's. Scores are added, not
  * ranks, so that whichever part is surer of a query decides it.
  */
-const WORDS_WEIGHT = 0.5;
+const WORDS_WEIGHT = 0.6;
 /** A skill that shares no word with the query needs this lift to be a match at all. */
 const MIN_LIFT = 0.1;
 

@@ -1,0 +1,71 @@
+import * as fc from "fast-check";
+import assert from "node:assert/strict";
+import { fromToolMap } from "../../lib/api/tool_map.ts";
+import { highest } from "../../lib/search/highest.ts";
+import {
+  rankByWords,
+  rankByWordsAtOnce,
+  type Searchable,
+} from "../../lib/search/rank_by_words.ts";
+import { isJob, resultOf } from "../../lib/util/answer.ts";
+
+const libraryOf = (skills: [string, string][]) =>
+  fromToolMap(
+    new Map(skills.map(([name, description]) => [name, { description }])),
+  );
+
+Deno.test("a view ranks as a library of only its skills does", () => {
+  const word = fc.constantFrom(
+    ..."deploy deploys deployment deplyo deployer depl graph graphs grafana grpah graphQL 分析 数据分析 the"
+      .split(" "),
+  );
+  const text = fc.array(word, { minLength: 1, maxLength: 6 });
+  const skills = fc.uniqueArray(fc.tuple(word, text, fc.boolean()), {
+    selector: ([name]) => name,
+    minLength: 2,
+  });
+  const seen = (library: Searchable, query: string) => {
+    const { evidence, named } = rankByWordsAtOnce(library, query);
+    return [[...evidence], named.map(({ name }) => name)];
+  };
+  fc.assert(
+    fc.property(skills, text, (skills, words) => {
+      const [whole, shown] = [skills, skills.filter(([, , shown]) => shown)]
+        .map((some) =>
+          libraryOf(some.map(([name, text]) => [name, text.join(" ")]))
+        );
+      const view = { ...shown, tools: [...shown.tools], whole };
+      const query = words.join(" ");
+      assert.deepEqual(seen(view, query), seen(shown, query));
+    }),
+    { seed: 1, numRuns: 1000 },
+  );
+});
+
+Deno.test("views share one index, which a caller that cannot wait may finish", async () => {
+  const whole = libraryOf(
+    Array.from({ length: 5000 }, (_, n) => [`s${n}`, `Handles topic${n}`]),
+  );
+  const job = rankByWords(whole, "topic4999");
+  assert.ok(isJob(job));
+  const waiting = resultOf(job);
+  const { evidence } = rankByWordsAtOnce(whole, "topic4999");
+  assert.deepEqual((await waiting).evidence, evidence);
+  assert.equal(evidence.filter(Boolean).length, 1);
+  const view = { ...whole, tools: whole.tools.slice(0, 2), whole };
+  assert.ok(!isJob(rankByWords(view, "topic1")));
+});
+
+Deno.test("the highest scores are those that a stable sort puts first", () => {
+  const scores = fc.array(fc.nat(6), { maxLength: 60, size: "max" });
+  fc.assert(
+    fc.property(scores, fc.nat(20), (scores, count) => {
+      assert.deepEqual(
+        highest(Float64Array.from(scores), count),
+        [...scores.keys()].filter((at) => scores[at] > 0)
+          .sort((a, b) => scores[b] - scores[a]).slice(0, count),
+      );
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
