@@ -7,18 +7,17 @@ import { type Ranking, WEAK } from "../rank_by_words.ts";
 const WORDS_WEIGHT = 0.6;
 /** A skill that shares no word with the query needs this lift to be a match at all. */
 const MIN_LIFT = 0.1;
+const MAY_FIT = 10;
 
 /**
  * Adds the model's view to the words'. Models differ in how alike they find
  * unrelated texts, so a skill's lift is how far its cosine lies along the way
- * from the median one to 1.
+ * from that of an unrelated skill to 1.
  */
 export function fuse(byWords: Ranking, cosines: Float32Array): Ranking {
-  const median = cosines.length > 1
-    ? cosines.toSorted()[(cosines.length - 1) >> 1]
-    : 0;
+  const unrelated = unrelatedCosine(cosines);
   const lifts = cosines.map((cosine) =>
-    (cosine - median) / Math.max(1 - median, 0.01)
+    (cosine - unrelated) / Math.max(1 - unrelated, 0.01)
   );
   return {
     named: byWords.named,
@@ -29,4 +28,11 @@ export function fuse(byWords: Ranking, cosines: Float32Array): Ranking {
     ),
     isWeak: (at) => byWords.isWeak(at) && lifts[at] < WEAK,
   };
+}
+
+/** The median, or a lower one in a library so small that half of it may fit a query. */
+function unrelatedCosine(cosines: Float32Array): number {
+  const last = cosines.length - 1;
+  if (last < 1) return 0;
+  return cosines.toSorted()[Math.max(0, Math.min(last >> 1, last - MAY_FIT))];
 }

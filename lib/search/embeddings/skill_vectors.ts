@@ -22,9 +22,10 @@ export interface SkillVectors {
   resize(dimensions: number): void;
 }
 
-const textOf = memoize(({ title, description }: SkillSummary): string =>
-  `${spacedOut(title)}: ${description}`.slice(0, MAX_CHARACTERS)
-);
+/** What is sent to the endpoint for a skill. */
+export const textOf = memoize((
+  { title, description }: Pick<SkillSummary, "title" | "description">,
+): string => `${spacedOut(title)}: ${description}`.slice(0, MAX_CHARACTERS));
 
 export function keepSkillVectors(
   embed: (texts: readonly string[]) => Promise<Float32Array[]>,
