@@ -1,9 +1,11 @@
 import { OPTIONS, type ServingOptions } from "../config/options.ts";
 import { resolveSettings } from "../config/settings.ts";
-import { createCore } from "../protocol/core.ts";
+import { createCore, type RequestContext } from "../protocol/core.ts";
 import { errorResponse, readMessage } from "../protocol/json_rpc.ts";
 import { allTools } from "../protocol/list_tools.ts";
 import { callMethod } from "../protocol/methods.ts";
+import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
+import { typeGraphs } from "../search/type_graph.ts";
 import { text } from "../tools/result.ts";
 import {
   type Answer,
@@ -12,13 +14,14 @@ import {
   mapAnswer,
   resultOf,
 } from "../util/answer.ts";
+import { asObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Diagnostic } from "../skills/diagnostic.ts";
 import type { Library } from "../skills/skill.ts";
 import type { Telemetry } from "../calls/telemetry.ts";
 import { RpcError } from "../protocol/rpc_error.ts";
-import type { ToolDefinition } from "../tools/definitions.ts";
+import { COMPOSE, type ToolDefinition } from "../tools/definitions.ts";
 import { serve } from "../transport/serve.ts";
 import type { Serving } from "../transport/serving.ts";
 import type { RpcRequest, RpcResponse } from "./messages.ts";
@@ -106,7 +109,10 @@ export async function createGuardedServer(
   let starting: Promise<void> | undefined;
   let serving: Serving | undefined;
 
-  function respond(request: RpcRequest): Answer<object | null> {
+  function respond(
+    request: RpcRequest,
+    context: RequestContext = {},
+  ): Answer<object | null> {
     const message = readMessage(request);
     if (!message || "error" in message) return message ?? null;
     const { id, method, params = {} } = message;
@@ -114,7 +120,7 @@ export async function createGuardedServer(
     return catchAnswer<object>(
       () =>
         mapAnswer(
-          callMethod(core, method, params, {}),
+          callMethod(core, method, params, context),
           (result) => ({ jsonrpc: "2.0", id, result }),
         ),
       (error) => {
@@ -126,7 +132,11 @@ export async function createGuardedServer(
 
   return {
     handleRequest(request: RpcRequest) {
-      const response = respond(request);
+      // Search cannot build its indexes in slices here, nor ask an endpoint.
+      if (asObject(asObject(request).params).name === COMPOSE.name) {
+        typeGraphs.atOnce(core.library.tools);
+      }
+      const response = respond(request, { rank: rankByWordsAtOnce });
       return asSent(
         isJob(response)
           ? { jsonrpc: "2.0", id: request.id, result: CANNOT_WAIT }

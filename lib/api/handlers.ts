@@ -1,11 +1,14 @@
 /** Three built-in tools for embedders who keep their own map of skills. */
 
+import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
+import { typeGraphs } from "../search/type_graph.ts";
 import { type ComposeArguments, composeTool } from "../tools/compose.ts";
 import { type DiscoverArguments, discoverTool } from "../tools/discover.ts";
 import { type InspectArguments, inspectTool } from "../tools/inspect.ts";
 import type { ToolResult } from "../tools/result.ts";
 import type { ToolDefinition } from "../tools/definitions.ts";
 import type { Directory } from "../tools/tool.ts";
+import { type Answer, isJob } from "../util/answer.ts";
 import {
   createPermissionEnforcer,
   type PermissionEnforcer,
@@ -43,7 +46,7 @@ export function handleDiscover(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer?: PermissionEnforcer,
 ): ToolResult {
-  return discoverTool.run(args, directoryOf(toolMap, enforcer));
+  return finished(discoverTool.run(args, directoryOf(toolMap, enforcer)));
 }
 
 /**
@@ -70,7 +73,9 @@ export function handleCompose(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer?: PermissionEnforcer,
 ): ToolResult {
-  return composeTool.run(args, directoryOf(toolMap, enforcer));
+  const directory = directoryOf(toolMap, enforcer);
+  typeGraphs.atOnce(directory.access.library.tools);
+  return finished(composeTool.run(args, directory));
 }
 
 /**
@@ -94,6 +99,12 @@ export function handleInspect(
   return inspectTool.run(args, directoryOf(toolMap, enforcer));
 }
 
+/** These tools give a job only to build an index, which is built at once here. */
+function finished(answer: Answer<ToolResult>): ToolResult {
+  if (isJob(answer)) throw new Error("The tool could not answer at once.");
+  return answer;
+}
+
 function directoryOf(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer = createPermissionEnforcer(),
@@ -101,6 +112,7 @@ function directoryOf(
   const verdict: Directory["access"]["verdict"] = ({ name, permissions }) =>
     enforcer.check(name, permissions);
   return {
+    rank: rankByWordsAtOnce,
     access: {
       library: fromToolMap(toolMap),
       verdict,

@@ -1,6 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import type { RunContext, Runner } from "../runners/runner.ts";
 import type { Activity, Observer } from "./observe.ts";
+import type { Rank } from "./ranking.ts";
 import type { Telemetry } from "./telemetry.ts";
 
 /** What lasts as long as the server. */
@@ -9,6 +10,8 @@ export interface Services {
   readonly runners: readonly Runner<CallContext>[];
   readonly observers: readonly Observer[];
   readonly telemetry: Telemetry | null;
+  /** How a query is ranked. Default: by words. */
+  readonly rank?: Rank;
 }
 
 export interface Progress {

@@ -43,9 +43,11 @@ export interface Core {
 }
 
 /** What a transport knows about one request. */
-export interface RequestContext
-  extends
-    Pick<CallContext, "signal" | "onProgress" | "remote" | "traceparent"> {
+export interface RequestContext extends
+  Pick<
+    CallContext,
+    "signal" | "onProgress" | "remote" | "traceparent" | "rank"
+  > {
   /** Default: the operator. */
   readonly caller?: Caller;
 }
@@ -104,18 +106,28 @@ export async function createCore(
     mayExportTraces() && (await import("../calls/tracing.ts")).createTracing(),
   ].flatMap((observer) => observer || []);
 
+  const { embeddings, embeddingsModel } = settings;
+  const meaning = embeddings && embeddingsModel && !onlyLooks
+    ? (await import("../search/embeddings/open_meaning.ts")).openMeaning(
+      embeddings,
+      embeddingsModel,
+    )
+    : undefined;
+  meaning?.follow(library);
+
   const listeners: (() => void)[] = [];
   let stopWatching: (() => void) | undefined;
 
   function onLoad(next: Library): void {
     library = next;
     scheduler.sweep();
+    meaning?.follow(next);
     for (const listener of listeners) listener();
   }
 
   return {
     settings,
-    services: { settings, runners, observers, telemetry },
+    services: { settings, runners, observers, telemetry, rank: meaning?.rank },
     enforcer,
     get library() {
       return library;
@@ -135,6 +147,7 @@ export async function createCore(
     windDown: () => runners.forEach((runner) => runner.windDown?.()),
     async close() {
       stopWatching?.();
+      meaning?.close();
       await scheduler.close();
       await Promise.all(runners.map((runner) => runner.close?.()));
       await callLog?.close();

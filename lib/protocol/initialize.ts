@@ -38,8 +38,8 @@ export function capabilitiesOf(
 /** Tells a model how to use the server. Some clients cut this at 2 KB. */
 export function instructionsOf(settings: Settings, library: Library): string {
   const reach = settings.tools === "search"
-    ? "They are not listed as tools. Before you start a task, call effector_discover with a few words about it as `query`; then use the best match with effector_run {skill, input}."
-    : "Each is a tool: call the one whose description fits the task. effector_discover finds skills by words or by type.";
+    ? "They are not listed as tools. Before you start a task, call effector_discover {query, brief: true} with a few words about it; then use the best match with effector_run {skill, input}."
+    : "Each is a tool: call the one whose description fits the task. effector_discover {query, brief: true} finds skills by what they do, and can also filter by type.";
   return [
     `This server has ${count(library.tools.length, "skill")}. ${reach}`,
     "Most skills reply with instructions: follow them. Skills with code reply with their result.",

@@ -1,25 +1,9 @@
-import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import type { Ranking, Searchable } from "../calls/ranking.ts";
+import type { SkillSummary } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import { type Corpus, corpusOf, scoreWords } from "./score_words.ts";
 import { stepwise } from "./stepwise.ts";
 import { buildWordIndex, nameKey, type WordIndex } from "./word_index.ts";
-
-/** What a caller can search. A restricted view has the whole library behind it. */
-export interface Searchable extends SkillDirectory {
-  readonly whole?: SkillDirectory;
-}
-
-/** How well each skill fits a query. */
-export interface Ranking {
-  /** For each of the library's tools, in order. 0 is no match, and there is no highest. */
-  readonly evidence: Float32Array;
-  /** The tools whose name the query is, in any letter case and with any separators. */
-  readonly named: readonly SkillSummary[];
-  /** Whether the tool at this position matches nothing of substance. */
-  isWeak(at: number): boolean;
-  /** Why the operator's model had no part in this ranking. */
-  readonly wordsOnly?: string;
-}
 
 /** About what one word of four scores, when a description has it once. */
 export const WEAK = 0.25;

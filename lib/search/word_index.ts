@@ -44,7 +44,7 @@ export function nameKey(name: string): string {
 }
 
 /** The stems of each body, joined by spaces, so that a reload reads only what changed. */
-const bodies = new WeakMap<SkillLocation, string>();
+const bodies = new WeakMap<SkillLocation, { stamp: string; stems: string }>();
 
 /** Yields after each skill, so that it can be run at once or in slices. */
 export function* buildWordIndex(
@@ -94,10 +94,12 @@ export function* buildWordIndex(
   }
 
   function bodyStems(skill: Skill): string[] {
-    const stems = bodies.getOrInsertComputed(
-      skill.location,
-      () => runsOf(bodyHead(skill)).map(stemsOf).filter(Boolean).join(" "),
-    );
+    const stamp = stampOf(skill.location);
+    const known = bodies.get(skill.location);
+    const stems = known?.stamp === stamp
+      ? known.stems
+      : runsOf(bodyHead(skill)).map(stemsOf).filter(Boolean).join(" ");
+    bodies.set(skill.location, { stamp, stems });
     return stems === "" ? [] : stems.split(" ");
   }
 
@@ -113,6 +115,17 @@ export function* buildWordIndex(
     yield;
   }
   return { postings, lengths, spellings, names };
+}
+
+/** A location outlives an edit of the body, so the file is asked whether it changed. */
+function stampOf({ document }: SkillLocation): string {
+  if (document === undefined) return "";
+  try {
+    const { ino, size, mtime } = Deno.statSync(document);
+    return [ino, size, mtime?.getTime()].join();
+  } catch {
+    return "";
+  }
 }
 
 function bodyHead(skill: Skill): string {

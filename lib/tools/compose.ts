@@ -1,4 +1,7 @@
-import { findChains, reachableTypes } from "../search/find_chains.ts";
+import { findChains, MAX_WORK, reachableTypes } from "../search/find_chains.ts";
+import { typeGraphs } from "../search/type_graph.ts";
+import { type Answer, mapAnswer } from "../util/answer.ts";
+import { count } from "../util/text.ts";
 import { COMPOSE } from "./definitions.ts";
 import { jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
@@ -19,10 +22,17 @@ export interface ComposeArguments {
 }
 
 const MAX_REACHABLE = 100;
+const CUT = `. The search was cut at its limit of ${
+  count(MAX_WORK, "link")
+}, so there may be more. Narrow the types, or lower max_depth`;
 
-export const composeTool: Tool<Directory, ToolResult> = defineTool(
+export const composeTool: Tool<Directory, Answer<ToolResult>> = defineTool(
   COMPOSE,
-  compose,
+  (args: ComposeArguments, context: Directory) =>
+    mapAnswer(
+      typeGraphs.paced(context.access.library.tools),
+      () => compose(args, context),
+    ),
 );
 
 function compose(
@@ -46,11 +56,14 @@ function compose(
     isUsable: allowed_only ? isAllowed : () => true,
   };
 
-  const suggestions = findChains(library, query).chains.map((
+  const { chains, cut } = findChains(library, query);
+  const suggestions = chains.map((
     { skills, weight },
   ) => ({
     steps: skills.map((skill) => ({
       name: skill.name,
+      // With this, `effector_run` takes the steps as they are.
+      skill: skill.name,
       version: skill.version ?? "0.0.0",
       input: skill.input?.name,
       output: skill.output?.name,
@@ -66,8 +79,11 @@ function compose(
   if (suggestions.length > 0) {
     return jsonResult({
       summary:
-        `Found ${suggestions.length} composition path(s) from ${from} to ${to}`,
+        `Found ${suggestions.length} composition path(s) from ${from} to ${to}${
+          cut ? CUT : ""
+        }`,
       ...reply,
+      ...cut && { cut },
     });
   }
   return jsonResult({

@@ -36,14 +36,18 @@ const TYPE_NAME = { type: "string", minLength: 1, maxLength: 1000 };
 export const DISCOVER: ToolDefinition = {
   name: "effector_discover",
   description:
-    "Find skills by what they do (query), by the types they accept and produce, or by name. Filters combine. The best matches come first.",
+    "Find skills by what they do (query), by the types they accept and produce, or by name. Filters combine. The best matches come first. Set brief: true, which costs a tenth of the tokens; effector_inspect has the details of one skill.",
   inputSchema: {
     type: "object",
     properties: {
       query: {
         type: "string",
-        maxLength: 10_000,
-        description: "A few words about the task",
+        maxLength: 50_000,
+        description: "The task, in a few words or in full",
+      },
+      brief: {
+        type: "boolean",
+        description: "Return only names, short descriptions and types",
       },
       input_type: {
         type: "string",
@@ -66,7 +70,7 @@ export const DISCOVER: ToolDefinition = {
       limit: {
         type: "integer",
         minimum: 0,
-        description: "How many matches to return (50)",
+        description: "How many matches to return (8 if brief, else 50)",
       },
       offset: {
         type: "integer",

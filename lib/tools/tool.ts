@@ -1,5 +1,8 @@
+import type { CallContext } from "../calls/context.ts";
 import type { Outcome } from "../calls/outcome.ts";
+import type { Searchable } from "../calls/ranking.ts";
 import type { Verdict } from "../permissions/enforcer.ts";
+import type { FileAccess } from "../skills/files/files.ts";
 import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import type { DataType } from "../types/catalog.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
@@ -17,9 +20,11 @@ import type { ObjectSchema, ToolDefinition } from "./definitions.ts";
 import { type AnyContent, errorResult, type ToolResult } from "./result.ts";
 
 /** The part of a call's context that is enough to look at what skills declare. */
-export interface Directory {
+export interface Directory extends Pick<CallContext, "rank" | "remote"> {
   readonly access: {
-    readonly library: SkillDirectory;
+    readonly library: Searchable;
+    /** Absent for an embedder's own map of skills, which have no files. */
+    readonly files?: FileAccess;
     verdict(skill: SkillSummary): Verdict;
     isAllowed(skill: SkillSummary): boolean;
   };

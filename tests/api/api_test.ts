@@ -140,6 +140,7 @@ Deno.test("the handlers take hand-made maps, with parts missing and changed betw
       api.handleCompose({ from_type: "URL", to_type: "JSON" }, map, enforcer),
     ).suggestions[0].steps[0];
   assert.deepEqual(step(), {
+    skill: "a",
     name: "a",
     version: "0.0.0",
     input: "URL",

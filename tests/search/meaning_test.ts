@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
 import { embed } from "../../lib/search/embeddings/endpoint.ts";
 import { createMeaning } from "../../lib/search/embeddings/meaning.ts";
-import type { Searchable } from "../../lib/search/rank_by_words.ts";
+import type { Searchable } from "../../lib/calls/ranking.ts";
 import { embeddingsEndpoint } from "../support/embeddings.ts";
 import { folder } from "../support/folders.ts";
 import { until } from "../support/processes.ts";
@@ -32,7 +32,7 @@ function open(url: string, more = {}, library: Searchable = libraryOf(SKILLS)) {
   });
   meaning.follow(library);
   async function ask(query: string, within = library) {
-    const { evidence, wordsOnly } = await meaning.rank(within, query);
+    const { evidence, wordsOnly } = await meaning.rank(within, query)();
     const names = within.tools.filter((_, at) => evidence[at] > 0);
     return { found: names.map(({ name }) => name), wordsOnly };
   }

@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
+import type { Searchable } from "../../lib/calls/ranking.ts";
 import { highest } from "../../lib/search/highest.ts";
 import {
   rankByWords,
   rankByWordsAtOnce,
-  type Searchable,
 } from "../../lib/search/rank_by_words.ts";
 import { isJob, resultOf } from "../../lib/util/answer.ts";
 

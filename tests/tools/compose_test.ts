@@ -150,3 +150,18 @@ Deno.test("bad arguments are error results", () => {
     );
   }
 });
+
+Deno.test("a search that runs out of work keeps the best chains, and says that it was cut", () => {
+  const map = mapOf(
+    Object.fromEntries(
+      Array.from({ length: 3000 }, (_, n) => [`s${n}`, `T${n}>T${n + 1}`]),
+    ),
+  );
+  const all = { from_type: "*", to_type: "*", max_depth: 10 };
+  const cut = compose({ ...all, limit: 1000 }, map);
+  const whole = compose({ ...all, limit: 20 }, map);
+  assert.match(cut.summary, /was cut at its limit of 500,000 links/);
+  assert.deepEqual([cut.cut, whole.cut], [true, undefined]);
+  assert.ok(cut.suggestions.length < 1000);
+  assert.deepEqual(cut.suggestions.slice(0, 20), whole.suggestions);
+});

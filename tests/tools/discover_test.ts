@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import type { Wire } from "../support/clients.ts";
-import { skill } from "../support/folders.ts";
+import { connect, type Wire } from "../support/clients.ts";
+import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
+import { installed, until } from "../support/processes.ts";
 
 const library = () =>
   serving([
@@ -47,6 +48,11 @@ for (
     [{ query: "分析" }, ["sheet"]],
     [{ query: "spreadsheet" }, ["sheet"]],
     [{ query: "?!" }, []],
+    [{ query: "what is this for" }, []],
+    [{ query: "depend" }, ["audit"]],
+    [{ query: "spre" }, ["sheet"]],
+    [{ query: "chagne" }, ["review"]],
+    [{ query: "nothing secret" }, []],
   ] as const
 ) {
   Deno.test(`discover ${JSON.stringify(args)}`, async () => {
@@ -73,6 +79,8 @@ Deno.test("the reply of discover", async () => {
         permissions: { network: true },
         allowed: false,
         score: 0.9,
+        library: s.dir.path,
+        scripts: false,
       }],
     },
   );
@@ -104,9 +112,12 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     skill("zebra", { input: "URL", permissions: "network = true" }),
     ...Array.from({ length: 120 }, (_, i) => skill(`s${i}`)),
   ]);
-  const { inputSchema, ...rest } = s.json("effector_inspect", {
-    tool_name: "zebra",
-  });
+  const { inputSchema, grants: _grants, table: _table, ...rest } = s.json(
+    "effector_inspect",
+    {
+      tool_name: "zebra",
+    },
+  );
   assert.deepEqual(inputSchema.required, ["href"]);
   assert.deepEqual(rest, {
     name: "zebra",
@@ -132,4 +143,115 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     description: "About s0",
     hasInterface: false,
   });
+});
+
+const namesIn = ({ matches }: Wire) => matches.map(({ name }: Wire) => name);
+
+Deno.test("identifiers, bodies and the end of a long query are searched", async () => {
+  await using s = await serving([
+    skill("profile", { description: "Calls getUserInfo on GitHub" }),
+    skill("orders", { description: "Runs list_open_orders" }),
+    skill("native", { description: "Builds C++ programs" }),
+    skill("managed", { description: "Builds C# programs for IT" }),
+    skill("deep", { body: `A quokka. ${"Go on. ".repeat(300)} A wombat.` }),
+  ]);
+  const padding = Array.from({ length: 2000 }, (_, n) => `pad${n}`).join(" ");
+  for (
+    const [query, expected] of [
+      ["user info", ["profile"]],
+      ["get_user_info", ["profile"]],
+      ["github", ["profile"]],
+      ["listOpenOrders", ["orders"]],
+      ["c++", ["native"]],
+      ["C#", ["managed"]],
+      ["IT", ["managed"]],
+      ["quokka", ["deep"]],
+      ["wombat", []],
+      [`${padding} orders`, ["orders"]],
+    ] as const
+  ) assert.deepEqual(namesIn(s.json("effector_discover", { query })), expected);
+});
+
+Deno.test("an exact name comes first, whatever the others say", async () => {
+  await using s = await serving([
+    skill("pdf-tools", { description: "Unrelated" }),
+    skill("pdftools", { description: "Unrelated" }),
+    skill("a-pdf-tools-pdf", { description: "PDF tools, the PDF tools" }),
+    skill("how-to", { description: "Unrelated" }),
+  ]);
+  for (
+    const [query, name] of [
+      ["pdf-tools", "pdf-tools"],
+      ["pdftools", "pdftools"],
+      ["PDF Tools", "pdf-tools"],
+      ["how-to", "how-to"],
+    ]
+  ) {
+    const [first] = s.json("effector_discover", { query }).matches;
+    assert.deepEqual([first.name, first.score], [name, 1]);
+  }
+});
+
+const crowd = () =>
+  Array.from({ length: 30 }, (_, n) =>
+    skill(`s${n}`, {
+      description: `Sorts a table. ${"More about it. ".repeat(30)}`,
+      input: n === 0 ? "DataTable" : undefined,
+    }));
+
+Deno.test("a query that matches nothing of substance has few matches, called weak", async () => {
+  await using s = await serving(crowd());
+  const weak = s.json("effector_discover", { query: "polish an oak table" });
+  assert.match(weak.summary, /weak/);
+  assert.deepEqual([weak.total, weak.matches.length], [5, 5]);
+  assert.ok(weak.matches[0].score < 0.1);
+  assert.equal(
+    s.json("effector_discover", { query: "sort a table" }).summary,
+    "Found 30 matching skill(s)",
+  );
+});
+
+Deno.test("a brief reply has eight short matches", async () => {
+  await using s = await serving(crowd());
+  const { matches, ...rest } = s.json("effector_discover", { brief: true });
+  const description = `Sorts a table. ${"More about it. ".repeat(12)}More…`;
+  assert.deepEqual(rest, { summary: "Found 30 matching skill(s)", total: 30 });
+  assert.equal(matches.length, 8);
+  assert.deepEqual(matches.slice(0, 2), [
+    { name: "s0", description, input: "DataTable", allowed: true },
+    { name: "s1", description, allowed: true },
+  ]);
+});
+
+Deno.test("a match names its library, with no path over HTTP, and says if it has scripts", async () => {
+  using dir = folder(
+    skill("team/code", { code: "export const execute = () => ({});" }),
+    skill("team/plain"),
+    skill("team/scripted"),
+    { "team/plain/notes.md": "", "team/scripted/scripts/run.py": "" },
+  );
+  for (
+    const [way, library] of [
+      ["v1 stdio", dir.at("team")],
+      ["v2 http", "team"],
+    ] as const
+  ) {
+    await using s = await connect(installed(dir.at("team")), way);
+    const { matches } = await s.json("effector_discover", {});
+    assert.deepEqual(
+      matches.map((match: Wire) => [match.library, match.scripts]),
+      [[library, false], [library, false], [library, true]],
+    );
+  }
+});
+
+Deno.test("an edit of a body alone is found after a reload", async () => {
+  using dir = folder(skill("a", { body: "quokka" }));
+  await using s = await connect(installed(dir.path, "--watch"));
+  const total = async (query: string) =>
+    (await s.json("effector_discover", { query })).total;
+  assert.equal(await total("quokka"), 1);
+  dir.write(skill("a", { body: "wombat" }));
+  await until(() => total("wombat"));
+  assert.equal(await total("quokka"), 0);
 });

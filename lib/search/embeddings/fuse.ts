@@ -1,4 +1,5 @@
-import { type Ranking, WEAK } from "../rank_by_words.ts";
+import type { Ranking } from "../../calls/ranking.ts";
+import { WEAK } from "../rank_by_words.ts";
 
 /**
  * What the words' score is worth beside the model's. Scores are added, not

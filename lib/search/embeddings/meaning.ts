@@ -1,11 +1,8 @@
 /** Search by meaning: the operator's model and the words together, or else the words alone. */
 
-import { resultOf } from "../../util/answer.ts";
-import {
-  rankByWords,
-  type Ranking,
-  type Searchable,
-} from "../rank_by_words.ts";
+import type { Ranking, Searchable } from "../../calls/ranking.ts";
+import { type Job, resultOf } from "../../util/answer.ts";
+import { rankByWords } from "../rank_by_words.ts";
 import {
   embed,
   type Endpoint,
@@ -35,7 +32,7 @@ export interface MeaningOptions extends Endpoint {
 export interface Meaning {
   /** Starts to embed what is new in a library. */
   follow(library: Searchable): void;
-  rank(library: Searchable, query: string): Promise<Ranking>;
+  rank(library: Searchable, query: string): Job<Ranking>;
   close(): void;
 }
 
@@ -103,11 +100,9 @@ export function createMeaning(options: MeaningOptions): Meaning {
 
   return {
     follow: (library) => skillVectors.follow((library.whole ?? library).tools),
-    async rank(library, query) {
-      const [byWords, cosines] = await Promise.all([
-        resultOf(rankByWords(library, query)),
-        cosinesOf(library, query),
-      ]);
+    rank: (library, query) => async () => {
+      const byWords = await resultOf(rankByWords(library, query));
+      const cosines = await cosinesOf(library, query);
       return typeof cosines === "string"
         ? { ...byWords, wordsOnly: cosines }
         : fuse(byWords, cosines);

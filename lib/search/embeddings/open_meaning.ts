@@ -1,0 +1,37 @@
+import { join } from "node:path";
+import { denoGrant } from "../../permissions/deno_grant.ts";
+import {
+  EMBEDDINGS_KEY_VARIABLE,
+  readVariable,
+} from "../../util/environment.ts";
+import { log } from "../../util/log.ts";
+import { UsageError } from "../../util/user_error.ts";
+import { createMeaning, type Meaning } from "./meaning.ts";
+
+/** @throws {UsageError} if Deno does not let the server reach the endpoint. */
+export function openMeaning(url: string, model: string): Meaning {
+  const { hostname, port, protocol } = new URL(url);
+  const host = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+  if (denoGrant("net", [host]) !== "granted") {
+    throw new UsageError(
+      `--embeddings needs the network. Start Deno with --allow-net=${host}.`,
+    );
+  }
+  const cache = userCacheFolder();
+  return createMeaning({
+    url,
+    model,
+    key: readVariable(EMBEDDINGS_KEY_VARIABLE)?.trim(),
+    cacheFolder: cache && join(cache, "effector-serve", "embeddings"),
+    log,
+  });
+}
+
+function userCacheFolder(): string | undefined {
+  const chosen = readVariable("XDG_CACHE_HOME");
+  if (chosen) return chosen;
+  const { os } = Deno.build;
+  if (os === "windows") return readVariable("LOCALAPPDATA") || undefined;
+  const home = readVariable("HOME") || undefined;
+  return home && join(home, os === "darwin" ? "Library/Caches" : ".cache");
+}
