@@ -1,7 +1,9 @@
-import { table } from "../../lib/cli/terminal.ts";
 import { folder, ROOT } from "../support/folders.ts";
 import { drive } from "./driver.ts";
-import { generateLibrary, topic } from "./generate.ts";
+import { generateLibrary } from "./generate.ts";
+import { printReport, race, report } from "./measure.ts";
+import { benchSearch } from "./search_bench.ts";
+import { benchSearchCost } from "./search_cost.ts";
 
 const FLAGS = ["--allow-read", "--allow-net", "--allow-run", "--allow-env"];
 const BARE = [...FLAGS, "tests/bench/bare_server.ts"];
@@ -9,29 +11,6 @@ const ours = (
   dir: string,
   program = "main.ts",
 ) => [...FLAGS, program, dir, "--strict"];
-
-/** Runs the contenders in turn, round after round, and gives each one's median. */
-async function race<K extends string>(
-  rounds: number,
-  contenders: Record<K, () => Promise<number>>,
-  warmUp = 1,
-): Promise<Record<K, number>> {
-  const entries = Object.entries<() => Promise<number>>(contenders).map((
-    [name, measure],
-  ) => ({ name, measure, samples: [] as number[] }));
-  for (let round = -warmUp; round < rounds; round++) {
-    for (const { measure, samples } of entries) {
-      const sample = await measure();
-      if (round >= 0) samples.push(sample);
-    }
-  }
-  return Object.fromEntries(
-    entries.map(({ name, samples }) => [
-      name,
-      samples.sort((a, b) => a - b)[rounds >> 1],
-    ]),
-  ) as Record<K, number>;
-}
 
 const startUp = (args: string[], list?: string) => async () => {
   await using server = drive(args);
@@ -60,27 +39,11 @@ async function deno(
   };
 }
 
-const rows = [["MEASURE", "MEDIAN", "BASELINE", "", "RATIO", "TARGET", ""]];
-function report(
-  measure: string,
-  value: number,
-  baselineName: string,
-  baseline: number,
-  target?: number,
-  unit = "ms",
-): void {
-  const amount = (n: number) => `${n.toFixed(n < 10 ? 2 : 0)} ${unit}`;
-  const verdict = target
-    ? [target.toFixed(2), value / baseline <= target ? "met" : "missed"]
-    : ["", ""];
-  rows.push([
-    measure,
-    amount(value),
-    baselineName,
-    amount(baseline),
-    (value / baseline).toFixed(2),
-    ...verdict,
-  ]);
+if (Deno.args.length > 0) {
+  await (Deno.args[0] === "search"
+    ? benchSearchCost()
+    : benchSearch(Deno.args));
+  Deno.exit();
 }
 
 await deno("task", "-q", "bundle");
@@ -168,11 +131,6 @@ for (
       "effector_compose",
       () => ({ from_type: type(), to_type: type(), max_depth }),
     );
-  const search = call(
-    "effector_discover",
-    () => ({ query: `review ${topic(turn++)} and ${topic(turn * 7)}` }),
-  );
-  const indexing = await search();
 
   const c = await race(2001, {
     bare: call("checked", diff, bare),
@@ -184,14 +142,11 @@ for (
     discover: call("effector_discover", () => ({ input_type: type() })),
     compose3: compose(3),
     compose10: compose(10),
-    search,
     code: call("code", () => ({ text: "hello" })),
   }, 100);
   report("Discover by type", t.discover, "checked call", t.call, 5);
   report("Compose, depth 3", t.compose3, "checked call", t.call, 5);
   report("Compose, depth 10", t.compose10, "checked call", t.call, 5);
-  report("Free-text discover", t.search, "checked call", t.call, 20);
-  report("Free-text discover, first", indexing, "later ones", t.search);
   report("Sandboxed call, warm", t.code, "checked call", t.call, 4);
 }
 
@@ -215,4 +170,4 @@ for (
   report("Sandboxed call, cold", t.cold, "deno on an empty script", t.empty, 3);
 }
 
-console.log(table(rows));
+printReport();

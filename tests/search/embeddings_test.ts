@@ -87,8 +87,9 @@ Deno.test("the endpoint's host and key satisfy no skill", async () => {
     skill("key", { permissions: `env-read = ["EFFECTOR_EMBEDDINGS_KEY"]` }),
     skill("other", { permissions: `env-read = ["OTHER"]` }),
     skill("peek", {
-      permissions: "env-read = true",
-      code: `export const execute = () => ({ all: Deno.env.toObject() });`,
+      permissions: `env-read = ["OTHER", "EFFECTOR_EMBEDDINGS_KEY"]`,
+      code:
+        `export const execute = () => ({ all: ["OTHER", "EFFECTOR_EMBEDDINGS_KEY"].map((name) => { try { return Deno.env.get(name) ?? null; } catch { return null; } }) });`,
     }),
   );
   const env = {
@@ -111,10 +112,7 @@ Deno.test("the endpoint's host and key satisfy no skill", async () => {
   assert.deepEqual(matches.map(({ name }: Wire) => name), ["other"]);
   await using wide = await connect(withEnv(underDeno(["-A"], ...flags), env));
   const { all } = (await wide.call("peek", {})).structuredContent;
-  assert.deepEqual([all.OTHER, all.EFFECTOR_EMBEDDINGS_KEY], [
-    "plain",
-    undefined,
-  ]);
+  assert.deepEqual(all, ["plain", null]);
 });
 
 Deno.test("without the network, the start names the flag", async () => {

@@ -1,0 +1,52 @@
+import { table } from "../../lib/cli/terminal.ts";
+
+/** Runs the contenders in turn, round after round, and gives each one's median. */
+export async function race<K extends string>(
+  rounds: number,
+  contenders: Record<K, () => Promise<number>>,
+  warmUp = 1,
+): Promise<Record<K, number>> {
+  const entries = Object.entries<() => Promise<number>>(contenders).map((
+    [name, measure],
+  ) => ({ name, measure, samples: [] as number[] }));
+  for (let round = -warmUp; round < rounds; round++) {
+    for (const { measure, samples } of entries) {
+      const sample = await measure();
+      if (round >= 0) samples.push(sample);
+    }
+  }
+  return Object.fromEntries(
+    entries.map(({ name, samples }) => [
+      name,
+      samples.sort((a, b) => a - b)[rounds >> 1],
+    ]),
+  ) as Record<K, number>;
+}
+
+const rows = [["MEASURE", "MEDIAN", "BASELINE", "", "RATIO", "TARGET", ""]];
+
+export function report(
+  measure: string,
+  value: number,
+  baselineName: string,
+  baseline: number,
+  target?: number,
+  unit = "ms",
+): void {
+  const amount = (n: number) => `${n.toFixed(n < 10 ? 2 : 0)} ${unit}`;
+  const verdict = target
+    ? [target.toFixed(2), value / baseline <= target ? "met" : "missed"]
+    : ["", ""];
+  rows.push([
+    measure,
+    amount(value),
+    baselineName,
+    amount(baseline),
+    (value / baseline).toFixed(2),
+    ...verdict,
+  ]);
+}
+
+export function printReport(): void {
+  console.log(table(rows));
+}
