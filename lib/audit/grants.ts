@@ -59,7 +59,6 @@ function hostDoubt(value: string): string | undefined {
 function commandDoubt(value: string, found?: Evidence): string | undefined {
   if (RUNS_ANYTHING.test(basename(value))) return "can run any program";
   if (value !== basename(value)) return "a path, which may lead to any program";
-  if (found?.isExample) return "only in an example";
   // Deno grants no program that it cannot find, so the grant would block the skill.
   if (found && !isOnPath(value)) return "not found on PATH";
 }
@@ -104,10 +103,18 @@ export function sourceOf({ file, line }: Evidence): string {
  * A manifest grants nothing, so `forManifest` lists every named host and program.
  */
 export function grantsFor(
-  { evidence }: Audit,
+  audit: Audit,
   declared: Permissions = {},
   { forManifest = false } = {},
 ): Grants {
+  const anyHost = declared.network && !declared.networkHosts;
+  const anyProgram = declared.subprocess && !declared.subprocessCommands;
+  // A narrow grant cannot meet a blanket declaration, and the server runs no example.
+  const evidence = audit.evidence.filter(({ kind, isExample }) =>
+    kind === "command"
+      ? !anyProgram && (forManifest || !isExample)
+      : kind !== "host" || !anyHost
+  );
   const items = (
     kind: Evidence["kind"] | undefined,
     listed: readonly string[] = [],
@@ -156,19 +163,17 @@ export function grantsFor(
     isAsked ? [`# ${key} = true ${tomlComment(note)}`] : [];
   const lines = [
     ...listLines("network-hosts", hosts),
-    ...declared.network && !declared.networkHosts
-      ? blanket("network", true, "effector.toml: any host")
-      : blanket(
-        "network",
-        untold,
-        `${
-          untold && sourceOf(untold)
-        }: the host of ${untold?.value} cannot be told. Add it to network-hosts`,
-      ),
+    ...anyHost ? blanket("network", true, "effector.toml: any host") : blanket(
+      "network",
+      untold,
+      `${
+        untold && sourceOf(untold)
+      }: the host of ${untold?.value} cannot be told. Add it to network-hosts`,
+    ),
     ...listLines("subprocess-commands", commands),
     ...blanket(
       "subprocess",
-      declared.subprocess && !declared.subprocessCommands,
+      anyProgram,
       "effector.toml: any program",
     ),
     ...listLines("env-read", reads),

@@ -6,7 +6,7 @@ process.env = {};
 const [python, javascript] = await Promise.all([
   import("@lezer/python"),
   import("@lezer/javascript"),
-]).finally(() => process.env = env);
+]).finally(() => void (process.env = env));
 
 export const PYTHON = python.parser;
 export const TYPESCRIPT = javascript.parser.configure({ dialect: "ts" });
