@@ -27,11 +27,18 @@ export type Check = (skill: Skill, access: Access) => readonly Denial[];
 const MAX_VIEWS = 2048;
 const viewsOf = memoize((_: Library) => new Map<string, Library>());
 
-function viewOf(whole: Library, { skills }: Caller): Library {
+/** A workflow would give its steps away, so it exists only where they all do. */
+function existsFor({ skills }: Caller, { name, workflow }: Skill): boolean {
+  return !skills || (skills.has(name) &&
+    (workflow?.reaches.every((step) => skills.has(step)) ?? true));
+}
+
+function viewOf(whole: Library, caller: Caller): Library {
+  const { skills } = caller;
   if (!skills) return whole;
   const views = viewsOf(whole);
   const view = views.get(skills.key) ??
-    restrictLibrary(whole, ({ name }) => skills.has(name));
+    restrictLibrary(whole, (skill) => existsFor(caller, skill));
   views.delete(skills.key);
   views.set(skills.key, view);
   if (views.size > MAX_VIEWS) views.delete(views.keys().next().value ?? "");
@@ -60,7 +67,7 @@ export function createAccess(
     files: {
       library: whole,
       isVisible: (skill) =>
-        skill.forModel && (caller.skills?.has(skill.name) ?? true) &&
+        skill.forModel && existsFor(caller, skill) &&
         isAllowed(skill),
     },
     isAllowed,

@@ -50,6 +50,8 @@ export interface ParsedSkill extends SkillFacts {
   readonly location: SkillLocation;
   /** The module of a code skill, relative to its folder. */
   readonly entry?: string;
+  /** The file with a workflow's steps, relative to its folder. */
+  readonly pipeline?: string;
   readonly forModel: boolean;
   readonly forUser: boolean;
   /** See `Declaration.settled`. */
@@ -81,6 +83,11 @@ export interface Skill extends SkillSummary, ParsedSkill {
   readonly table?: SkillTable;
   /** What the skill's own manifest declares, without the table. */
   readonly declared?: Permissions;
+  /** Set on a workflow once it has passed its check. */
+  readonly workflow?: {
+    /** The names of the skills that it could call, at any depth. */
+    readonly reaches: readonly string[];
+  };
 }
 
 /** What the operator's file says about one skill, under `[skills.NAME]`. */

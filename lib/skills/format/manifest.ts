@@ -24,6 +24,8 @@ export interface Manifest {
   readonly tables: JsonObject;
   readonly declaration?: Declaration;
   readonly entry?: string;
+  /** The file with a workflow's steps. */
+  readonly pipeline?: string;
   /** Reports an error at a path below `[effector]`. */
   readonly reject: Reject;
 }
@@ -79,7 +81,10 @@ export function parseManifest(
       fields[key] = asTyped(text, key);
     }
   }
-  const entry = generic === undefined
+  const pipeline = fields.type === "workflow"
+    ? pipelineIn(asObject(runtime))
+    : undefined;
+  const entry = generic === undefined || pipeline
     ? undefined
     : readEntry(generic, rejectAt);
   const runs = entry !== undefined && MODULE.test(entry);
@@ -92,7 +97,7 @@ export function parseManifest(
       "Name a module that exports execute. It can start other programs that the skill declares.",
       lineOfKey(text, ["runtime", "generic", "entry"]),
     );
-  } else if (generic === undefined && elsewhere) {
+  } else if (generic === undefined && elsewhere && !pipeline) {
     report.warn(
       `[runtime.${elsewhere}] is not read, so the skill is served as instructions`,
       "To run its code, write the header as [runtime.generic].",
@@ -106,8 +111,15 @@ export function parseManifest(
       ? undefined
       : readPermissions(permissions, reject),
     entry: runs ? entry : undefined,
+    pipeline,
     reject,
   };
+}
+
+/** A module under `[runtime.generic]` comes before another host's pipeline. */
+function pipelineIn({ generic, openclaw }: JsonObject): string | undefined {
+  const path = entryOf(generic ?? openclaw);
+  return path && /\.ya?ml$/i.test(path) ? path : undefined;
 }
 
 function readPermissions(
@@ -128,14 +140,20 @@ function readPermissions(
   return declaration;
 }
 
-function readEntry(generic: unknown, reject: Reject): string | undefined {
-  const { entry } = asObject(generic);
+/** A runtime's entry, if it lies inside the skill's folder. */
+function entryOf(runtime: unknown): string | undefined {
+  const { entry } = asObject(runtime);
   const path = isString(entry)
     ? normalize(entry.trim().replaceAll("\\", "/"))
     : ".";
-  if (path !== "." && !isAbsolute(path) && !/^\.\.($|[/\\])/.test(path)) {
-    return path;
-  }
+  return path !== "." && !isAbsolute(path) && !/^\.\.($|[/\\])/.test(path)
+    ? path
+    : undefined;
+}
+
+function readEntry(generic: unknown, reject: Reject): string | undefined {
+  const path = entryOf(generic);
+  if (path !== undefined) return path;
   reject(
     ["runtime", "generic", "entry"],
     "entry must name a module inside the skill's folder",

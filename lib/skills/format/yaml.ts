@@ -3,8 +3,11 @@
 import {
   CORE_SCHEMA,
   dump,
+  EVENT_ID,
   FAILSAFE_SCHEMA,
+  getScalarValue,
   load,
+  parseEvents,
   YAMLException,
 } from "js-yaml";
 import { type JsonObject, nestsDeeperThan, weigh } from "../../util/json.ts";
@@ -70,6 +73,40 @@ export function parseYaml(text: string, { asTyped = false } = {}): YamlResult {
       ? { ...TOO_DEEP, line }
       : { problem: error.reason, line };
   }
+}
+
+/** In valid YAML, finds the line, from 1, of a value or else of what holds it. */
+export function yamlLines(
+  text: string,
+): (path: readonly (string | number)[]) => number {
+  const starts = new Map<string, number>();
+  const open: { path: string; isMap: boolean; seen: number; key: string }[] =
+    [];
+  for (const event of parseEvents(text, { maxDepth: LIMITS.nesting })) {
+    if (event.type === EVENT_ID.POP) open.pop();
+    if (event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) {
+      continue;
+    }
+    const parent = open.at(-1);
+    if (parent) {
+      const index = parent.seen++;
+      if (!parent.isMap) parent.key = String(index);
+      else if (index % 2 === 0 && event.type === EVENT_ID.SCALAR) {
+        parent.key = getScalarValue(text, event);
+      }
+    }
+    const path = parent ? `${parent.path}\n${parent.key}` : "";
+    if (event.type === EVENT_ID.ALIAS) continue;
+    starts.getOrInsert(path, "start" in event ? event.start : event.valueStart);
+    if (event.type === EVENT_ID.SCALAR) continue;
+    const isMap = event.type === EVENT_ID.MAPPING;
+    open.push({ path, isMap, seen: 0, key: "" });
+  }
+  return function lineOf(path): number {
+    const start = starts.get(["", ...path].join("\n")) ?? -1;
+    if (start >= 0) return text.slice(0, start).split("\n").length;
+    return path.length > 0 ? lineOf(path.slice(0, -1)) : 1;
+  };
 }
 
 export function stringifyYaml(value: JsonObject): string {

@@ -201,6 +201,7 @@ function combine(
       (document.body.includes("$") &&
         /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body)),
     entry: manifest?.entry,
+    pipeline: manifest?.pipeline,
     forModel: flag("disable-model-invocation") !== true &&
       (policy === undefined || !isFile(policy) ||
         allowsModel(policy, about(policy))),
