@@ -1,10 +1,11 @@
 /** The one call path: admit, run, settle. */
 
 import { pathToFileURL } from "node:url";
-import { baseDirOf, instructionsFor } from "../runners/instructions.ts";
+import { instructionsFor } from "../runners/instructions.ts";
 import { RunError } from "../runners/run_error.ts";
 import type { Ending } from "../runners/runner.ts";
 import { FileError } from "../skills/files/files.ts";
+import { baseDirOf } from "../skills/fill_in.ts";
 import type { Skill } from "../skills/skill.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";

@@ -17,10 +17,10 @@ export async function run(args: Arguments): Promise<number> {
     startUpSummary(core, serving.url).forEach(log);
 
     let shown = core.library.diagnostics;
-    core.onReload(() => {
+    core.onReload((changed) => {
       const { skills, diagnostics } = core.library;
       const known = new Set(shown.map(oneLine));
-      log(`Reloaded: ${count(skills.length, "skill")}`);
+      if (changed.length > 0) log(`Reloaded: ${count(skills.length, "skill")}`);
       diagnosticLines(
         diagnostics.filter((diagnostic) => !known.has(oneLine(diagnostic))),
       ).forEach(log);

@@ -22,6 +22,7 @@ import { createReloader } from "../skills/load/reload.ts";
 import { watchLibrary } from "../skills/load/watch.ts";
 import type { Library } from "../skills/skill.ts";
 import { log } from "../util/log.ts";
+import { changedLists, type ListName } from "./changed_lists.ts";
 
 /** The state that every transport, and the API, serves from. */
 export interface Core {
@@ -36,7 +37,7 @@ export interface Core {
   /** What an operator's health check should be told. */
   problems(): string[];
   /** With `watch` set, starts watching if need be, and calls back after each reload. */
-  onReload(listener: () => void): void;
+  onReload(listener: (changed: readonly ListName[]) => void): void;
   /** The server is waiting to exit, so code that has stopped responding is ended. */
   windDown(): void;
   close(): Promise<void>;
@@ -115,14 +116,16 @@ export async function createCore(
     : undefined;
   meaning?.follow(library);
 
-  const listeners: (() => void)[] = [];
+  const listeners: Parameters<Core["onReload"]>[0][] = [];
   let stopWatching: (() => void) | undefined;
 
-  function onLoad(next: Library): void {
+  async function onLoad(next: Library): Promise<void> {
+    const before = library;
     library = next;
     scheduler.sweep();
     meaning?.follow(next);
-    for (const listener of listeners) listener();
+    const changed = await changedLists(before, next);
+    for (const listener of listeners) listener(changed);
   }
 
   return {

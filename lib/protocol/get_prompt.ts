@@ -1,16 +1,15 @@
 import { readSkill } from "../calls/call_skill.ts";
 import type { CallContext } from "../calls/context.ts";
 import {
-  baseDirOf,
   fileNotes,
   fromDisk,
   interfaceNotes,
 } from "../runners/instructions.ts";
+import { fillIn, TooLongError } from "../skills/fill_in.ts";
 import type { Skill } from "../skills/skill.ts";
 import { text } from "../tools/result.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
-import { formatBytes, LIMITS } from "../util/limits.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { argumentsParam, invalidParams, textParam } from "./params.ts";
@@ -35,8 +34,19 @@ export function getPrompt(
     { arguments: "", ...argumentsParam(params) },
     "arguments",
   );
-  const read = (): JsonObject => promptOf(context, skill, given);
-  return mapAnswer(readSkill(context, "prompt", skill, read), outputOf);
+  function read(skill: Skill): JsonObject {
+    try {
+      return promptOf(context, skill, given);
+    } catch (error) {
+      throw error instanceof TooLongError
+        ? invalidParams(error.message)
+        : error;
+    }
+  }
+  return mapAnswer(
+    readSkill(context, "prompt", skill, () => read(skill)),
+    outputOf,
+  );
 }
 
 function promptOf(
@@ -45,7 +55,7 @@ function promptOf(
   given: string,
 ): JsonObject {
   const { body, files } = fromDisk(context.access.files, skill);
-  const messages = [fillIn(body, given, baseDirOf(skill, context))];
+  const messages = [fillIn(body, skill, { remote: context.remote, given })];
   if (files.length > 0 || skill.contract) {
     const about = [
       ...interfaceNotes(skill),
@@ -60,21 +70,4 @@ function promptOf(
       content: text(message),
     })),
   };
-}
-
-/** One pass, so that nothing in the user's text is taken for a placeholder. */
-function fillIn(body: string, given: string, baseDir: string): string {
-  const places = body.split("$ARGUMENTS").length - 1;
-  if (places * given.length > LIMITS.messageBytes) {
-    throw invalidParams(
-      `With these arguments the prompt passes the limit of ${
-        formatBytes(LIMITS.messageBytes)
-      }`,
-    );
-  }
-  const filled = body.replace(
-    /\$ARGUMENTS|\{baseDir\}/g,
-    (match) => match === "{baseDir}" ? baseDir : given,
-  );
-  return places === 0 && given ? `${filled}\n\nARGUMENTS: ${given}` : filled;
 }

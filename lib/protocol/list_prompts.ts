@@ -2,7 +2,8 @@
 
 import type { CallContext } from "../calls/context.ts";
 import type { Skill } from "../skills/skill.ts";
-import { asList, isString, type JsonObject } from "../util/json.ts";
+import { argumentHintOf } from "../tools/describe_skill.ts";
+import type { JsonObject } from "../util/json.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam } from "./params.ts";
 
@@ -19,15 +20,11 @@ export function listPrompts(
   return { prompts: entries, ...more };
 }
 
-function promptOf({ name, title, description, metadata }: Skill): JsonObject {
-  const hint = metadata?.["argument-hint"];
-  // YAML reads the usual hint, `[file]`, as a list.
-  const hintText = isString(hint)
-    ? hint
-    : asList(hint).filter(isString).map((word) => `[${word}]`).join(" ");
+function promptOf(skill: Skill): JsonObject {
+  const { name, title, description } = skill;
   const argument = {
     name: "arguments",
-    description: hintText || "What to apply the skill to",
+    description: argumentHintOf(skill),
     required: false,
   };
   return {

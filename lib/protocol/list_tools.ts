@@ -1,4 +1,5 @@
 import type { CallContext } from "../calls/context.ts";
+import { MAX_DESCRIPTION } from "../skills/format/spec_breaches.ts";
 import type { Skill } from "../skills/skill.ts";
 import {
   builtInDefinitions,
@@ -6,9 +7,11 @@ import {
   type ToolDefinition,
 } from "../tools/definitions.ts";
 import { inputSchemaOf } from "../tools/describe_skill.ts";
+import { withOneType } from "../types/one_type.ts";
 import { portableOutputSchema } from "../types/portable_schema.ts";
 import type { JsonObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
+import { truncate } from "../util/text.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam } from "./params.ts";
 
@@ -21,10 +24,16 @@ const schemaLength = memoize((schema: JsonObject) =>
   JSON.stringify(schema).length
 );
 
+const builtInsOf = ({ settings }: Context): ToolDefinition[] =>
+  builtInDefinitions(settings).map((definition) => ({
+    ...definition,
+    inputSchema: withOneType(definition.inputSchema) as ObjectSchema,
+  }));
+
 /** Every tool, on one page. */
 export function allTools(context: Context): ToolDefinition[] {
   return [
-    ...builtInDefinitions(context.settings),
+    ...builtInsOf(context),
     ...listedSkills(context).map((skill) => definitionOf(context, skill)),
   ];
 }
@@ -40,19 +49,19 @@ export function listTools(context: Context, params: JsonObject): JsonObject {
       (outputSchema ? schemaLength(outputSchema) : 0),
   });
   return {
-    tools: cursor
-      ? entries
-      : [...builtInDefinitions(context.settings), ...entries],
+    tools: cursor ? entries : [...builtInsOf(context), ...entries],
     ...more,
   };
 }
 
 function definitionOf({ runners }: Context, skill: Skill): ToolDefinition {
-  const { name, title, description, output, contract } = skill;
+  const { shortName: name = skill.name, title, description, output, contract } =
+    skill;
   // Portable schemas are objects with properties by construction.
   const definition: ToolDefinition = {
     name,
-    description,
+    // Some model APIs refuse a whole request over one longer description.
+    description: truncate(description, MAX_DESCRIPTION),
     inputSchema: inputSchemaOf(skill) as ObjectSchema,
   };
   if (title !== name) definition.title = title;

@@ -37,14 +37,17 @@ export interface Cursor {
   readonly skill: string;
   /** How many of that skill's own entries came before. */
   readonly skip: number;
+  /** How many pages came before. */
+  readonly page: number;
 }
 
 export function cursorParam({ cursor }: JsonObject): Cursor | undefined {
   if (cursor === undefined || cursor === null) return undefined;
-  const [, skill, skip] =
-    isString(cursor) && /^([\w-]+)@(\d{1,9})$/.exec(cursor) || [];
+  const [, skill, skip, page = 1] =
+    isString(cursor) && /^([\w-]+)@(\d{1,9})(?:@(\d{1,6}))?$/.exec(cursor) ||
+    [];
   if (skill === undefined) {
     throw invalidParams("Invalid params: unknown cursor");
   }
-  return { skill, skip: Number(skip) };
+  return { skill, skip: Number(skip), page: Number(page) };
 }

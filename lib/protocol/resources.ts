@@ -8,7 +8,11 @@ import {
   parseSkillUri,
   skillUri,
 } from "../skills/files/file_content.ts";
-import { DOCUMENT, listFiles, readFile } from "../skills/files/files.ts";
+import { DOCUMENT, listFiles } from "../skills/files/files.ts";
+import {
+  findReadable,
+  readNamedFile,
+} from "../skills/files/read_named_file.ts";
 import type { Skill } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
@@ -83,11 +87,15 @@ export function readResource(
     return { contents: [{ uri, mimeType: TELEMETRY.mimeType, text }] };
   }
   const parsed = uri.length < 16_384 ? parseSkillUri(uri) : undefined;
-  const skill = parsed && access.library.findTool(parsed.skill);
+  const skill = parsed && findReadable(access.library, parsed.skill);
   if (!skill) throw notFound(uri, quote(uri));
   const { path } = parsed;
   const read = (): JsonObject =>
-    fileContent(skill.name, path, readFile(access.files, skill, path));
+    fileContent(
+      skill.name,
+      path,
+      readNamedFile(access.files, skill, path).bytes,
+    );
   return mapAnswer(readSkill(context, "read", skill, read), (outcome) => {
     if (outcome.status === "failed") throw notFound(uri, outcome.message);
     return { contents: [{ ...outputOf(outcome), uri }] };

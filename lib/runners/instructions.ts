@@ -1,34 +1,29 @@
 /** What a skill without running code gives: its body, and how to follow it. */
 
 import { isManifestName } from "../skills/file_names.ts";
+import { cutBody } from "../skills/files/cut_body.ts";
 import { type FileAccess, listFiles } from "../skills/files/files.ts";
 import { readBody } from "../skills/files/read_body.ts";
+import { baseDirOf, fillIn } from "../skills/fill_in.ts";
 import type { Library, Skill } from "../skills/skill.ts";
-import { portableOutputSchema } from "../types/portable_schema.ts";
-import type { JsonObject } from "../util/json.ts";
+import { readableSchema } from "../types/portable_schema.ts";
+import { asObject, isString, type JsonObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
 import type { Ending, RunContext } from "./runner.ts";
 
 const LISTED_FILES = 50;
+/** Room for the note that ends a reply which was cut. */
+const NOTE_LENGTH = 200;
 const schemaText = memoize((shape: JsonObject) =>
-  JSON.stringify(portableOutputSchema(shape))
+  JSON.stringify(readableSchema(shape))
 );
-
-/** What `{baseDir}` stands for. */
-export function baseDirOf(
-  { name, location }: Skill,
-  { remote }: RunContext,
-): string {
-  return remote ? `skill://${name}` : location.folder;
-}
 
 export function instructionsFor(
   skill: Skill,
-  _input: unknown,
+  input: unknown,
   context: RunContext,
 ): Ending {
   const { body, files } = fromDisk(context.access.files, skill);
-  const baseDir = baseDirOf(skill, context);
   const about = [
     ...interfaceNotes(skill),
     ...fileNotes(skill, files, context),
@@ -38,11 +33,39 @@ export function instructionsFor(
       ]
       : [],
   ];
-  return {
+  const given = argumentsIn(skill, input);
+  const fill = (text: string): string =>
+    fillIn(text, skill, { remote: context.remote, given });
+  const whole = {
     status: "instructions",
-    body: body.replaceAll("{baseDir}", () => baseDir),
+    body: fill(body),
     about: about.join("\n"),
-  };
+  } as const;
+
+  const { maxReply = Infinity } = context.settings;
+  // However long the notes are, a quarter of the reply is kept for the body.
+  const room = Math.max(
+    maxReply - whole.about.length,
+    maxReply / 4 + NOTE_LENGTH,
+  );
+  if (whole.body.length <= room || body === skill.description) return whole;
+  const cut = cutBody(
+    context.access.files,
+    skill,
+    Math.floor(room - NOTE_LENGTH),
+    fill,
+  );
+  return { ...whole, body: cut.body, about: `${whole.about}\n${cut.note}` };
+}
+
+/** The text that fills the body's placeholders. A skill with an input type takes none. */
+function argumentsIn(
+  { takesArguments, input: type }: Skill,
+  input: unknown,
+): string | undefined {
+  if (type?.shape) return undefined;
+  const given = asObject(input).arguments ?? (takesArguments ? "" : undefined);
+  return given === undefined || isString(given) ? given : JSON.stringify(given);
 }
 
 export function interfaceNotes({ name, contract, output }: Skill): string[] {
@@ -77,7 +100,7 @@ export function fileNotes(
   const prefix = context.remote ? `${baseDir}/` : "";
   return [
     folder,
-    skill.forModel ? "Files, which effector_read returns:" : "Files:",
+    "Files, which effector_read returns:",
     ...files.slice(0, LISTED_FILES).map((path) => `- ${prefix}${path}`),
     ...files.length > LISTED_FILES
       ? ["and more. With no path, effector_read lists them all."]

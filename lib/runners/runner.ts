@@ -1,4 +1,5 @@
 import type { Access } from "../access/access.ts";
+import type { Settings } from "../config/settings.ts";
 import type { Skill } from "../skills/skill.ts";
 import type { Answer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
@@ -22,6 +23,7 @@ export type Ending<Output = unknown> =
 /** What a runner knows of the request. */
 export interface RunContext {
   readonly access: Access;
+  readonly settings: Settings;
   readonly signal?: AbortSignal;
   /** The client cannot see this machine's files. */
   readonly remote?: boolean;

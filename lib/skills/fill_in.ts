@@ -14,6 +14,9 @@ export interface Filling {
   readonly given?: string;
 }
 
+/** With these arguments, the body would not fit in a message. */
+export class TooLongError extends FileError {}
+
 const FOLDER =
   /\{baseDir\}|\$\{CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT)\}|\$CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT)\b/;
 
@@ -28,7 +31,7 @@ export function baseDirOf(
 /**
  * Fills a body in one pass, so that nothing in the arguments is taken for a placeholder.
  *
- * @throws {FileError} if the result would not fit in a message.
+ * @throws {TooLongError} if the result would not fit in a message.
  */
 export function fillIn(body: string, skill: Skill, filling: Filling): string {
   const { given, remote } = filling;
@@ -81,7 +84,7 @@ export function fillIn(body: string, skill: Skill, filling: Filling): string {
       if (value === undefined) return match;
       received ||= token !== undefined;
       if ((length += value.length) > LIMITS.messageBytes) {
-        throw new FileError(
+        throw new TooLongError(
           `Filled in, the instructions pass the limit of ${
             formatBytes(LIMITS.messageBytes)
           }.`,

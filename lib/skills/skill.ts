@@ -20,7 +20,7 @@ export interface SkillFacts {
   readonly contract?: Contract;
   readonly permissions?: Permissions;
   readonly metadata?: JsonObject;
-  /** Its body has a place for arguments, such as `$ARGUMENTS`. */
+  /** It has neither an input type nor code, and has a place such as `$ARGUMENTS`. */
   readonly takesArguments?: boolean;
 }
 

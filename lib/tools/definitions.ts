@@ -169,7 +169,11 @@ export const VALIDATE: ToolDefinition = {
         type: "string",
         description: "The type's name, such as ReviewReport",
       },
-      value: { description: "The JSON object to check" },
+      // Any value is accepted, and `additionalProperties` has it advertised as an object.
+      value: {
+        description: "The JSON object to check",
+        additionalProperties: true,
+      },
       skill: {
         type: "string",
         description: "Use the type as this skill defines it",

@@ -1,15 +1,34 @@
-import type { JsonObject } from "../util/json.ts";
+import { isString, type JsonObject, textsIn } from "../util/json.ts";
 import { needsOf } from "../permissions/needs.ts";
 import type { Skill, SkillSummary } from "../skills/skill.ts";
 import { portableInputSchema } from "../types/portable_schema.ts";
 
 const ANY_OBJECT = { type: "object", properties: {} };
 
-export function inputSchemaOf(
-  { inputSchema, input, contract }: SkillSummary,
-): JsonObject {
+/** What a skill says about the text that fills its `$ARGUMENTS`. */
+export function argumentHintOf({ metadata = {} }: SkillSummary): string {
+  const hint = metadata["argument-hint"] ?? metadata.arguments;
+  // YAML reads the usual hint, `[file]`, as a list.
+  const text = isString(hint)
+    ? hint
+    : textsIn(hint).map((word) => `[${word}]`).join(" ");
+  return text || "What to apply the skill to";
+}
+
+function untypedSchemaOf(skill: SkillSummary): JsonObject {
+  if (!skill.takesArguments) return ANY_OBJECT;
+  return {
+    type: "object",
+    properties: {
+      arguments: { type: "string", description: argumentHintOf(skill) },
+    },
+  };
+}
+
+export function inputSchemaOf(skill: SkillSummary): JsonObject {
+  const { inputSchema, input, contract } = skill;
   const schema = inputSchema ??
-    (input?.shape ? portableInputSchema(input.shape) : ANY_OBJECT);
+    (input?.shape ? portableInputSchema(input.shape) : untypedSchemaOf(skill));
   const description = contract?.input?.description;
   return description ? { ...schema, description } : schema;
 }

@@ -1,5 +1,5 @@
 import { quote, truncate } from "../util/text.ts";
-import { portableOutputSchema } from "../types/portable_schema.ts";
+import { readableSchema } from "../types/portable_schema.ts";
 import { fullInterfaceOf, grantsOf, inputSchemaOf } from "./describe_skill.ts";
 import { INSPECT } from "./definitions.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
@@ -52,7 +52,7 @@ function inspect(
     metadata: skill.metadata ?? null,
     inputSchema: inputSchemaOf(skill),
     outputSchema: skill.output?.shape &&
-      portableOutputSchema(skill.output.shape),
+      readableSchema(skill.output.shape),
     grants: grantsOf(skill),
     ...verdict(skill),
   });

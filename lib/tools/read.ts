@@ -2,7 +2,12 @@ import { readSkill } from "../calls/call_skill.ts";
 import type { CallContext } from "../calls/context.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import { type FileContent, fileContent } from "../skills/files/file_content.ts";
-import { listFiles, readFile } from "../skills/files/files.ts";
+import { howToGoOn } from "../skills/files/cut_body.ts";
+import { listFiles } from "../skills/files/files.ts";
+import {
+  findReadable,
+  readNamedFile,
+} from "../skills/files/read_named_file.ts";
 import { READ } from "./definitions.ts";
 import {
   type AnyContent,
@@ -21,6 +26,8 @@ interface ReadArguments {
 }
 
 const LISTED_FILES = 500;
+/** Room for the note that says how to go on. */
+const NOTE_LENGTH = 200;
 /** The formats that models can look at. */
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 
@@ -34,7 +41,7 @@ function read(
   context: CallContext,
 ): Answer<ToolReply> {
   const { library, files: access } = context.access;
-  const skill = library.findTool(name);
+  const skill = findReadable(library, name);
   if (!skill) return unknownSkill(library, name);
   const answer = readSkill(
     context,
@@ -42,16 +49,24 @@ function read(
     skill,
     (): ToolResult<AnyContent> => {
       if (path) {
-        const file = fileContent(
-          skill.name,
-          path,
-          readFile(access, skill, path),
-        );
-        return { content: blocksOf(file, offset, limit) };
+        const found = readNamedFile(access, skill, path);
+        const file = fileContent(skill.name, found.path, found.bytes);
+        return {
+          content: blocksOf(file, {
+            skill: skill.name,
+            path: found.path,
+            offset,
+            limit,
+          }, context),
+        };
       }
       const files = [...listFiles(access, skill)];
+      let room = (context.settings.maxReply ?? Infinity) - NOTE_LENGTH;
       return jsonResult({
-        files: files.slice(offset, offset + (limit ?? LISTED_FILES)),
+        files: files.slice(offset, offset + (limit ?? LISTED_FILES))
+          .filter((file, index) =>
+            (room -= file.length + 3) > 0 || index === 0
+          ),
         total: files.length,
       });
     },
@@ -68,8 +83,8 @@ function read(
 
 function blocksOf(
   file: FileContent,
-  offset: number,
-  limit = Infinity,
+  { offset = 0, limit = Infinity, ...asked }: ReadArguments,
+  { settings: { maxReply } }: CallContext,
 ): AnyContent[] {
   if ("blob" in file) {
     return [
@@ -78,16 +93,14 @@ function blocksOf(
         : { type: "resource", resource: file },
     ];
   }
-  let end = offset + limit;
+  const room = (maxReply ?? Infinity) - NOTE_LENGTH - (asked.path?.length ?? 0);
+  let end = offset + Math.min(limit, Math.max(room, NOTE_LENGTH));
   // A page never ends inside a character.
   if (/[\udc00-\udfff]/.test(file.text.charAt(end))) end++;
   const page = text(file.text.slice(offset, end));
-  return end < file.text.length
-    ? [
-      page,
-      text(
-        `The file has ${file.text.length} characters. Go on with offset ${end}.`,
-      ),
-    ]
-    : [page];
+  if (end >= file.text.length) return [page];
+  const goOn = maxReply
+    ? howToGoOn({ ...asked, offset: end })
+    : `Go on with offset ${end}.`;
+  return [page, text(`The file has ${file.text.length} characters. ${goOn}`)];
 }

@@ -7,12 +7,7 @@ import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import type { DataType } from "../types/catalog.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
 import { validate } from "../types/validate.ts";
-import {
-  asObject,
-  isObject,
-  type JsonObject,
-  nestsDeeperThan,
-} from "../util/json.ts";
+import { isObject, type JsonObject, nestsDeeperThan } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { nearest } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
@@ -54,7 +49,7 @@ export function defineTool<Args, Context, Result>(
     definition,
     run(given, context) {
       const args = isObject(given)
-        ? parseJsonFields(withoutNulls(given, schema), schema)
+        ? parseJsonFields(withoutBlanks(given, schema), schema)
         : given ?? {};
       const tooDeep = depthError(args);
       if (tooDeep) return tooDeep;
@@ -76,14 +71,17 @@ export function depthError(parsed: unknown): ToolResult | undefined {
     : undefined;
 }
 
-/** Models send `null` for an optional argument that they do not use. */
-function withoutNulls(args: JsonObject, schema: ObjectSchema): JsonObject {
-  const takesAnything = (name: string): boolean =>
-    name in schema.properties && !("type" in asObject(schema.properties[name]));
+/** Models send `null` or `""` for an optional argument that they do not use. */
+function withoutBlanks(
+  args: JsonObject,
+  { properties, required }: ObjectSchema,
+): JsonObject {
+  const isMeant = (name: string, value: unknown): boolean =>
+    required?.includes(name)
+      ? value !== null || !("type" in properties[name])
+      : value !== null && value !== "";
   return Object.fromEntries(
-    Object.entries(args).filter(([name, value]) =>
-      value !== null || takesAnything(name)
-    ),
+    Object.entries(args).filter(([name, value]) => isMeant(name, value)),
   );
 }
 

@@ -17,7 +17,7 @@ import { readSkill } from "../calls/call_skill.ts";
 import type { Core, RequestContext } from "../protocol/core.ts";
 import { dispatch } from "../protocol/dispatch.ts";
 import { mapAnswer, resultOf } from "../util/answer.ts";
-import { paginate } from "../protocol/paginate.ts";
+import { cursorAt, PAGE_CHARACTERS, paginate } from "../protocol/paginate.ts";
 import { cursorParam, invalidParams } from "../protocol/params.ts";
 import { outputOf } from "../protocol/results.ts";
 import { conformingDocument } from "../skills/files/conforming_document.ts";
@@ -48,16 +48,23 @@ export function skillsExtension(
     { cursor }: { cursor?: string },
   ): Promise<{ skills: Entry[]; nextCursor?: string }> {
     const { library, files: access } = core.accessFor(request.caller);
+    const last = cursorParam({ cursor });
     const { entries, more } = paginate(library.tools, {
-      cursor: cursorParam({ cursor }),
+      cursor: last,
       size: PAGE_SIZE,
       entriesOf: (skill) => access.isVisible(skill) ? [skill] : [],
       lengthOf: (skill) => JSON.stringify(skill.metadata).length,
     });
     const skills: Entry[] = [];
+    let length = 0;
     // One at a time, so that only one skill's files are in memory.
     for (const skill of entries) {
+      // An entry lists its files, so its length is known only once it is made.
+      if (length > PAGE_CHARACTERS) {
+        return { skills, nextCursor: cursorAt(skill, 0, last) };
+      }
       const published = await publish(access, skill);
+      length += JSON.stringify(published).length;
       if ("entry" in published) skills.push(published.entry);
       else if (!reported.has(skill)) {
         log(

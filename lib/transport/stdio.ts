@@ -95,8 +95,8 @@ export function serveStdio(core: Core): Serving {
     return true;
   }
 
-  core.onReload(() => {
-    for (const list of ["tools", "prompts", "resources"]) {
+  core.onReload((changed) => {
+    for (const list of changed) {
       connection.notify(`notifications/${list}/list_changed`);
     }
   });

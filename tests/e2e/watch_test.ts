@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { connect, refusal, textOf, type Wire } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
-import { installed, until } from "../support/processes.ts";
+import { installed, underDeno, until } from "../support/processes.ts";
 
 for (const way of ["v1 stdio", "v2 stdio", "v2 http"] as const) {
   Deno.test(`${way}: --watch follows the folder`, async (t) => {
@@ -88,19 +88,69 @@ for (const way of ["v1 stdio", "v2 stdio", "v2 http"] as const) {
   });
 }
 
+const serves = (session: Wire, names: string) =>
+  until(async () =>
+    (await session.json("effector_discover")).matches.map(({ name }: Wire) =>
+      name
+    ).join() === names
+  );
+
 Deno.test("--watch survives the served folder being replaced", async () => {
   using dir = folder(skill("live/a"), skill("next/b"));
   await using session = await connect(installed(dir.at("live"), "--watch"));
-  const served = (names: string) =>
-    until(async () =>
-      (await session.json("effector_discover")).matches.map(({ name }: Wire) =>
-        name
-      ).join() === names
-    );
-  Deno.renameSync(dir.at("live"), dir.at("old"));
+  Deno.removeSync(dir.at("live"), { recursive: true });
   await until(() => session.log.join("").includes("still served"));
   Deno.renameSync(dir.at("next"), dir.at("live"));
-  await served("b");
+  await serves(session, "b");
   dir.write(skill("live/c"));
-  await served("b,c");
+  await serves(session, "b,c");
+});
+
+Deno.test("--watch follows a link that is switched, with read access to the link alone", async () => {
+  using dir = folder(skill("r1/skills/a"), skill("r2/skills/b"), {
+    current: { link: "r1" },
+  });
+  const served = dir.at("current", "skills");
+  await using session = await connect(
+    underDeno([`--allow-read=${served}`], served, "--watch"),
+  );
+  dir.write(skill("r1/skills/a2"));
+  await serves(session, "a,a2");
+  Deno.removeSync(dir.at("current"));
+  dir.write({ current: { link: "r2" } });
+  await serves(session, "b");
+  dir.write(skill("r2/skills/c"));
+  await serves(session, "b,c");
+  assert.match(textOf(await session.call("c")), /^Body of c/);
+});
+
+Deno.test("--watch announces only the lists that changed, and a cache file restarts nothing", async () => {
+  const code = "export const execute = () => ({ pid: Deno.pid })";
+  const manual = (description: string) =>
+    skill("manual", { description, front: "disable-model-invocation: true" });
+  using dir = folder(skill("a", { code }), manual("Old"), {
+    "a/cache.json": "0",
+  });
+  await using session = await connect(
+    installed(dir.path, "--watch", "--allow-run=deno"),
+  );
+  const heard: string[] = [];
+  session.client.fallbackNotificationHandler = ({ method }: Wire) =>
+    Promise.resolve(heard.push(method.split("/")[1]));
+  const before = await session.call("a");
+  // The edit to the prompt comes last, and shows that the reload has happened.
+  dir.write({
+    "a/cache.json": "1",
+    "a/.cache/new": "",
+    ...skill("a", { code, body: "New" }),
+    ...manual("New"),
+  });
+  await until(() => heard.length > 0);
+  assert.deepEqual([await session.call("a"), heard], [before, ["prompts"]]);
+  dir.write({ "a/notes.md": "" });
+  await until(() => heard.length > 1);
+  assert.deepEqual([await session.call("a"), heard], [before, [
+    "prompts",
+    "resources",
+  ]]);
 });

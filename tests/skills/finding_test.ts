@@ -168,7 +168,7 @@ Deno.test("names become valid tool names, and the real one is the title", async 
       "Cafe-creme",
       "skill-HASH",
       "skill-effector_run",
-      `${"x".repeat(57)}-HASH`,
+      `${"x".repeat(41)}-HASH`,
     ],
   );
 });

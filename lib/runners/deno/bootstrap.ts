@@ -152,20 +152,52 @@ function host(scope: Pick<Worker, "postMessage" | "addEventListener">): void {
   post("tidy");
 
   let setup: Setup | undefined;
-  let loaded: Promise<{ execute?: unknown }> | undefined;
+  let loaded: Promise<Record<string, unknown>> | undefined;
+
+  /** The entry's exports, be it an ES module or a CommonJS one. */
+  async function load(entry: string): Promise<Record<string, unknown>> {
+    try {
+      // Deno checks permissions on a computed import, and on all that it imports.
+      const module = await import(entry);
+      return module.execute ? module : Object(module.default);
+    } catch (error) {
+      // With no package.json to say otherwise, Deno takes a .js file for an ES module.
+      const isCommonJs =
+        /^ReferenceError: (module|exports|require) is not defined/.test(
+          describe(error),
+        );
+      if (!isCommonJs || !entry.endsWith(".js")) throw error;
+      const [{ createRequire }, { fileURLToPath }] = await Promise.all([
+        import("node:module"),
+        import("node:url"),
+      ]);
+      return Object(createRequire(entry)(fileURLToPath(entry)));
+    }
+  }
 
   async function answer(
     { id, input }: Call,
     { entry, maxOutput }: Setup,
   ): Promise<Reply> {
     if (input === undefined) return { id };
-    // Deno checks permissions on a computed import, and on all that it imports.
-    const { execute } =
-      await (loaded ??= import(entry).finally(() => post("tidy")));
+    const { execute, validate } =
+      await (loaded ??= load(entry).finally(() => post("tidy")));
     if (typeof execute !== "function") {
       return { error: "its entry module exports no function named execute" };
     }
     try {
+      const verdict = typeof validate === "function"
+        ? await validate(input)
+        : true;
+      if (verdict === false || verdict?.valid === false) {
+        const errors = verdict.errors
+          ? `: ${describe(JSON.stringify(verdict.errors))}`
+          : "";
+        return {
+          id,
+          error: `its validate function refused the input${errors}`,
+        };
+      }
       const json = JSON.stringify(await execute(input)) ?? "null";
       return json.length > maxOutput ? { id, tooLarge: true } : { id, json };
     } catch (error) {

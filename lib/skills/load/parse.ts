@@ -197,9 +197,8 @@ function combine(
     permissions: manifest?.declaration?.permissions,
     settled: manifest?.declaration?.settled ?? [],
     metadata,
-    takesArguments: Boolean(metadata.arguments ?? metadata["argument-hint"]) ||
-      (document.body.includes("$") &&
-        /\$(ARGUMENTS|0\b(?![.,]\d))/.test(document.body)),
+    takesArguments: !contract?.input && !manifest?.entry &&
+      hasPlaceForArguments(metadata, document.body),
     entry: manifest?.entry,
     pipeline: manifest?.pipeline,
     forModel: flag("disable-model-invocation") !== true &&
@@ -207,6 +206,12 @@ function combine(
         allowsModel(policy, about(policy))),
     forUser: flag("user-invocable") !== false,
   };
+}
+
+function hasPlaceForArguments(metadata: JsonObject, body: string): boolean {
+  // Few bodies hold a `$`, and looking for one is much quicker than the pattern.
+  return Boolean(metadata.arguments ?? metadata["argument-hint"]) ||
+    (body.includes("$") && /\$(ARGUMENTS|0\b(?![.,]\d))/.test(body));
 }
 
 function textOf(value: unknown): string | undefined {

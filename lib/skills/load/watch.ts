@@ -15,7 +15,7 @@ const POLL_MS = 500;
 const MAX_POLLED = 64;
 
 export interface WatchListener {
-  onLoad(library: Library): void;
+  onLoad(library: Library): Promise<void>;
   onProblem(message: string): void;
 }
 
@@ -48,7 +48,8 @@ export function watchLibrary(
     try {
       const library = await reloader.load(paths);
       if (stopped) return;
-      listener.onLoad(library);
+      await listener.onLoad(library);
+      if (stopped) return;
       [loading, lastProblem] = [false, undefined];
       if (watchTrees()) changed = undefined;
       if (changed?.size !== 0) schedule();

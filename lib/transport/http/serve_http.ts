@@ -87,11 +87,9 @@ export async function serveHttp(
     );
   });
 
-  core.onReload(() => {
+  core.onReload((changed) => {
     for (const subscription of subscriptions.values()) {
-      subscription.notify("tools");
-      subscription.notify("prompts");
-      subscription.notify("resources");
+      for (const list of changed) subscription.notify(list);
     }
   });
 
