@@ -57,6 +57,23 @@ Deno.test("imports point one way", () => {
   );
 });
 
+Deno.test("no file imports itself, however long the way round", () => {
+  const inward = Map.groupBy(
+    imports.filter(({ target }) => target.startsWith(".")),
+    ({ file }) => file,
+  );
+  const clear = new Set<string>();
+  const visit = (file: string, way: string[]) => {
+    assert.ok(!way.includes(file), [...way, file].join(" -> "));
+    if (clear.has(file)) return;
+    for (const { target } of inward.get(file) ?? []) {
+      visit(posix.join(posix.dirname(file), target), [...way, file]);
+    }
+    clear.add(file);
+  };
+  for (const file of inward.keys()) visit(file, []);
+});
+
 Deno.test("every file lies in a layer", () => {
   assert.deepEqual(imports.filter(({ file }) => layerOf(file) < 0), []);
 });

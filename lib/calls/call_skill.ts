@@ -113,10 +113,10 @@ function endingOf<E extends Ending>(
   context: CallContext,
   skill: Skill,
   work: () => Answer<E>,
-): Answer<E | Ending<never>> {
-  return catchAnswer<E | Ending<never>>(work, (error) => {
+): Answer<E | CheckedEnding<never>> {
+  return catchAnswer<E | CheckedEnding<never>>(work, (error) => {
     if (error instanceof FileError) {
-      return { status: "failed", message: error.message };
+      return { status: "failed", message: error.message, refused: true };
     }
     if (!(error instanceof RunError)) throw error;
     // A remote client is not told where the server keeps its files.

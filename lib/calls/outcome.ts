@@ -12,7 +12,7 @@ export interface TypeCheck {
 
 /** An ending, with what the call path found on the way to it. */
 export type CheckedEnding<Output = unknown> = Ending<Output> & {
-  /** The skill was turned away before anything of it ran or was read. */
+  /** Nothing of the skill ran or was handed out. */
   readonly refused?: boolean;
   readonly denied?: readonly Denial[];
   readonly typeChecks?: readonly TypeCheck[];

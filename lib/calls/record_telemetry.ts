@@ -23,7 +23,8 @@ export function recordTelemetry(telemetry: Telemetry): Observer {
       for (const { errors: _errors, ...check } of typeChecks ?? []) {
         telemetry.record({ type: "validation", ...event, ...check });
       }
-      if (!refused) telemetry.record({ type: kind, ...event, durationMs });
+      if (refused && status !== "failed") return;
+      telemetry.record({ type: kind, ...event, durationMs });
     };
   };
 }

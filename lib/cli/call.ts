@@ -10,7 +10,7 @@ import { isError } from "../skills/diagnostic.ts";
 import { messageOf } from "../util/text.ts";
 import type { AnyContent } from "../tools/result.ts";
 import { RpcError } from "../protocol/rpc_error.ts";
-import { UsageError, UserError } from "../util/user_error.ts";
+import { UsageError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
 import { diagnosticLines } from "./summary.ts";
@@ -51,7 +51,7 @@ export async function run(args: Arguments): Promise<number> {
       dispatch(core, "tools/call", callTool, { name, arguments: input }, {}),
     );
     if (args.has("json")) printJson(result);
-    else if (result.isError) result.content.map(asText).forEach(log);
+    else if (result.isError) result.content.map(asText).forEach(logLines);
     else if (result.structuredContent) {
       // Only the output goes to stdout, so that one call can be piped into the next.
       printJson(result.structuredContent);
@@ -59,10 +59,12 @@ export async function run(args: Arguments): Promise<number> {
     } else printText(result.content.map(asText).join("\n\n"));
     return result.isError ? 1 : 0;
   } catch (error) {
-    if (error instanceof RpcError && args.has("json")) {
+    if (!(error instanceof RpcError)) throw error;
+    if (args.has("json")) {
       printJson({ error: errorResponse(null, error).error });
     }
-    throw error instanceof RpcError ? new UserError(error.message) : error;
+    logLines(`effector-serve: ${error.message}`);
+    return 1;
   } finally {
     await core.close();
   }
@@ -79,6 +81,11 @@ function parseInput(json = ""): JsonObject {
   throw new UsageError(
     `The input must be a JSON object, such as {"text": "hello"}.`,
   );
+}
+
+/** A refusal ends with a table to copy, which needs its own lines. */
+function logLines(text: string): void {
+  text.split("\n").forEach(log);
 }
 
 function asText(block: AnyContent): string {

@@ -129,7 +129,7 @@ Deno.test("the remedy is as narrow as the declaration, and following it works", 
       run(
         underDeno(["-A"], "call", dir.path, name, "--deny-by-default", ...more),
       );
-    assert.ok((await call()).stderr.endsWith(`Use ${flag} to permit.\n`));
+    assert.ok((await call()).stderr.includes(`Use ${flag} to permit.\n`));
     assert.equal((await call(flag)).code, 0);
   }
 });

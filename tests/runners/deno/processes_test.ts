@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { relayUrl } from "../../../lib/runners/deno/bootstrap.ts";
 import { connect, textOf } from "../../support/clients.ts";
 import { folder, skill } from "../../support/folders.ts";
 import {
@@ -8,13 +9,14 @@ import {
   underDeno,
   until,
   WINDOWS,
+  withEnv,
 } from "../../support/processes.ts";
 
 const FLAGS = ["--allow-read", "--allow-run=deno"];
-const CODE = `export async function execute({ spin, hang, wait = 0, echo }) {
-  if (spin || hang) console.log("pid", Deno.pid);
+const CODE = `export async function execute({ spin, spinUntil, echo }) {
+  if (spin || spinUntil) console.log("pid", Deno.pid);
   while (spin);
-  await new Promise((resolve) => hang || setTimeout(resolve, wait));
+  while (spinUntil) try { spinUntil = !Deno.statSync(spinUntil) } catch {}
   return { pid: Deno.pid, echo };
 }`;
 const loggedPid = async (log: string[]) =>
@@ -49,53 +51,123 @@ for (const how of ["stdin closes", "SIGTERM", "SIGKILL"] as const) {
   });
 }
 
-Deno.test("cancelling kills the child, but lets the calls that share it finish", async () => {
+Deno.test("cancelling a call ends its process, and no other call to the skill", async () => {
   using dir = folder(skill("a", { code: CODE }));
   await using session = await connect(underDeno(FLAGS, dir.path));
+  const computing = session.call("a", { spinUntil: dir.at("a", "go") });
+  const first = await loggedPid(session.log);
+  session.log.length = 0;
   const cancel = new AbortController();
-  const cancelled = session.call("a", { hang: true }, {
+  const cancelled = session.call("a", { spin: true }, {
     signal: cancel.signal,
   });
-  const pid = await loggedPid(session.log);
-  const sibling = session.call("a", { wait: 300 });
+  const second = await loggedPid(session.log);
   cancel.abort();
   await assert.rejects(cancelled);
-  assert.equal((await sibling).structuredContent.pid, pid);
-  await until(() => !isRunning(pid));
-  assert.notEqual((await session.call("a")).structuredContent.pid, pid);
+  await until(() => !isRunning(second));
+  dir.write({ "a/go": "" });
+  assert.equal((await computing).structuredContent.pid, first);
 });
 
-Deno.test("limit: eight warm children serve any number of skills, each call with its own reply", async () => {
-  const names = Array.from({ length: 11 }, (_, i) => `s${i}`);
+Deno.test("limit: --max-processes bounds the warm processes, and each call gets its own reply", async () => {
+  const names = Array.from({ length: 6 }, (_, i) => `s${i}`);
   using dir = folder(...names.map((name) => skill(name, { code: CODE })));
-  await using session = await connect(underDeno(FLAGS, dir.path));
+  await using session = await connect(
+    underDeno(FLAGS, dir.path, "--max-processes=4"),
+  );
   const pidsOf = (names: string[]) =>
     Promise.all(names.map(async (name, echo) => {
-      const { structuredContent } = await session.call(name, {
-        echo,
-        wait: echo % 3,
-      });
+      const { structuredContent } = await session.call(name, { echo });
       assert.equal(structuredContent.echo, echo);
       return structuredContent.pid;
     }));
-  const warm = await pidsOf(names.slice(0, 8));
-  assert.deepEqual(await pidsOf(names.slice(0, 8)), warm);
+  const warm = await pidsOf(names.slice(0, 4));
+  assert.deepEqual(await pidsOf(names.slice(0, 4)), warm);
   const all = await pidsOf([...names, ...names, ...names]);
-  assert.ok([...new Set(all)].filter(isRunning).length <= 8);
+  assert.equal([...new Set(all)].filter(isRunning).length, 4);
 });
 
-Deno.test("limit: 16 calls run in a child, 256 wait, and the next is refused at once", async () => {
+Deno.test("limit: 256 calls wait, and the next is refused at once", async () => {
   using dir = folder(skill("a", { code: CODE }));
-  await using session = await connect(underDeno(FLAGS, dir.path));
-  const calls = Array.from(
-    { length: 273 },
-    (_, echo) => session.call("a", { echo, wait: echo < 16 ? 3000 : 0 }),
+  await using session = await connect(
+    underDeno(FLAGS, dir.path, "--max-processes=1"),
   );
-  assert.match(textOf(await calls[272]), /limit is 256 waiting calls/);
-  const results = await Promise.all(calls.slice(0, 272));
+  const calls = Array.from(
+    { length: 258 },
+    (_, echo) => session.call("a", { echo, spinUntil: dir.at("a", "go") }),
+  );
+  assert.match(textOf(await calls[257]), /limit is 256 waiting calls/);
+  dir.write({ "a/go": "" });
+  const results = await Promise.all(calls.slice(0, 257));
   assert.deepEqual(results.map((result) => result.structuredContent.echo), [
-    ...Array(272).keys(),
+    ...Array(257).keys(),
   ]);
+});
+
+for (const how of ["time-out", "SIGKILL"]) {
+  Deno.test(`the programs that a skill started end with it, after a ${how}`, {
+    ignore: Deno.build.os !== "linux",
+  }, async () => {
+    using dir = folder(skill("a", {
+      permissions: `subprocess-commands = ["sh"]`,
+      code: `export async function execute() {
+        const args = ["-c", "(sleep 600 & echo pid $! >&2); setsid sleep 600 & echo pid $! >&2; wait"];
+        await new Deno.Command("sh", { args }).spawn().status;
+      }`,
+    }));
+    const timeout = how === "time-out" ? 3 : 600;
+    await using server = start(
+      underDeno(
+        ["--allow-read", "--allow-run=deno,sh"],
+        dir.path,
+        `--timeout=${timeout}`,
+      ),
+    );
+    await server.write(
+      `{"id":1,"method":"tools/call","params":{"name":"a"}}\n`,
+    );
+    const pids = await until(() => {
+      const found = server.log.join().match(/(?<=pid )\d+/g);
+      return found?.length === 2 ? found.map(Number) : undefined;
+    });
+    if (how === "SIGKILL") server.child.kill("SIGKILL");
+    await until(() => !pids.some(isRunning));
+  });
+}
+
+Deno.test("no temporary folder stays after calls are cancelled at a cold start, or spin as they load", async () => {
+  using dir = folder(
+    skill("a", { code: CODE }),
+    skill("top", { code: `console.log("pid", Deno.pid); while (true);` }),
+  );
+  using temporary = folder();
+  await using server = start(withEnv(
+    underDeno([...FLAGS, "--allow-env=TMPDIR"], dir.path),
+    { TMPDIR: temporary.path },
+  ));
+  const call = (id: number, name: string) =>
+    server.write(
+      `{"id":${id},"method":"tools/call","params":{"name":"${name}"}}\n`,
+    );
+  const cancel = (id: number) =>
+    server.write(
+      `{"method":"notifications/cancelled","params":{"requestId":${id}}}\n`,
+    );
+  await call(1, "top");
+  await loggedPid(server.log);
+  await cancel(1);
+  for (let id = 2; id < 10; id++) {
+    await call(id, "a");
+    await new Promise((resolve) => setTimeout(resolve, id * 5));
+    await cancel(id);
+  }
+  await server.endInput();
+  await server.ended;
+  assert.deepEqual([...Deno.readDirSync(temporary.path)], []);
+});
+
+Deno.test("the child's command line fits the 8,191 characters of a Windows shim", () => {
+  assert.ok(relayUrl().length < 4096, `${relayUrl().length} characters`);
 });
 
 Deno.test("a time-out fires while the client is not reading", async () => {
