@@ -2,7 +2,7 @@ import { denoGrant } from "../permissions/deno_grant.ts";
 import { log } from "../util/log.ts";
 import { count, messageOf, shellWord } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
-import type { Activity, Observer } from "./observe.ts";
+import type { Activity, Observer } from "./observer.ts";
 
 export interface CallLog {
   readonly observer: Observer;

@@ -13,7 +13,8 @@ import { isObject, nestsDeeperThan } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { checkType, mismatch } from "./check_type.ts";
 import type { CallContext } from "./context.ts";
-import { observe, type Subject } from "./observe.ts";
+import { observe } from "./observe.ts";
+import type { Subject } from "./observer.ts";
 import type { CheckedEnding, Outcome } from "./outcome.ts";
 
 /** Calls a skill for a client, a workflow, the command line or the API. */

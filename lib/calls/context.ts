@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import type { RunContext, Runner } from "../runners/runner.ts";
-import type { Activity, Observer } from "./observe.ts";
+import type { Activity, Observer } from "./observer.ts";
 import type { Rank } from "./ranking.ts";
 import type { Telemetry } from "./telemetry.ts";
 

@@ -1,5 +1,5 @@
 import { OPERATOR } from "../access/caller.ts";
-import type { Observer } from "./observe.ts";
+import type { Observer } from "./observer.ts";
 import type { Telemetry } from "./telemetry.ts";
 
 /** Turns outcomes into events. What was refused is no call, and shows as the check that failed. */

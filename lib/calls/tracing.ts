@@ -11,7 +11,7 @@ import {
   trace,
 } from "@opentelemetry/api";
 import { SERVER_INFO } from "../util/version.ts";
-import { type Activity, type Observer, TRACEPARENT } from "./observe.ts";
+import { type Activity, type Observer, TRACEPARENT } from "./observer.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** The boundaries, in seconds, that the conventions advise. */

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { nameFilter } from "../../lib/access/name_filter.ts";
 import { resolveSettings } from "../../lib/config/settings.ts";
 import { answer } from "../../lib/protocol/answer.ts";

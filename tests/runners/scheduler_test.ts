@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { createScheduler } from "../../lib/runners/scheduler.ts";
 
 const TIMEOUT_MS = 30_000;

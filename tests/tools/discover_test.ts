@@ -125,6 +125,8 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     interface: { input: "URL", output: null, context: [] },
     permissions: { network: true },
     metadata: {},
+    grants: [{ permission: "network", scope: true, source: "manifest" }],
+    table: "[skills.zebra]\npermissions = { network = true }",
     allowed: false,
     denied: [{
       permission: "network",

@@ -46,14 +46,23 @@ async function relay(): Promise<void> {
     } catch { /* Gone already. */ }
   }
 
-  function descendants(pid: number | string): string[] {
-    try {
-      return [...Deno.readDirSync(`/proc/${pid}/task`)].flatMap(({ name }) =>
-        Deno.readTextFileSync(`/proc/${pid}/task/${name}/children`).split(" ")
-      ).filter(Boolean).flatMap((child) => [child, ...descendants(child)]);
-    } catch {
-      return [];
+  /** A daemon has lost its parent, but still has this process's DENO_DIR. */
+  function descendants(): number[] {
+    const parents = new Map<number, number>();
+    const tree = new Set([Deno.pid]);
+    for (const { name } of Deno.readDirSync("/proc")) {
+      const pid = Number(name);
+      const read = (file: string): string =>
+        Deno.readTextFileSync(`/proc/${pid}/${file}`);
+      try {
+        parents.set(pid, Number(/^PPid:\s*(\d+)/m.exec(read("status"))?.[1]));
+        if (read("environ").includes(`DENO_DIR=${setup?.cache}`)) tree.add(pid);
+      } catch { /* It is no process of ours, or has ended. */ }
     }
+    for (const member of tree) {
+      for (const [pid, parent] of parents) if (parent === member) tree.add(pid);
+    }
+    return [...tree].slice(1);
   }
 
   /** This process leads a group. On Linux, a program that left it is found too. */
@@ -62,15 +71,15 @@ async function relay(): Promise<void> {
       const args = ["/f", "/t", "/pid", `${Deno.pid}`];
       return void new Deno.Command("taskkill", { args }).outputSync();
     }
-    for (const pid of [...descendants(Deno.pid), -Deno.pid]) {
+    const found = Deno.build.os === "linux" ? descendants() : [];
+    for (const pid of [...found, -Deno.pid]) {
       try {
-        Deno.kill(Number(pid), "SIGKILL");
+        Deno.kill(pid, "SIGKILL");
       } catch { /* It has ended already. */ }
     }
   }
 
   function exit(): never {
-    worker?.terminate();
     removeCache();
     if (setup?.permissions.run) endTree();
     Deno.exit(0);

@@ -111,7 +111,7 @@ for (const how of ["time-out", "SIGKILL"]) {
     using dir = folder(skill("a", {
       permissions: `subprocess-commands = ["sh"]`,
       code: `export async function execute() {
-        const args = ["-c", "(sleep 600 & echo pid $! >&2); setsid sleep 600 & echo pid $! >&2; wait"];
+        const args = ["-c", "(setsid sleep 600 & echo pid $! >&2); env -i setsid sleep 600 & echo pid $! >&2; wait"];
         await new Deno.Command("sh", { args }).spawn().status;
       }`,
     }));

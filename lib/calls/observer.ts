@@ -1,0 +1,25 @@
+import type { Outcome } from "./outcome.ts";
+
+/** What is being done. A `request` holds the rest, and `tool` is a built-in tool. */
+export interface Subject {
+  readonly kind: "request" | "tool" | "call" | "prompt" | "read";
+  readonly skill?: string;
+  readonly script?: string;
+}
+
+export interface Activity extends Subject {
+  readonly method: string;
+  readonly traceparent?: string;
+  /** The trace that it is part of. An observer that starts a trace sets this. */
+  traceId?: string;
+  readonly parent?: Activity;
+}
+
+/** Is told when something begins, and returns what to call with its outcome. */
+export type Observer = (
+  activity: Activity,
+) => ((outcome: Outcome) => void) | undefined;
+
+/** A W3C `traceparent`. Its groups are the trace, the parent span and the flags. */
+export const TRACEPARENT =
+  /^(?!ff)[\da-f]{2}-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})(?:-|$)/;
