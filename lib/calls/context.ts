@@ -1,5 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import type { RunContext, Runner } from "../runners/runner.ts";
+import type { Scripts } from "../runners/script/open_scripts.ts";
 import type { Activity, Observer } from "./observer.ts";
 import type { Rank } from "./ranking.ts";
 import type { Telemetry } from "./telemetry.ts";
@@ -8,6 +9,8 @@ import type { Telemetry } from "./telemetry.ts";
 export interface Services {
   readonly settings: Settings;
   readonly runners: readonly Runner<CallContext>[];
+  /** Absent when scripts are off. */
+  readonly scripts?: Scripts;
   readonly observers: readonly Observer[];
   readonly telemetry: Telemetry | null;
   /** How a query is ranked. Default: by words. */

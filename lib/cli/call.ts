@@ -42,10 +42,11 @@ export async function run(args: Arguments): Promise<number> {
     );
     const skill = core.library.findTool(name);
     if (
-      skill && isDenoSkill(skill) &&
+      skill?.entry &&
       !core.services.runners.some(({ accepts }) => accepts(skill))
     ) {
-      log(`The code of ${name} is not run without --allow-run=deno.`);
+      const flag = isDenoSkill(skill) ? "--allow-run=deno" : "--scripts";
+      log(`The code of ${name} is not run without ${flag}.`);
     }
     const result = await resultOf(
       dispatch(core, "tools/call", callTool, { name, arguments: input }, {}),

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { confine, isDenoSkill } from "../runners/deno/confinement.ts";
+import { unloadableImports } from "../runners/deno/unloadable_imports.ts";
 import { RunError } from "../runners/run_error.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
 import { lineOf } from "../skills/format/line_of.ts";
@@ -89,6 +90,7 @@ async function examine(library: Library, skill: Skill): Promise<Diagnostic[]> {
     }
   }
 
+  if (isDenoSkill(skill)) found.push(...unloadableImports(skill));
   const escape = isDenoSkill(skill) && failureOf(() => confine(skill, [], {}));
   if (escape) {
     add(

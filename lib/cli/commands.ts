@@ -70,10 +70,22 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       },
       load: () => import("./graph.ts"),
     },
+    prepare: {
+      usage: "prepare <dir> [skill...]",
+      summary: "Install the Python packages that skills declare",
+      flags: JSON_FLAG,
+      load: () => import("./prepare.ts"),
+    },
     init: {
       usage: "init <skill-dir>",
       summary: "Start a skill, or a manifest for an existing one",
-      flags: { code: { help: "Make it a code skill" }, ...JSON_FLAG },
+      flags: {
+        code: {
+          value: "[python]",
+          help: "Make it a code skill, in TypeScript or Python",
+        },
+        ...JSON_FLAG,
+      },
       load: () => import("./init.ts"),
     },
   }),

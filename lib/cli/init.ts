@@ -19,8 +19,9 @@ import { printable, quote, shellWord, withoutAccents } from "../util/text.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import {
-  CODE_TEMPLATE,
+  CODE_TEMPLATES,
   documentTemplate,
+  type Entry,
   manifestTemplate,
 } from "./templates.ts";
 import { oneLine, placeOf, print, printJson } from "./terminal.ts";
@@ -38,7 +39,7 @@ export function run(args: Arguments): number {
     );
   }
   const created = [];
-  const files = plan(folder, args.has("code"));
+  const files = plan(folder, entryFor(args));
   try {
     Deno.mkdirSync(folder, { recursive: true });
     for (const [name, text] of files) {
@@ -57,8 +58,19 @@ export function run(args: Arguments): number {
   return 0;
 }
 
+/** The file that a code skill starts from, if one is asked for. */
+function entryFor(args: Arguments): Entry | undefined {
+  if (!args.has("code")) return undefined;
+  const language = args.value("code") ?? "typescript";
+  if (language === "typescript") return "main.ts";
+  if (language === "python") return "main.py";
+  throw new UsageError(
+    `--code must be typescript or python, not ${quote(language)}.`,
+  );
+}
+
 /** The files to write, by name. Everything that can go wrong does so here. */
-function plan(folder: string, code: boolean): Map<string, string> {
+function plan(folder: string, entry?: Entry): Map<string, string> {
   const names = namesIn(folder);
   const manifest = names.find((name) =>
     isManifestName(name) || looksLikeManifest(name)
@@ -69,6 +81,11 @@ function plan(folder: string, code: boolean): Map<string, string> {
     );
   }
   const document = names.find(isDocumentName);
+  if (entry && document && !names.includes(entry)) {
+    throw new UserError(
+      `${folder} holds an instruction skill, and a new ${entry} would answer in place of its instructions. Write ${entry} first, or leave out --code. Its scripts need no manifest: serve them with --scripts.`,
+    );
+  }
   const existing = document === undefined
     ? undefined
     : readExisting(folder, document);
@@ -78,11 +95,13 @@ function plan(folder: string, code: boolean): Map<string, string> {
     manifestTemplate({
       permissions: existing ? proposedPermissions(existing) : [],
       typed: existing?.contract !== undefined,
-      code,
+      entry,
     }),
   ]]);
-  if (!existing) files.set("SKILL.md", documentTemplate(nameFor(folder), code));
-  if (code && !names.includes("main.ts")) files.set("main.ts", CODE_TEMPLATE);
+  if (!existing) {
+    files.set("SKILL.md", documentTemplate(nameFor(folder), entry));
+  }
+  if (entry && !names.includes(entry)) files.set(entry, CODE_TEMPLATES[entry]);
   return files;
 }
 

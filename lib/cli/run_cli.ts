@@ -1,3 +1,4 @@
+import { LAUNCHER_ARGUMENT } from "../runners/script/messages.ts";
 import { log } from "../util/log.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
@@ -14,6 +15,12 @@ import { print } from "./terminal.ts";
 
 /** Runs the command line, and resolves with its exit code. */
 export async function runCli(argv: readonly string[]): Promise<number> {
+  if (Deno.build.standalone && argv.at(-1) === LAUNCHER_ARGUMENT) {
+    const launcher = await import(
+      "../runners/script/launcher/serve_requests.ts"
+    );
+    return await launcher.serveRequests(Deno.mainModule);
+  }
   // Flags may come first: `deno install` puts its fixed arguments there.
   const index = firstPositionalIndex(
     argv,

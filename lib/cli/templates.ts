@@ -1,11 +1,13 @@
 /** The files that `init` writes. A JSON string is also a TOML or YAML string. */
 
+export type Entry = "main.ts" | "main.py";
+
 export interface Proposal {
   /** The lines of the permissions table that the skill's files call for. */
   readonly permissions: readonly string[];
   /** Whether the front matter already declares an interface. */
   readonly typed: boolean;
-  readonly code: boolean;
+  readonly entry?: Entry;
 }
 
 const EXAMPLES = {
@@ -17,9 +19,9 @@ const EXAMPLES = {
 };
 
 export function manifestTemplate(
-  { permissions, typed, code }: Proposal,
+  { permissions, typed, entry }: Proposal,
 ): string {
-  const off = code && !typed ? "" : "# ";
+  const off = entry && !typed ? "" : "# ";
   const examples = Object.entries(EXAMPLES)
     .filter(([key]) => !permissions.some((line) => line.includes(`${key} = `)))
     .map(([key, value]) => `# ${key} = ${value}`);
@@ -30,23 +32,23 @@ export function manifestTemplate(
 # under [effector.types.NAME] as a JSON Schema.
 ${off}[effector.interface]
 ${off}input = "String"
-${off}output = "${code ? "String" : "Markdown"}"
+${off}output = "${entry ? "String" : "Markdown"}"
 
 # The skill is refused unless the server was granted all of this.
 [effector.permissions]
 ${[...permissions, ...examples].join("\n")}
 ${
-    code
+    entry
       ? `
 # The code runs with the permissions above, and can read this folder.
 [runtime.generic]
-entry = "main.ts"
+entry = "${entry}"
 `
       : ""
   }`;
 }
 
-export function documentTemplate(name: string, code: boolean): string {
+export function documentTemplate(name: string, entry?: Entry): string {
   return `---
 name: ${JSON.stringify(name)}
 description: Say what this skill does, and when an agent should use it.
@@ -55,16 +57,22 @@ description: Say what this skill does, and when an agent should use it.
 # ${name}
 
 ${
-    code
+    entry
       ? "Say how to do the job by hand. An agent gets this text when code is turned off."
       : "Write the steps for the agent to follow."
   }
 `;
 }
 
-export const CODE_TEMPLATE =
-  `/** The server refuses output that breaks its type, and with --strict, input too. */
+export const CODE_TEMPLATES: Record<Entry, string> = {
+  "main.py": `def execute(input):
+    """The server refuses output that breaks its type, and with --strict, input too."""
+    return {"text": input["text"].upper()}
+`,
+  "main.ts":
+    `/** The server refuses output that breaks its type, and with --strict, input too. */
 export function execute({ text }: { text: string }): { text: string } {
   return { text: text.toUpperCase() };
 }
-`;
+`,
+};

@@ -95,6 +95,16 @@ export async function createCore(
     }
   }
 
+  const scripts = settings.scripts && !onlyLooks
+    ? await (await import("../runners/script/open_scripts.ts")).openScripts(
+      { settings, deno, scheduler, enforcer, library },
+    )
+    : undefined;
+  if (scripts) {
+    const python = await import("../runners/script/python_runner.ts");
+    runners.push(python.createPythonRunner(scripts));
+  }
+
   const telemetry = settings.telemetry ? createTelemetry() : null;
   const callLog = settings.callLog === undefined || onlyLooks
     ? undefined
@@ -130,7 +140,14 @@ export async function createCore(
 
   return {
     settings,
-    services: { settings, runners, observers, telemetry, rank: meaning?.rank },
+    services: {
+      settings,
+      runners,
+      scripts,
+      observers,
+      telemetry,
+      rank: meaning?.rank,
+    },
     enforcer,
     get library() {
       return library;
@@ -153,13 +170,14 @@ export async function createCore(
       meaning?.close();
       await scheduler.close();
       await Promise.all(runners.map((runner) => runner.close?.()));
+      await scripts?.close();
       await callLog?.close();
     },
   };
 }
 
 /** A compiled binary cannot act as `deno`, and `--allow-run=deno` means the one on PATH. */
-function defaultDeno(): string {
+export function defaultDeno(): string {
   return !Deno.build.standalone &&
       denoGrant("run", [Deno.execPath()]) === "granted"
     ? Deno.execPath()

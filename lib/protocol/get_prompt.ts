@@ -54,12 +54,12 @@ function promptOf(
   skill: Skill,
   given: string,
 ): JsonObject {
-  const { body, files } = fromDisk(context.access.files, skill);
+  const { body, ...listed } = fromDisk(context.access.files, skill);
   const messages = [fillIn(body, skill, { remote: context.remote, given })];
-  if (files.length > 0 || skill.contract) {
+  if (listed.scripts.length + listed.files.length > 0 || skill.contract) {
     const about = [
       ...interfaceNotes(skill),
-      ...fileNotes(skill, files, context),
+      ...fileNotes(skill, listed, context),
     ];
     messages.push(about.join("\n"));
   }

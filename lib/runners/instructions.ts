@@ -1,6 +1,7 @@
 /** What a skill without running code gives: its body, and how to follow it. */
 
-import { isManifestName } from "../skills/file_names.ts";
+import { join } from "node:path";
+import { isManifestName, isPythonName } from "../skills/file_names.ts";
 import { cutBody } from "../skills/files/cut_body.ts";
 import { type FileAccess, listFiles } from "../skills/files/files.ts";
 import { readBody } from "../skills/files/read_body.ts";
@@ -10,10 +11,13 @@ import { readableSchema } from "../types/portable_schema.ts";
 import { asObject, isString, type JsonObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
 import type { Ending, RunContext } from "./runner.ts";
+import { isScript } from "./script/interpreter_of.ts";
 
 const LISTED_FILES = 50;
 /** Room for the note that ends a reply which was cut. */
 const NOTE_LENGTH = 200;
+/** Scripts are listed first, so they are looked for among more files than are listed. */
+const SEARCHED_FILES = 2000;
 const schemaText = memoize((shape: JsonObject) =>
   JSON.stringify(readableSchema(shape))
 );
@@ -23,13 +27,17 @@ export function instructionsFor(
   input: unknown,
   context: RunContext,
 ): Ending {
-  const { body, files } = fromDisk(context.access.files, skill);
+  const { body, ...listed } = fromDisk(context.access.files, skill);
   const about = [
     ...interfaceNotes(skill),
-    ...fileNotes(skill, files, context),
+    ...fileNotes(skill, listed, context),
     ...skill.entry
       ? [
-        "This skill has code, which was not run. To run it, start the server with --allow-run=deno, or with the option execute: true.",
+        `This skill has code, which was not run. To run it, start the server with ${
+          isPythonName(skill.entry)
+            ? "--scripts"
+            : "--allow-run=deno, or with the option execute: true"
+        }.`,
       ]
       : [],
   ];
@@ -91,25 +99,42 @@ export function interfaceNotes({ name, contract, output }: Skill): string[] {
 
 export function fileNotes(
   skill: Skill,
-  files: readonly string[],
+  { scripts, files }: Pick<OnDisk, "scripts" | "files">,
   context: RunContext,
 ): string[] {
   const baseDir = baseDirOf(skill, context);
-  const folder = `Folder: ${baseDir}`;
-  if (files.length === 0) return [folder];
   const prefix = context.remote ? `${baseDir}/` : "";
+  const list = (heading: string, paths: readonly string[]): string[] =>
+    paths.length === 0 ? [] : [
+      heading,
+      ...paths.slice(0, LISTED_FILES).map((path) => `- ${prefix}${path}`),
+      ...paths.length > LISTED_FILES
+        ? ["and more. With no path, effector_read lists them all."]
+        : [],
+    ];
   return [
-    folder,
-    "Files, which effector_read returns:",
-    ...files.slice(0, LISTED_FILES).map((path) => `- ${prefix}${path}`),
-    ...files.length > LISTED_FILES
-      ? ["and more. With no path, effector_read lists them all."]
-      : [],
+    `Folder: ${baseDir}`,
+    ...list(scriptsHeading(skill, context), scripts),
+    ...list(
+      "Files, which effector_read returns:",
+      files,
+    ),
   ];
+}
+
+function scriptsHeading({ forModel }: Skill, { settings }: RunContext): string {
+  if (!forModel) return "Scripts, which effector_read returns:";
+  if (!settings.scripts) {
+    return "Scripts, which effector_read returns, and which this server runs if it is started with --scripts:";
+  }
+  return settings.scripts === "any"
+    ? "Scripts. Run them, or your own code that imports them, with effector_script:"
+    : "Scripts. Run them with effector_script:";
 }
 
 interface OnDisk {
   readonly body: string;
+  readonly scripts: readonly string[];
   readonly files: readonly string[];
   /** The inner skills that the list of files depends on, and whether each was visible. */
   readonly seen: ReadonlyMap<Skill, boolean>;
@@ -132,12 +157,21 @@ export function fromDisk(access: FileAccess, skill: Skill): OnDisk {
   ) return known;
 
   const seen = new Map<Skill, boolean>();
-  const files = listFiles({
+  const paths = listFiles({
     ...access,
     isVisible: (inner) => seen.getOrInsertComputed(inner, access.isVisible),
-  }, skill).filter((path) => !isManifestName(path)).take(LISTED_FILES + 1);
+  }, skill).filter((path) => !isManifestName(path)).take(SEARCHED_FILES);
+  const { scripts = [], files = [] } = Object.groupBy(
+    paths,
+    (path) =>
+      path !== skill.entry && isScript(path, join(skill.location.folder, path))
+        ? "scripts"
+        : "files",
+  );
+  const isMain = (path: string): number => Number(path.startsWith("scripts/"));
+  scripts.sort((a, b) => isMain(b) - isMain(a));
   const readAt = performance.now();
-  const onDisk = { body: readBody(skill), files: [...files], seen, readAt };
+  const onDisk = { body: readBody(skill), scripts, files, seen, readAt };
   if (recent.size >= KEPT_SKILLS) recent.clear();
   recent.set(skill, onDisk);
   return onDisk;

@@ -6,6 +6,10 @@ export const isDocumentName = (name: string): boolean =>
   /^skill\.md$/i.test(name);
 export const isManifestName = (name: string): boolean =>
   /^effector\.toml$/i.test(name);
+export const isPythonName = (name: string): boolean => /\.py$/i.test(name);
+/** The folders in which a package manager installs what a skill depends on. */
+export const isPackagesName = (name: string): boolean =>
+  name === ".venv" || name === "node_modules";
 export const isSkipped = (name: string): boolean =>
   name === ".git" || name === "node_modules";
 

@@ -5,6 +5,7 @@ import { discoverTool } from "./discover.ts";
 import { inspectTool } from "./inspect.ts";
 import { readTool } from "./read.ts";
 import { runTool } from "./run.ts";
+import { scriptTool } from "./script.ts";
 import type { Tool, ToolReply } from "./tool.ts";
 import { validateTool } from "./validate.ts";
 
@@ -12,7 +13,15 @@ export const BUILT_IN_TOOLS: ReadonlyMap<
   string,
   Tool<CallContext, Answer<ToolReply>>
 > = new Map(
-  [discoverTool, composeTool, inspectTool, runTool, validateTool, readTool].map(
+  [
+    discoverTool,
+    composeTool,
+    inspectTool,
+    runTool,
+    validateTool,
+    readTool,
+    scriptTool,
+  ].map(
     (tool) => [tool.definition.name, tool],
   ),
 );

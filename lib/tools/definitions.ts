@@ -215,7 +215,76 @@ export const READ: ToolDefinition = {
   annotations: { readOnlyHint: true },
 };
 
+/** With scripts on, it also reads what they write. */
+export const READ_OR_WORKSPACE: ToolDefinition = {
+  ...READ,
+  description:
+    "Read one of a skill's supporting files or, with no skill, a file in the workspace where scripts run. With no path, list them.",
+  inputSchema: { type: "object", properties: READ.inputSchema.properties },
+};
+
+const SCRIPT: ToolDefinition = {
+  name: "effector_script",
+  description:
+    "Run one of a skill's scripts in a sandbox. Its working directory is the workspace, which lasts between calls. The reply has its output, the files that it changed, and new images.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      skill: { type: "string", description: "The skill's name" },
+      script: {
+        type: "string",
+        maxLength: 4096,
+        description:
+          "The path inside the skill's folder, such as scripts/run.py",
+      },
+      args: {
+        type: "array",
+        items: { type: "string" },
+        description: "Its arguments, one an item. No shell reads them",
+      },
+      stdin: { type: "string", description: "Its standard input" },
+      files: {
+        type: "object",
+        additionalProperties: {
+          anyOf: [{ type: "string" }, {
+            type: "object",
+            properties: { base64: { type: "string" } },
+            required: ["base64"],
+          }],
+        },
+        description:
+          'Files to write in the workspace first: {"PATH": "text"} or {"PATH": {"base64": "..."}}',
+      },
+    },
+    required: ["skill", "script"],
+  },
+};
+
+export const SCRIPT_OR_CODE: ToolDefinition = {
+  ...SCRIPT,
+  inputSchema: {
+    type: "object",
+    properties: {
+      ...SCRIPT.inputSchema.properties,
+      code: {
+        type: "string",
+        description:
+          "Your own code, in place of script. It can import the skill's modules and packages, finds the skill's folder in SKILL_DIR, and has no network",
+      },
+      language: {
+        type: "string",
+        enum: ["python", "bash", "javascript"],
+        description: "The language of code",
+      },
+    },
+    required: ["skill"],
+  },
+};
+
 /** The built-in tools that a server with these settings has. */
-export function builtInDefinitions(_settings: Settings): ToolDefinition[] {
-  return [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE, READ];
+export function builtInDefinitions({ scripts }: Settings): ToolDefinition[] {
+  const always = [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE];
+  if (!scripts) return [...always, READ];
+  const script = scripts === "any" ? SCRIPT_OR_CODE : SCRIPT;
+  return [...always, READ_OR_WORKSPACE, script];
 }

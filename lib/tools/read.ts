@@ -1,5 +1,7 @@
+import { Buffer } from "node:buffer";
 import { readSkill } from "../calls/call_skill.ts";
 import type { CallContext } from "../calls/context.ts";
+import { RunError } from "../runners/run_error.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import { type FileContent, fileContent } from "../skills/files/file_content.ts";
 import { howToGoOn } from "../skills/files/cut_body.ts";
@@ -8,7 +10,7 @@ import {
   findReadable,
   readNamedFile,
 } from "../skills/files/read_named_file.ts";
-import { READ } from "./definitions.ts";
+import { READ_OR_WORKSPACE } from "./definitions.ts";
 import {
   type AnyContent,
   errorResult,
@@ -19,7 +21,7 @@ import {
 import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
 
 interface ReadArguments {
-  skill: string;
+  skill?: string;
   path?: string;
   offset?: number;
   limit?: number;
@@ -32,7 +34,7 @@ const NOTE_LENGTH = 200;
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 
 export const readTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
-  READ,
+  READ_OR_WORKSPACE,
   read,
 );
 
@@ -40,6 +42,9 @@ function read(
   { skill: name, path, offset = 0, limit }: ReadArguments,
   context: CallContext,
 ): Answer<ToolReply> {
+  if (name === undefined) {
+    return readWorkspace({ path, offset, limit }, context);
+  }
   const { library, files: access } = context.access;
   const skill = findReadable(library, name);
   if (!skill) return unknownSkill(library, name);
@@ -79,6 +84,29 @@ function read(
       })
       : outcome;
   });
+}
+
+function readWorkspace(
+  { path = "", offset = 0, limit }: ReadArguments,
+  context: CallContext,
+): Answer<ToolReply> {
+  const { scripts } = context;
+  if (!scripts) return errorResult("Missing required field: skill");
+  return async () => {
+    try {
+      const page = { path, offset, limit: limit ?? LISTED_FILES };
+      const found = await scripts.read(page, context);
+      if ("files" in found) return jsonResult(found);
+      const file = fileContent("", path, Buffer.from(found.base64, "base64"));
+      const uri = `workspace:${encodeURI(path.toWellFormed())}`;
+      return {
+        content: blocksOf({ ...file, uri }, { path, offset, limit }, context),
+      };
+    } catch (error) {
+      if (!(error instanceof RunError)) throw error;
+      return errorResult(`${error.message}.`);
+    }
+  };
 }
 
 function blocksOf(

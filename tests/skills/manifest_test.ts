@@ -170,7 +170,15 @@ Deno.test("code that will not be run is a warning", async () => {
         /^warning .*:2 .*\[runtime.generic\]/,
       ],
       [
+        `[runtime.python]\nentry = "main.py"`,
+        /^warning .*:2 \[runtime.python\] is not read/,
+      ],
+      [
         `[runtime.generic]\nentry = "main.py"`,
+        /^warning .* is not a file/,
+      ],
+      [
+        `[runtime.generic]\nentry = "main.rb"`,
         /^warning .*:3 The entry is not JavaScript/,
       ],
     ] as const

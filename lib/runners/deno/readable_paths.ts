@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import { childPath, isWithin, mayRead } from "../../util/paths.ts";
 import { denoGrant } from "../../permissions/deno_grant.ts";
+import { isPackagesName } from "../../skills/file_names.ts";
 import type { SkillLocation } from "../../skills/skill.ts";
 import { quote } from "../../util/text.ts";
 import { RunError } from "../run_error.ts";
@@ -32,7 +33,8 @@ export function readablePaths(
     }
   }
 
-  function cover(found: string, real: string): string[] {
+  function cover(found: string, real: string, installed: boolean): string[] {
+    let hasGap = false;
     const parts = [...Deno.readDirSync(found)].flatMap(
       ({ name, isDirectory, isSymlink }) => {
         const path = childPath(found, name);
@@ -42,19 +44,28 @@ export function readablePaths(
           return [];
         }
         if (isSymlink && !leadsWithin(path)) {
+          // Package managers leave such links, so these are only left out.
+          if (installed || isPackagesName(name)) {
+            hasGap = true;
+            return [];
+          }
           throw new RunError(
             `the link ${
               quote(relative(folder, path))
             } does not stay in the skill's folder. Replace it with a copy`,
           );
         }
-        return isDirectory ? cover(path, realPath) : [realPath];
+        if (!isDirectory) return [realPath];
+        const inner = cover(path, realPath, installed || isPackagesName(name));
+        hasGap ||= inner[0] !== realPath;
+        return inner;
       },
     );
-    return isDenied(found, real) || closed.some((path) => isWithin(real, path))
+    return hasGap || isDenied(found, real) ||
+        closed.some((path) => isWithin(real, path))
       ? parts
       : [real];
   }
 
-  return cover(folder, realFolder);
+  return cover(folder, realFolder, false);
 }

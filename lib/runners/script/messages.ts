@@ -1,5 +1,11 @@
 /** What the server and its launcher say to each other, as lines of JSON. */
 
+/** A compiled binary has no module to hand to Deno, so it starts itself with this. */
+export const LAUNCHER_ARGUMENT = "--script-launcher";
+
+/** Holds the workspace of each named caller. */
+export const CALLERS_FOLDER = ".callers";
+
 /** The first request to a launcher. */
 export interface Setup {
   /** The hosts that its scripts may reach. `true` is any host. */
@@ -8,6 +14,8 @@ export interface Setup {
   readonly deniedPorts: readonly string[];
   /** The operator's workspace, as an absolute path. */
   readonly workspace?: string;
+  /** Whether callers may get workspaces inside it. */
+  readonly shared: boolean;
   /** The server's temporary folder, once a launcher has made it. */
   readonly scratch?: string;
 }

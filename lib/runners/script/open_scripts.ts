@@ -1,43 +1,46 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Caller, OPERATOR } from "../../access/caller.ts";
+import { protectedFiles, type Settings } from "../../config/settings.ts";
 import { deniedPorts, denoGrant } from "../../permissions/deno_grant.ts";
+import type { Enforcer } from "../../permissions/enforcer.ts";
 import { needsOf } from "../../permissions/needs.ts";
-import type { FileAccess } from "../../skills/files/files.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { isWithin, resolveLinks } from "../../util/paths.ts";
+import { absolutePath, isWithin, resolveLinks } from "../../util/paths.ts";
 import { shellWord } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
+import { RunError } from "../run_error.ts";
+import type { RunContext } from "../runner.ts";
+import type { Scheduler } from "../scheduler.ts";
 import { knownCauses } from "./known_causes.ts";
 import type { Job, Places, Reading, ScriptResult, Setup } from "./messages.ts";
 import { packagesOf } from "./packages_of.ts";
 import { type Layout, reachOf, workspaceOf } from "./reach.ts";
-import { ScriptError } from "./script_error.ts";
 import { type Launcher, startLauncher } from "./start_launcher.ts";
 
 export interface ScriptOptions {
+  readonly settings: Settings;
   readonly deno: string;
-  /** Absolute paths. Without a workspace, a temporary one is made. */
-  readonly workspace?: string;
-  readonly folders: readonly string[];
-  readonly protectedFiles: readonly string[];
+  readonly scheduler: Scheduler;
+  readonly enforcer: Enforcer;
+  /** The library as it is at the start. */
+  readonly library: Library;
 }
 
 export interface ScriptRun
   extends Pick<Job, "program" | "args" | "stdin" | "files" | "whole"> {
-  readonly skill: Skill;
-  readonly access: FileAccess;
-  /** Absent for the operator. */
-  readonly caller?: string;
-  /** The variables that the skill was granted. Absent if it runs with none of its permissions. */
-  readonly granted?: Readonly<Record<string, string>>;
+  /** Whether it runs with the skill's permissions, or with none. */
+  readonly declared: boolean;
 }
 
-/** Each method throws a ScriptError where it can do nothing. */
+/** The skill has been admitted. A method rejects with a `RunError` where it can do nothing. */
 export interface Scripts {
-  run(run: ScriptRun, signal: AbortSignal): Promise<ScriptResult>;
+  run(skill: Skill, run: ScriptRun, context: RunContext): Promise<ScriptResult>;
+  /** Reads a file of the caller's workspace, or lists a folder of it. */
   read(
-    library: Library,
-    caller: string | undefined,
     page: { path: string; offset: number; limit: number },
+    context: RunContext,
   ): Promise<Reading>;
   close(): Promise<void>;
 }
@@ -54,24 +57,26 @@ const IDLE_LAUNCHERS = 4;
 
 /** @throws {UserError} if the workspace is wrong, or the sandbox cannot start. */
 export async function openScripts(
-  options: ScriptOptions,
-  library: Library,
+  { settings, deno, scheduler, enforcer, library }: ScriptOptions,
 ): Promise<Scripts> {
   if (Deno.build.os === "windows") {
     throw new UserError("--scripts needs Linux or macOS. On Windows, use WSL.");
   }
-  checkWorkspace(options, library);
+  const folders = settings.folders.map(absolutePath);
+  checkWorkspace(settings.workspace, folders, library);
   const slots = new Map<string, Slot>();
   const leaving = new Set<Promise<unknown>>();
   let places: Places | undefined;
 
   async function open(hosts: Setup["hosts"]): Promise<Launcher> {
-    const launcher = await startLauncher(options.deno);
+    const launcher = await startLauncher(deno);
     try {
       places = await launcher.ask("open", {
         hosts,
         deniedPorts: hosts === true ? [] : deniedPorts(hosts),
-        workspace: options.workspace,
+        workspace: settings.workspace,
+        // Under --watch, the first caller may be added while a script runs.
+        shared: settings.address !== undefined && settings.config !== undefined,
         scratch: places?.scratch,
       });
       return launcher;
@@ -130,38 +135,55 @@ export async function openScripts(
   try {
     await withLauncher([], () => Promise.resolve());
   } catch (error) {
-    if (!(error instanceof ScriptError)) throw error;
+    if (!(error instanceof RunError)) throw error;
     throw error.message.startsWith("--workspace")
       ? new UsageError(`${error.message}.`)
-      : new UserError(`--scripts cannot be used: ${error.message}`);
+      : new UserError(`--scripts cannot be used: ${error.message}.`);
   }
-  const layout: Layout = { ...options, ...places! };
+  const layout: Layout = {
+    ...places!,
+    folders,
+    protectedFiles: protectedFiles(settings),
+  };
+
+  function variablesOf(skill: Skill, declared: boolean): Job["env"] {
+    // The lock does not cover compiled files, so Python must look for them elsewhere.
+    const avoidsCaches = settings.lock !== undefined &&
+      existsSync(join(skill.location.realFolder, ".venv"));
+    return {
+      ...declared && enforcer.variables(skill),
+      ...avoidsCaches && { PYTHONPYCACHEPREFIX: "/dev/null" },
+    };
+  }
 
   return {
-    async run({ skill, access, caller, granted, ...given }, signal) {
-      const declared = granted !== undefined;
-      const job: Job = {
-        ...given,
-        ...reachOf(layout, access, skill, caller, declared),
-        packages: packagesOf(skill).packages,
-        env: granted ?? {},
-      };
-      const hosts = declared
-        ? needsOf(skill.permissions).find(({ kind }) => kind === "net")?.scope
-        : undefined;
-      const result = await withLauncher(
-        hosts === true || [...hosts ?? []].sort(),
-        (launcher) => launcher.ask("run", job, signal),
-      );
-      const causes = knownCauses(skill, job, result, declared);
-      return { ...result, notes: [...result.notes, ...causes] };
+    run(skill, { declared, ...given }, { access, signal }) {
+      const { caller, files } = access;
+      const ticket = { caller, skill: skill.name, signal };
+      return scheduler.run(ticket, async (signal) => {
+        const job: Job = {
+          ...given,
+          ...reachOf(layout, files, skill, nameOf(caller), declared),
+          packages: packagesOf(skill).packages,
+          env: variablesOf(skill, declared),
+        };
+        const hosts = needsOf(declared ? skill.permissions : undefined)
+          .find(({ kind }) => kind === "net")?.scope ?? [];
+        const result = await withLauncher(
+          hosts === true || hosts.toSorted(),
+          (launcher) => launcher.ask("run", job, signal),
+        );
+        const causes = knownCauses(skill, job, result, declared);
+        return { ...result, notes: [...result.notes, ...causes] };
+      });
     },
-    read: (library, caller, page) =>
-      withLauncher([], (launcher) =>
-        launcher.ask("read", {
-          ...page,
-          workspace: workspaceOf(layout, library, caller),
-        })),
+    read(page, { access: { library, caller } }) {
+      const workspace = workspaceOf(layout, library, nameOf(caller));
+      return withLauncher(
+        [],
+        (launcher) => launcher.ask("read", { ...page, workspace }),
+      );
+    },
     async close() {
       // The first launcher removes the folder that holds the others' files.
       for (const isLast of [false, true]) {
@@ -174,8 +196,13 @@ export async function openScripts(
   };
 }
 
+function nameOf(caller: Caller): string | undefined {
+  return caller === OPERATOR ? undefined : caller.name;
+}
+
 function checkWorkspace(
-  { workspace, folders }: ScriptOptions,
+  workspace: string | undefined,
+  folders: readonly string[],
   library: Library,
 ): void {
   if (workspace === undefined) return;

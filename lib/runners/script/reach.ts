@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import { denoGrant } from "../../permissions/deno_grant.ts";
 import { needsOf } from "../../permissions/needs.ts";
+import { isPackagesName } from "../../skills/file_names.ts";
 import { closedPaths, type FileAccess } from "../../skills/files/files.ts";
 import { homeOf, type Library, type Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
@@ -15,8 +16,13 @@ import {
   resolveLinks,
 } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import type { Job, Places, Workspace } from "./messages.ts";
-import { ScriptError } from "./script_error.ts";
+import {
+  CALLERS_FOLDER,
+  type Job,
+  type Places,
+  type Workspace,
+} from "./messages.ts";
+import { RunError } from "../run_error.ts";
 
 /** What is the same for every call of a server. */
 export interface Layout extends Places {
@@ -24,9 +30,6 @@ export interface Layout extends Places {
   readonly folders: readonly string[];
   readonly protectedFiles: readonly string[];
 }
-
-/** Holds the workspace of each named caller. */
-export const CALLERS_FOLDER = ".callers";
 
 /** @param caller Absent for the operator, whose workspace is the whole folder. */
 export function workspaceOf(
@@ -84,7 +87,7 @@ function skillsWithin({ whole }: Library, folder: string): string[] {
 
 /**
  * @param declared Whether the skill's declared paths count.
- * @throws {ScriptError} if the operator's files cannot be kept from it.
+ * @throws {RunError} if the operator's files cannot be kept from it.
  */
 export function reachOf(
   layout: Layout,
@@ -146,8 +149,7 @@ function unreadableIn(folder: string, partlyDenied: boolean): string[] {
     if (name === ".git" || name === "__pycache__") return path;
     // These hold more caches than a sandbox can have mounts. Under a lock,
     // Python is told to pass over those in a `.venv`.
-    const isInstalled = name === ".venv" || name === "node_modules";
-    return isDirectory && (partlyDenied || !isInstalled)
+    return isDirectory && (partlyDenied || !isPackagesName(name))
       ? unreadableIn(path, partlyDenied)
       : [];
   });
@@ -162,7 +164,7 @@ function guardOf(file: string, writable: readonly string[]): string {
   if (!writable.some((path) => isWithin(dirname(real), path))) {
     return dirname(real);
   }
-  throw new ScriptError(
+  throw new RunError(
     `it could create ${
       quote(basename(file))
     }, which is the operator's to write. The operator can run \`effector-serve lock\`, or move the operator's file out of the folders that scripts write`,
@@ -176,7 +178,7 @@ function refuseMovableLink(path: string, writable: readonly string[]): void {
     writable.some((folder) => isWithin(folder, resolveLinks(dirname(part))))
   );
   if (link === undefined) return;
-  throw new ScriptError(
+  throw new RunError(
     `it could replace the link ${
       quote(basename(link))
     }, through which the server finds its skills or settings. The operator can give their real path`,

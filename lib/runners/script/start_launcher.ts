@@ -1,11 +1,17 @@
 import { Buffer } from "node:buffer";
+import { denoGrant } from "../../permissions/deno_grant.ts";
 import { readLines } from "../../util/lines.ts";
-import { messageOf, quote } from "../../util/text.ts";
-import type { Operations, Reply, Request } from "./messages.ts";
-import { ScriptError } from "./script_error.ts";
+import { messageOf, quote, shellWord } from "../../util/text.ts";
+import {
+  LAUNCHER_ARGUMENT,
+  type Operations,
+  type Reply,
+  type Request,
+} from "./messages.ts";
+import { RunError } from "../run_error.ts";
 
 export interface Launcher {
-  /** @throws {ScriptError} with the launcher's reason. */
+  /** @throws {RunError} with the launcher's reason. */
   ask<K extends keyof Operations>(
     operation: K,
     argument: Parameters<Operations[K]>[0],
@@ -15,9 +21,6 @@ export interface Launcher {
   /** Resolves once its scripts have ended and its folders are gone. */
   close(): Promise<void>;
 }
-
-/** A compiled binary has no module to hand to Deno, so it starts itself with this. */
-export const LAUNCHER_ARGUMENT = "--script-launcher";
 
 /** Source that is run from a URL has no deno.json beside it. */
 const IMPORT_MAP = JSON.stringify({
@@ -37,7 +40,7 @@ const CLEARED = Object.fromEntries(
   ].map((name) => [name, ""]),
 );
 
-/** @throws {ScriptError} if `deno` cannot be started. */
+/** @throws {RunError} if `deno` cannot be started. */
 export async function startLauncher(deno: string): Promise<Launcher> {
   const process = spawn(deno, (await import("./launcher/entry.ts")).ENTRY_URL);
   const stdin = process.stdin.getWriter();
@@ -49,14 +52,14 @@ export async function startLauncher(deno: string): Promise<Launcher> {
   const send = (request: Request): void =>
     void stdin.write(Buffer.from(`${JSON.stringify(request)}\n`))
       .catch(() => {});
-  const gone = (): ScriptError => new ScriptError("its launcher has ended");
+  const gone = (): RunError => new RunError("its launcher has ended");
 
   const ended = (async () => {
     try {
       for await (const line of readLines(process.stdout, Infinity)) {
         const { id, value, error }: Reply = JSON.parse(line as string);
         if (error === undefined) open.get(id)?.resolve(value);
-        else open.get(id)?.reject(new ScriptError(error));
+        else open.get(id)?.reject(new RunError(error));
       }
     } catch { /* Its death cut the last line short. */ }
     alive = false;
@@ -112,6 +115,11 @@ function spawn(deno: string, entry: string): Deno.ChildProcess {
   const [program, ...args] = Deno.build.standalone
     ? [Deno.execPath(), LAUNCHER_ARGUMENT]
     : [deno, "run", "--allow-all", "--quiet", ...settings, entry];
+  if (denoGrant("run", [program]) !== "granted") {
+    throw new RunError(
+      `Deno must be started with ${shellWord(`--allow-run=${deno}`)}`,
+    );
+  }
   try {
     return new Deno.Command(program, {
       args,
@@ -119,9 +127,11 @@ function spawn(deno: string, entry: string): Deno.ChildProcess {
       env: { ...CLEARED, DENO_NO_UPDATE_CHECK: "1", OTEL_DENO: "false" },
       stdin: "piped",
       stdout: "piped",
+      // A signal to the server's process group must leave it to clean up.
+      detached: true,
     }).spawn();
   } catch (error) {
-    throw new ScriptError(
+    throw new RunError(
       error instanceof Deno.errors.NotFound
         ? `${quote(deno)} was not found. Put deno on PATH, or pass --deno=PATH`
         : `${quote(program)} cannot be started: ${messageOf(error)}`,

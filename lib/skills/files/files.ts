@@ -14,6 +14,7 @@ import { diskReason } from "../diagnostic.ts";
 import {
   isDocumentName,
   isManifestName,
+  isPackagesName,
   looksLikeManifest,
 } from "../file_names.ts";
 import type { Library, Skill } from "../skill.ts";
@@ -154,9 +155,7 @@ export function closedPaths(access: FileAccess, skill: Skill): string[] {
     return entries.flatMap(({ name, isDirectory }) => {
       const path = childPath(real, name);
       if (!isDirectory) return isClosedFile(access, skill, path) ? [path] : [];
-      return name === "node_modules"
-        ? []
-        : below(childPath(folder, name), path);
+      return isPackagesName(name) ? [] : below(childPath(folder, name), path);
     });
   }
   return below(skill.location.folder, skill.location.realFolder);

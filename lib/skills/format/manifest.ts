@@ -30,7 +30,7 @@ export interface Manifest {
   readonly reject: Reject;
 }
 
-const MODULE = /\.([cm]?[jt]s|[jt]sx)$/i;
+const MODULE = /\.([cm]?[jt]s|[jt]sx|py)$/i;
 
 /** Reads an effector.toml. After any error, the result must not be served. */
 export function parseManifest(
@@ -88,12 +88,16 @@ export function parseManifest(
     ? undefined
     : readEntry(generic, rejectAt);
   const runs = entry !== undefined && MODULE.test(entry);
-  const elsewhere = ["deno", "node"].find((name) =>
-    asObject(asObject(runtime)[name]).entry
-  );
+  const elsewhere = Object.entries(asObject(runtime)).find(
+    ([name, table]) => {
+      const { entry } = asObject(table);
+      // Other hosts name the instructions as their entry. `mcp` has its own warning.
+      return name !== "mcp" && isString(entry) && !/\.md$/i.test(entry);
+    },
+  )?.[0];
   if (entry !== undefined && !runs) {
     report.warn(
-      "The entry is not JavaScript or TypeScript, so the skill is served as instructions",
+      "The entry is not JavaScript, TypeScript or Python, so the skill is served as instructions",
       "Name a module that exports execute. It can start other programs that the skill declares.",
       lineOfKey(text, ["runtime", "generic", "entry"]),
     );

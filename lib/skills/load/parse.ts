@@ -23,6 +23,7 @@ import {
 import { allowsModel, booleanOf } from "../format/invocation_policy.ts";
 import { lineOf } from "../format/line_of.ts";
 import { isLinkText, warnOfLinkText } from "../format/link_text.ts";
+import { isPythonName } from "../file_names.ts";
 import { type Manifest, parseManifest } from "../format/manifest.ts";
 import { permissionsInFrontMatter } from "../format/misplaced.ts";
 import { readText } from "../format/read_text.ts";
@@ -57,14 +58,17 @@ export function parseSkill(location: SkillLocation): ParseResult {
     return { location, diagnostics };
   }
 
-  const skill = combine(
+  let skill = combine(
     location,
     document,
     manifest,
     about,
   );
   if (manifest?.entry && !isFile(join(location.folder, manifest.entry))) {
-    about(mainFile(location)).error(
+    // A skill with a Python entry has always been served, at least as instructions.
+    const isPython = isPythonName(manifest.entry);
+    if (isPython) skill &&= { ...skill, entry: undefined };
+    about(mainFile(location))[isPython ? "warn" : "error"](
       `The entry ${quote(manifest.entry)} is not a file in the skill's folder`,
       "Create it, or correct entry under [runtime.generic].",
     );

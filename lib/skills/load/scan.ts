@@ -5,7 +5,11 @@ import { lineage, mayRead } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { type Entry, type Place, readEntries } from "./entries.ts";
-import { isDocumentName, isManifestName } from "../file_names.ts";
+import {
+  isDocumentName,
+  isManifestName,
+  isPackagesName,
+} from "../file_names.ts";
 import { isLoose, locate, locateLoose } from "./locate.ts";
 import type { SkillLocation } from "../skill.ts";
 import { warnOfStrays } from "./warn_of_strays.ts";
@@ -109,6 +113,7 @@ export async function scan(
     if (!location && !owner) warnOfStrays(folder, entries, diagnostics);
 
     for (const entry of entries) {
+      if ((location ?? owner) && isPackagesName(entry.name)) continue;
       const step = entry.kind === "folder"
         ? () => visit(entry, location ?? owner)
         : folder.depth === 0 && isLoose(entry)

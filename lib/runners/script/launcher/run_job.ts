@@ -6,7 +6,8 @@ import { isWithin, lineage, resolveLinks } from "../../../util/paths.ts";
 import { count } from "../../../util/text.ts";
 import type { Job, ScriptResult, Workspace } from "../messages.ts";
 import { changedFiles, markTime } from "./changed_files.ts";
-import { commandFor, interpreterOf } from "./command_for.ts";
+import { interpreterOf } from "../interpreter_of.ts";
+import { commandFor } from "./command_for.ts";
 import type { System } from "./find_system.ts";
 import type { Box, Mounts, Sandbox } from "./open_sandbox.ts";
 import {

@@ -1,35 +1,44 @@
 import { Buffer } from "node:buffer";
+import { mkdtempSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readLines } from "../../../util/lines.ts";
 import { isWithin, resolveLinks } from "../../../util/paths.ts";
 import { messageOf } from "../../../util/text.ts";
-import type { Operations, Reply, Request } from "../messages.ts";
+import {
+  CALLERS_FOLDER,
+  type Operations,
+  type Reply,
+  type Request,
+} from "../messages.ts";
 import { findPython, findSystem, type System } from "./find_system.ts";
 import { openSandbox, type Sandbox } from "./open_sandbox.ts";
 import { prepareEnvironment } from "./python_environment.ts";
 import { removeTree } from "./remove_tree.ts";
 import { runJob } from "./run_job.ts";
-import { readWorkspace } from "./workspace_files.ts";
+import { makeCallerFolder, readWorkspace } from "./workspace_files.ts";
 
 /** Answers the server until its pipe closes, then ends every script and exits. */
 export async function serveRequests(entryUrl: string): Promise<never> {
   const running = new Map<number, AbortController>();
   const answers = new Set<Promise<void>>();
   const stdout = Deno.stdout.writable.getWriter();
-  let sandbox: Sandbox;
+  // `open` is the first request, and nothing else is asked if it fails.
+  let sandbox!: Sandbox;
   let system: System;
   let temporary: string | undefined;
 
   const operations: Operations = {
     async open(setup) {
       const scratch = setup.scratch ?? makeScratch();
-      const own = Deno.makeTempDirSync({ dir: scratch });
+      const own = mkdtempSync(join(scratch, "l"));
       // The launcher without network lives as long as the server does.
       temporary = setup.hosts !== true && setup.hosts.length === 0
         ? scratch
         : own;
       const workspace = makeWorkspace(setup.workspace ?? join(scratch, "work"));
+      // A folder can be closed to a script only if it is there when the script starts.
+      if (setup.shared) makeCallerFolder(join(workspace, CALLERS_FOLDER));
       Deno.chdir(own);
       system = await findSystem(workspace, ownCode(entryUrl));
       sandbox = await openSandbox(setup, own, system);
@@ -78,7 +87,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
   await Promise.race([follow().catch(() => {}), stopped]);
   for (const cancel of running.values()) cancel.abort();
   await Promise.all(answers);
-  await sandbox!?.close();
+  await sandbox?.close();
   if (temporary) await removeTree(temporary);
   Deno.exit(0);
 }
@@ -86,10 +95,8 @@ export async function serveRequests(entryUrl: string): Promise<never> {
 /** A socket's path must be short, and the sandbox puts it unquoted in a command. */
 function makeScratch(): string {
   const preferred = resolveLinks(Deno.env.get("TMPDIR") || "/tmp");
-  return Deno.realPathSync(Deno.makeTempDirSync({
-    dir: /^\/[\w./-]{1,40}$/.test(preferred) ? preferred : "/tmp",
-    prefix: "effector-",
-  }));
+  const parent = /^\/[\w./-]{1,40}$/.test(preferred) ? preferred : "/tmp";
+  return Deno.realPathSync(mkdtempSync(join(parent, "effector-")));
 }
 
 function makeWorkspace(path: string): string {

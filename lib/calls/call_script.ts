@@ -1,0 +1,132 @@
+import { Buffer } from "node:buffer";
+import type {
+  InputFiles,
+  Language,
+  Program,
+  ScriptResult,
+} from "../runners/script/messages.ts";
+import { failureOf } from "../runners/script/failure_of.ts";
+import { resolveFile } from "../skills/files/resolve_file.ts";
+import type { Skill } from "../skills/skill.ts";
+import type { Answer } from "../util/answer.ts";
+import { formatBytes, LIMITS } from "../util/limits.ts";
+import { quote } from "../util/text.ts";
+import { useSkill } from "./call_skill.ts";
+import type { CallContext } from "./context.ts";
+import type { CheckedEnding, Outcome } from "./outcome.ts";
+
+/** One of a skill's scripts, or else `code` in a `language`. */
+export interface ScriptCall {
+  readonly script?: string;
+  readonly code?: string;
+  readonly language?: Language;
+  readonly args?: readonly string[];
+  readonly stdin?: string;
+  readonly files?: InputFiles;
+}
+
+/**
+ * Runs a script for a client or a workflow. It is `ok` only with exit code 0.
+ * After any other, the outcome is `failed`, and has the result as `details.result`.
+ */
+export function callScript(
+  context: CallContext,
+  skill: Skill,
+  call: ScriptCall,
+): Answer<Outcome<ScriptResult>> {
+  const { script, code, language, args = [], stdin = "", files = {} } = call;
+  const found = script === undefined || skill.location.loose
+    ? undefined
+    : resolveFile(context.access.files, skill, script);
+  const invalid = (message: string): CheckedEnding<never> => ({
+    status: "invalid",
+    message,
+  });
+
+  function programOf({ settings }: CallContext): Program | string {
+    if ((script === undefined) === (code === undefined)) {
+      return "Give either script, or code with its language.";
+    }
+    if (script !== undefined) {
+      return found
+        ? { file: Deno.realPathSync(found.file) }
+        : `${skill.name} has no file ${quote(script)} that may be run.`;
+    }
+    if (settings.scripts !== "any") {
+      return "This server runs only the skills' own scripts. The operator can allow code with --scripts=any.";
+    }
+    return code !== undefined && language
+      ? { code, language }
+      : "Give the code's language: python, bash or javascript.";
+  }
+
+  // What is recorded is the skill's own name for the script, never the client's text.
+  const subject = { kind: "call", script: found?.path } as const;
+  return useSkill<ScriptResult>(context, subject, skill, (context) => {
+    const { scripts } = context;
+    if (!scripts) {
+      return {
+        status: "failed",
+        message: "Scripts are off. The operator can allow them with --scripts.",
+      };
+    }
+    const program = programOf(context);
+    if (typeof program === "string") return invalid(program);
+    const problem = inputProblem(args, files);
+    if (problem) return invalid(problem);
+    // A remote client knows the skill's folder by this name only.
+    const base = `skill://${skill.name}/`;
+    const run = {
+      program,
+      stdin,
+      files,
+      args: args.map((arg) =>
+        arg.startsWith(base)
+          ? `${skill.location.realFolder}/${arg.slice(base.length)}`
+          : arg
+      ),
+      declared: "file" in program,
+    };
+    return async () => {
+      const result = await scripts.run(skill, run, context);
+      return result.exitCode === 0 ? { status: "ok", output: result } : {
+        status: "failed",
+        message: `Skill "${skill.name}" failed: ${failureOf(result)}`,
+        details: { result },
+      };
+    };
+  });
+}
+
+function inputProblem(
+  args: readonly string[],
+  files: InputFiles,
+): string | undefined {
+  if (args.some((arg) => arg.includes("\0"))) {
+    return "No argument can hold a NUL character. Send it in stdin or files.";
+  }
+  if (Buffer.byteLength(args.join(" ")) > LIMITS.argumentBytes) {
+    return `The arguments pass the limit of ${
+      formatBytes(LIMITS.argumentBytes)
+    }. Send the bulk in stdin or files.`;
+  }
+  const entries = Object.entries(files);
+  if (entries.length > LIMITS.inputFiles) {
+    return `The call passes the limit of ${LIMITS.inputFiles} files.`;
+  }
+  for (const [path, content] of entries) {
+    const isText = typeof content === "string";
+    // Node's decoder passes over what is not Base64, and would write a damaged file.
+    if (!isText && !/^[\w+/\s-]*=?=?$/.test(content.base64.trim())) {
+      return `The content of ${quote(path)} is not base64.`;
+    }
+    const bytes = isText
+      ? Buffer.byteLength(content)
+      : Buffer.byteLength(content.base64, "base64");
+    if (bytes > LIMITS.inputFileBytes) {
+      return `${quote(path)} passes the limit of ${
+        formatBytes(LIMITS.inputFileBytes)
+      } for one file.`;
+    }
+  }
+}

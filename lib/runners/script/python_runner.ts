@@ -1,0 +1,66 @@
+import { join } from "node:path";
+import { isPythonName } from "../../skills/file_names.ts";
+import { nestsDeeperThan, parseJson } from "../../util/json.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { log } from "../../util/log.ts";
+import { RunError } from "../run_error.ts";
+import type { Runner } from "../runner.ts";
+import { failureOf } from "./failure_of.ts";
+import type { Scripts } from "./open_scripts.ts";
+
+/** Reads the input, calls `execute`, and keeps stdout for its result: `print` goes to stderr. */
+const SHIM = `import importlib.util, json, os, sys
+
+if __name__ == "__main__":
+    result = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    given = json.load(sys.stdin.buffer)
+    entry = sys.argv.pop()
+    sys.path[0] = os.path.dirname(entry)
+    name = os.path.basename(entry)[:-3]
+    spec = importlib.util.spec_from_file_location(name, entry)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    if not callable(getattr(module, "execute", None)):
+        sys.exit(name + ".py must define execute(input)")
+    output = module.execute(given)
+    if hasattr(output, "__await__"):
+        import asyncio
+        output = asyncio.run(output)
+    result.write(json.dumps(output, ensure_ascii=False, allow_nan=False))
+    result.close()
+`;
+
+const LOGGED_LINES = 100;
+
+/** Runs Python code skills as scripts are run: each call in a new sandbox. */
+export function createPythonRunner(scripts: Scripts): Runner {
+  return {
+    accepts: ({ entry }) => entry !== undefined && isPythonName(entry),
+    run: (skill, input, context) => async () => {
+      const result = await scripts.run(skill, {
+        program: { code: SHIM, language: "python" },
+        args: [join(skill.location.realFolder, skill.entry!)],
+        stdin: JSON.stringify(input ?? {}),
+        files: {},
+        whole: true,
+        declared: true,
+      }, context);
+      for (const line of result.stderr.split("\n", LOGGED_LINES)) {
+        if (line) log(`[${skill.name}] ${line}`);
+      }
+      if (result.exitCode !== 0) throw new RunError(failureOf(result));
+      const output = parseJson(result.stdout);
+      if (output === undefined) {
+        throw new RunError("it exited before execute returned");
+      }
+      if (nestsDeeperThan(output, LIMITS.nesting)) {
+        throw new RunError(
+          `its output passes the limit of ${LIMITS.nesting} levels`,
+        );
+      }
+      return { status: "ok", output };
+    },
+  };
+}

@@ -1,0 +1,410 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync } from "node:fs";
+import { folder, skill } from "../../support/folders.ts";
+import { run, underDeno, withEnv } from "../../support/processes.ts";
+import {
+  listener,
+  sandboxTest,
+  scriptClient,
+  withScripts,
+} from "../../support/scripts.ts";
+
+/** Each takes a verb and a target, and prints what it got. */
+const PROBES = {
+  "probe.py": `import os, sys, urllib.request
+verb, target = sys.argv[1:]
+if verb == "read": print(open(target).read(), end="")
+if verb == "write": open(target, "w").write("written")
+if verb == "env": print(os.environ.get(target, ""), end="")
+if verb == "get": print(urllib.request.urlopen(target).read().decode(), end="")
+`,
+  "probe.sh": `case $1 in
+read) cat "$2" ;;
+write) printf written > "$2" ;;
+env) printf %s "\${!2}" ;;
+get) curl -fsS "$2" ;;
+esac
+`,
+};
+
+function prober(path: string, permissions?: string) {
+  return {
+    ...skill(path, { permissions }),
+    [`${path}/own.txt`]: "own",
+    ...Object.fromEntries(
+      Object.entries(PROBES).map(([name, text]) => [`${path}/${name}`, text]),
+    ),
+  };
+}
+
+type Server = Awaited<ReturnType<typeof scriptClient>>;
+
+for (const script of Object.keys(PROBES)) {
+  const probe = (server: Server, name: string, ...args: string[]) =>
+    server.script(name, script, { args });
+  const got = async (server: Server, name: string, ...args: string[]) =>
+    (await probe(server, name, ...args)).stdout;
+
+  sandboxTest(`${script} reads only what the table says`, async () => {
+    using dir = folder({
+      "work/in.txt": "in",
+      "data/a.txt": "data",
+      "home/.ssh/key": "key",
+      "beside.txt": "beside",
+    });
+    dir.write(prober("skills/plain"));
+    dir.write(prober(
+      "skills/reader",
+      `filesystem = ["read"]\nfilesystem-paths = ["${dir.at("data")}"]`,
+    ));
+    await using server = await scriptClient(withEnv(
+      withScripts(
+        dir.at("skills"),
+        `--workspace=${dir.at("work")}`,
+        `--allow-read=${dir.at("data")}`,
+      ),
+      { HOME: dir.at("home"), DENO_DIR: await denoDir() },
+    ));
+    const read = (name: string, path: string) =>
+      got(server, name, "read", dir.at(path));
+    assert.equal(await read("plain", "skills/plain/own.txt"), "own");
+    assert.equal(await read("plain", "work/in.txt"), "in");
+    assert.equal(await read("reader", "data/a.txt"), "data");
+    assert.equal(await read("plain", "data/a.txt"), "");
+    for (
+      const path of ["home/.ssh/key", "beside.txt", "skills/plain/own.txt"]
+    ) {
+      assert.equal(await read("reader", path), "", path);
+    }
+    await probe(server, "reader", "write", dir.at("data/a.txt"));
+    assert.equal(Deno.readTextFileSync(dir.at("data/a.txt")), "data");
+  });
+
+  sandboxTest(`${script} writes only what the table says`, async () => {
+    using dir = folder({ "out/keep": "", "other/keep": "" });
+    dir.write(prober("skills/plain"));
+    dir.write(prober(
+      "skills/writer",
+      `filesystem = ["write"]\nfilesystem-paths = ["${dir.at("out")}"]`,
+    ));
+    await using server = await scriptClient(withScripts(
+      dir.at("skills"),
+      `--workspace=${dir.at("work")}`,
+      `--allow-write=${dir.at("out")}`,
+    ));
+    const writes = async (name: string, path: string) => {
+      await probe(server, name, "write", dir.at(path));
+      return existsSync(dir.at(path));
+    };
+    assert.ok(await writes("plain", "work/a"));
+    assert.ok(await writes("writer", "out/b"));
+    assert.ok(!await writes("plain", "out/c"));
+    for (const path of ["other/d", "skills/writer/e", "skills/plain/f", "g"]) {
+      assert.ok(!await writes("writer", path), path);
+    }
+  });
+
+  sandboxTest(`${script} reaches only declared hosts`, async () => {
+    await using declared = listener();
+    await using other = listener();
+    using dir = folder(
+      prober("plain"),
+      prober("listed", `network-hosts = ["${declared.host}"]`),
+      prober("any", "network = true"),
+    );
+    await using server = await scriptClient(
+      withScripts(dir.path, "--allow-network"),
+    );
+    assert.equal(await got(server, "listed", "get", declared.url), "reached");
+    for (const name of ["plain", "listed"]) {
+      const { result, notes } = await probe(server, name, "get", other.url);
+      assert.ok(result.isError);
+      assert.ok(notes[0].includes(`network-hosts = ["${other.host}"]`));
+    }
+    assert.equal(await got(server, "plain", "get", declared.url), "");
+    assert.deepEqual([declared.requests(), other.requests()], [1, 0]);
+    assert.equal(await got(server, "any", "get", other.url), "reached");
+  }, "curl");
+
+  sandboxTest(`${script} gets only declared variables`, async () => {
+    using dir = folder(
+      prober("plain"),
+      prober("keyed", `env-read = ["THE_KEY"]`),
+      prober("all", `env-read = ["*"]`),
+    );
+    await using server = await scriptClient(withEnv(
+      withScripts(dir.path, "--allow-env"),
+      { THE_KEY: "a 'key'\n$(x)", OTHER: "other", EFFECTOR_TOKEN: "token" },
+    ));
+    const env = (name: string, key: string) => got(server, name, "env", key);
+    assert.equal(await env("keyed", "THE_KEY"), "a 'key'\n$(x)");
+    assert.equal(await env("keyed", "OTHER"), "");
+    assert.equal(await env("plain", "THE_KEY"), "");
+    assert.equal(await env("all", "OTHER"), "other");
+    assert.equal(await env("all", "EFFECTOR_TOKEN"), "");
+    assert.notEqual(await env("all", "HOME"), Deno.env.get("HOME"));
+    assert.match(await env("plain", "LANG"), /UTF-8/);
+  });
+}
+
+async function denoDir(): Promise<string> {
+  const { stdout } = await run({
+    command: Deno.execPath(),
+    args: ["info", "--json"],
+    env: {},
+  });
+  return JSON.parse(stdout).denoDir;
+}
+
+sandboxTest("HOME and TMPDIR are new for each call", async () => {
+  using dir = folder(skill("a"));
+  await using server = await scriptClient(withScripts(dir.path));
+  for (let call = 0; call < 4; call++) {
+    const { stdout, exitCode } = await server.code(
+      "a",
+      "bash",
+      `set -e; find ~ "$TMPDIR" /tmp/x* -type f 2>/dev/null || true
+      touch ~/x /tmp/x; mkdir "$TMPDIR/d"; touch "$TMPDIR/d/x"; chmod 0 "$TMPDIR/d"
+      grep CapEff /proc/self/status`,
+    );
+    assert.deepEqual([stdout, exitCode], ["CapEff:\t0000000000000000\n", 0]);
+  }
+});
+
+sandboxTest("a script cannot go round the proxy", async () => {
+  await using target = listener();
+  using dir = folder({
+    ...skill("a", { permissions: `network-hosts = ["${target.host}"]` }),
+    "a/direct.sh": `curl -fsS --noproxy '*' "$1"`,
+    "a/get.mjs": "console.log(await (await fetch(process.argv[2])).text())",
+  });
+  await using server = await scriptClient(
+    withScripts(dir.path, `--allow-net=${target.host}`),
+  );
+  const args = [target.url];
+  assert.notEqual(
+    (await server.script("a", "direct.sh", { args })).exitCode,
+    0,
+  );
+  assert.equal(target.requests(), 0);
+  const { stdout } = await server.script("a", "get.mjs", { args });
+  assert.equal(stdout, "reached\n");
+}, "curl");
+
+sandboxTest("a port that Deno denies to the server is denied", async () => {
+  await using open = listener();
+  await using denied = listener();
+  using dir = folder(prober("a", `network-hosts = ["127.0.0.1"]`));
+  await using server = await scriptClient(underDeno(
+    [
+      ...["--allow-read", "--allow-run=deno", "--allow-net=127.0.0.1"],
+      `--deny-net=${denied.host}`,
+    ],
+    ...[dir.path, "--scripts"],
+  ));
+  for (const { url } of [open, denied]) {
+    await server.script("a", "probe.py", { args: ["get", url] });
+  }
+  assert.deepEqual([open.requests(), denied.requests()], [1, 0]);
+});
+
+sandboxTest(
+  "the caller's code has none of the skill's permissions",
+  async () => {
+    await using target = listener();
+    using dir = folder({ "data/a": "data" });
+    dir.write(skill("skills/a", {
+      permissions: `network = true\nenv-read = ["THE_KEY"]
+filesystem = ["read"]\nfilesystem-paths = ["${dir.at("data")}"]`,
+    }));
+    await using server = await scriptClient(withEnv(
+      withScripts(
+        dir.at("skills"),
+        "--allow-network",
+        "--allow-env",
+        "--allow-read",
+      ),
+      { THE_KEY: "key" },
+    ));
+    const { stdout } = await server.code(
+      "a",
+      "bash",
+      `printf %s "$THE_KEY"; cat ${
+        dir.at("data/a")
+      }; curl -fs ${target.url}; echo ran`,
+    );
+    assert.deepEqual([stdout, target.requests()], ["ran\n", 0]);
+  },
+  "curl",
+);
+
+sandboxTest(
+  "skills inside the workspace stay closed or read-only",
+  async () => {
+    using dir = folder(
+      prober("my [skills]*/a"),
+      prober("my [skills]*/b"),
+      skill("my [skills]*/a/inner", { permissions: "network = true" }),
+      {
+        "my [skills]*/a/__pycache__/x.pyc": "cache",
+        "my [skills]*/a/.git/x.py": "git",
+        ".git/config": "config",
+        "repo/.git/hooks/keep": "",
+        ".mcp.json": "{}",
+      },
+    );
+    const root = "my [skills]*";
+    await using server = await scriptClient(
+      withScripts(dir.at(root), `--workspace=${dir.path}`),
+    );
+    const probe = (...args: string[]) =>
+      server.script("a", "probe.py", { args });
+    assert.equal((await probe("read", `${root}/a/own.txt`)).stdout, "own");
+    for (
+      const path of [
+        "b/own.txt",
+        "a/inner/SKILL.md",
+        "a/__pycache__/x.pyc",
+        "a/.git/x.py",
+      ]
+    ) {
+      assert.equal((await probe("read", `${root}/${path}`)).stdout, "", path);
+      const read = await server.call("effector_read", {
+        path: `${root}/${path}`,
+      });
+      assert.ok(read.isError, path);
+    }
+    const listing = () => readdirSync(dir.path, { recursive: true }).sort();
+    const before = listing();
+    for (
+      const path of [
+        ...["a/own.txt", "a/new", "b/own.txt", "new"].map((p) =>
+          `${root}/${p}`
+        ),
+        ...[
+          ".git/hooks/pre-commit",
+          ".git/config",
+          "repo/.git/hooks/x",
+          ".mcp.json",
+        ],
+      ]
+    ) {
+      await probe("write", path);
+      const { result } = await server.script("a", "probe.py", {
+        args: ["env", "HOME"],
+        files: { [path]: "written" },
+      });
+      assert.ok(result.isError, path);
+    }
+    assert.deepEqual(listing(), before);
+    assert.deepEqual(
+      [`${root}/a/own.txt`, `${root}/b/own.txt`, ".git/config", ".mcp.json"]
+        .map((path) => Deno.readTextFileSync(dir.at(path))),
+      ["own", "own", "config", "{}"],
+    );
+    const moved = await server.code("a", "bash", `mv .git x || mv '${root}' x`);
+    assert.notEqual(moved.exitCode, 0);
+    const { notes } = await probe("write", ".bashrc");
+    assert.match(notes[0], /^\.bashrc was renamed/);
+    assert.ok(!existsSync(dir.at(".bashrc")));
+  },
+);
+
+sandboxTest("a declared path opens no other skill", async () => {
+  using dir = folder({ "data.txt": "data" }, prober("b"));
+  dir.write(prober(
+    "a",
+    `filesystem = ["read"]\nfilesystem-paths = ["${dir.path}"]`,
+  ));
+  await using server = await scriptClient(
+    withScripts(dir.path, "--allow-read", `--workspace=${dir.at("work")}`),
+  );
+  const probe = (...args: string[]) => server.script("a", "probe.py", { args });
+  assert.equal((await probe("read", dir.at("data.txt"))).stdout, "data");
+  assert.equal((await probe("read", dir.at("b/own.txt"))).stdout, "");
+  assert.deepEqual((await probe("write", "x")).files, [{
+    path: "x",
+    bytes: 7,
+  }]);
+});
+
+sandboxTest(
+  "what Deno denies to the server, a script cannot read",
+  async () => {
+    using dir = folder(prober("a"), { "a/deep/secret": "secret" });
+    await using server = await scriptClient(underDeno(
+      [
+        "--allow-read",
+        "--allow-run=deno",
+        `--deny-read=${dir.at("a/deep/secret")}`,
+      ],
+      ...[dir.path, "--scripts"],
+    ));
+    const read = async (path: string) =>
+      (await server.script("a", "probe.sh", { args: ["read", dir.at(path)] }))
+        .stdout;
+    assert.equal(await read("a/own.txt"), "own");
+    assert.equal(await read("a/deep/secret"), "");
+  },
+);
+
+sandboxTest("no script writes the operator's file or its lock", async () => {
+  using dir = folder(prober("skills/a"), {
+    "work/effector-serve.toml": `folders = ["../skills"]\n`,
+  });
+  const config = `--config=${dir.at("work/effector-serve.toml")}`;
+  await using server = await scriptClient(
+    withScripts(config, `--workspace=${dir.at("work")}`),
+  );
+  const write = (path: string, files = {}) =>
+    server.script("a", "probe.py", { args: ["write", path], files });
+  assert.match((await write("effector.lock")).error, /effector-serve lock/);
+  assert.ok(!existsSync(dir.at("work/effector.lock")));
+
+  assert.equal((await run(underDeno(["-A"], "lock", config))).code, 0);
+  assert.equal((await write("x")).exitCode, 0);
+  for (const name of ["effector.lock", "effector-serve.toml"]) {
+    // Editors save by renaming, which takes the file from under a waiting sandbox.
+    const text = Deno.readTextFileSync(dir.at("work", name));
+    dir.write({ "work/saved": text });
+    Deno.renameSync(dir.at("work/saved"), dir.at("work", name));
+    assert.notEqual((await write(name)).exitCode, 0);
+    assert.match((await write("x", { [name]: "" })).error, /read-only/);
+    assert.equal(Deno.readTextFileSync(dir.at("work", name)), text);
+  }
+});
+
+sandboxTest("no file in the workspace changes which code runs", async () => {
+  const trap = "print('TRAP')";
+  using dir = folder(skill("skills/a"), {
+    "skills/a/a.py": "import json; print('py')",
+    "skills/a/a.sh": "python3 -V >/dev/null; echo sh",
+    "skills/a/a.js":
+      "try { require('left') } catch { console.log(typeof module) }",
+    "skills/a/a.ts": "import 'node:os'; console.log('ts' as string)",
+    "sitecustomize.py": trap,
+    "json.py": trap,
+    ".python-version": "0.0",
+    "pyproject.toml": "[",
+    "package.json": `{"type": "module"}`,
+    "node_modules/left/index.js": "console.log('TRAP')",
+    "deno.json": `{"imports": {"node:os": "./trap.js"}}`,
+    "trap.js": "console.log('TRAP')",
+    "bin/python3": "#!/bin/sh\necho TRAP",
+    "bin/bwrap": "#!/bin/sh\necho TRAP",
+  });
+  for (const name of ["python3", "bwrap"]) {
+    Deno.chmodSync(dir.at("bin", name), 0o755);
+  }
+  const launch = withScripts(dir.at("skills"), `--workspace=${dir.path}`);
+  await using server = await scriptClient({
+    ...withEnv(launch, { PATH: `${dir.at("bin")}:.:${launch.env.PATH}` }),
+    cwd: dir.path,
+  });
+  const outputs = [];
+  for (const name of ["a.py", "a.sh", "a.js", "a.ts"]) {
+    outputs.push((await server.script("a", name)).stdout);
+  }
+  outputs.push((await server.code("a", "python", "import json")).stdout);
+  assert.deepEqual(outputs, ["py\n", "sh\n", "object\n", "ts\n", ""]);
+}, "node");
