@@ -44,6 +44,7 @@ table("variables that Python reads", ({ needs }) => needs.env, [
   ["a.py", `import os\ndef first(*names):\n  for n in names: os.getenv(n)\nfirst("AA", "BB")`, "AA BB"],
   ["a.py", `import os\nclass C:\n  VAR = "AA"\n  def __init__(self, v): self.v = v\n  def env(self, n): return os.getenv(n)\n  def go(self): self.env(self.VAR); self.env(self.v)\nC("BB")`, "AA BB"],
   ["a.py", `import os\nenv = dict(os.environ)\nenv.get("AA"); os.environ.copy()["BB"]; os.path.expandvars("$CC/x")`, "AA BB CC"],
+  ["a.py", `import os\nfor i, k in enumerate(["AA"]): os.getenv(k)`, "AA"],
   ["a.py", `import click\n@click.option("--key", envvar="AA")\ndef f(key): pass`, "AA"],
   ["a.py", `from openai import OpenAI\nOpenAI()`, "OPENAI_API_KEY"],
   ["a.py", `import openai, os\nopenai.OpenAI(api_key=os.getenv("OTHER"))`, "OTHER"],
@@ -59,6 +60,7 @@ table("variables that JavaScript and TypeScript read", ({ needs }) => needs.env,
   ["a.mjs", `import { env } from "node:process"; env.A; const { env: e } = process; e.B;`, "A B"],
   ["a.ts", `const need = (n: string) => process.env[n]; need("AA"); ["BB", "CC"].filter((k) => !need(k));`, "AA BB CC"],
   ["a.js", `function f(e = process.env) { return e.A } for (const k of ["BB"]) if (k in process.env) {}`, "A BB"],
+  ["a.ts", `function f<T>(k: string) { return (<any>process.env)[k] } f<string>("AA"); process.env.B ??= "";`, "AA B"],
   ["a.js", `const A = require("@anthropic-ai/sdk"); new A({ maxRetries: 1 });`, "ANTHROPIC_API_KEY"],
   ["a.js", `// process.env.A\n/* process.env.B */ "process.env.C"; process.env.D = "1";`, ""],
 ]);
@@ -72,6 +74,7 @@ table("variables that shell reads", ({ needs }) => needs.env, [
   ["a.sh", `need() { [ -n "\${!1}" ]; }\nneed AA\nfor v in BB CC; do echo "\${!v}"; done; printenv DD`, "AA BB CC DD"],
   ["a.sh", `cat <<E\n$AA\nE\ncat <<'E'\n$NO\nE`, "AA"],
   ["a.sh", `export SET=1\npython3 - "$1" <<'E'\nimport os\nos.environ["AA"], os.environ["SET"]\nE\npython3 -c "import os; os.getenv('BB')"\nnode -e 'process.env.CC'`, "AA BB CC"],
+  ["a.sh", `uv run --with x python -c 'import os; os.getenv("AA")'`, "AA"],
   ["tool", `#!/bin/bash\necho $AA`, "AA"],
 ]);
 
@@ -141,6 +144,8 @@ Deno.test("a name is followed into another file, and the evidence is where it is
       `import os\nNAME = "BB"\ndef need(name): return os.environ[name]`,
     "scripts/a.py":
       `from lib.settings import need as n\nfrom lib import settings\nn("AA")\nsettings.need(settings.NAME)`,
+    "scripts/b.py": `from lib.settings import need\nneed("EE")`,
+    "scripts/c.py": `from lib.settings import need\nneed("FF")`,
     "env.js": `module.exports = { need: (name) => process.env[name] };`,
     "b.js": `const { need } = require("./env");\nneed("CC");`,
     "common.sh": `SHARED=1`,
@@ -151,7 +156,14 @@ Deno.test("a name is followed into another file, and the evidence is where it is
     evidence.filter(({ kind }) => kind === "env").map(({ value, file, line }) =>
       `${value} ${file}:${line}`
     ),
-    ["AA scripts/a.py:3", "BB lib/settings.py:2", "CC b.js:2", "DD c.sh:5"],
+    [
+      "AA scripts/a.py:3",
+      "BB lib/settings.py:2",
+      "CC b.js:2",
+      "DD c.sh:5",
+      "EE scripts/b.py:2",
+      "FF scripts/c.py:2",
+    ],
   );
 });
 

@@ -157,9 +157,9 @@ Deno.test("a proposal grants nothing broad, and a skill's text cannot add to it"
       front:
         `requires: {env: ["*", EFFECTOR_TOKEN, LD_PRELOAD, FINE], bins: [bash, /bin/dash, deno, git]}`,
       permissions:
-        `network = true\nsubprocess = true\nsystem = true\nenv-write = ["*"]\nfilesystem = ["read", "write"]\nfilesystem-paths = ["/", "/srv/out"]`,
+        `network = true\nsystem = true\nenv-write = ["*"]\nfilesystem = ["read", "write"]\nfilesystem-paths = ["/", "/srv/out"]`,
     }),
-    skill(`in ${hostile}/t`),
+    skill(`in ${hostile}/t`, { permissions: "subprocess = true" }),
     {
       [`in ${hostile}/t/${hostile}.py`]: `import made_up, requests, os
 for p in ["~/.ssh/id_rsa", "~/notes", "/etc/passwd", "/srv/../etc/x", "/srv/.env", "/srv/data/x"]: open(p)

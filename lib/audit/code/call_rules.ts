@@ -141,6 +141,10 @@ export function reportCall(report: Reporter, values: Values, call: Call): void {
       }
     } else if (REQUESTS.some((pattern) => pattern.test(path))) {
       if (RESPONSE.test(path) || path === "fetch" && isPython) continue;
+      // A client's requests are relative to the address that it was made with.
+      if (
+        path.includes("()") && urls().some(({ text }) => text.startsWith("/"))
+      ) continue;
       reportRequest(report, path, [...urls(), ...hosts([])], call);
     } else if (CONNECTS.test(path)) {
       const first = values.of(args[0]).map((value) =>

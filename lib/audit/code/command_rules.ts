@@ -104,6 +104,18 @@ export function reportCommand(
     reportPrograms(report, command, [{ ...first[0], text: program }]);
     reportNetwork(report, command, program, args);
     reportCode(report, command, program, args, values.texts(command.stdin));
+    const inner = program === "uv"
+      ? args.findIndex((word) => languageOf(textOf(word)))
+      : -1;
+    if (inner >= 0) {
+      reportCode(
+        report,
+        command,
+        textOf(args[inner]),
+        args.slice(inner + 1),
+        values.texts(command.stdin),
+      );
+    }
     if (READS_FILES.has(program) || USES_FILES.has(program)) {
       reportArguments(report, command, program, args);
     }

@@ -75,16 +75,20 @@ export function readJavaScript(program: Program, source: Source): void {
         return either(read(children[2]), read(children[4]));
       case "ParenthesizedExpression":
       case "PostfixExpression":
+      case "InstantiationExpression":
         return read(children[0]);
       case "AwaitExpression":
-        return read(children[1]);
+      case "PrefixCast":
+        return read(children.at(-1));
       case "ArrayExpression":
         return { kind: "list", items: splitAt(children, ",").map(readItem) };
       case "ObjectExpression":
         return readObject(node);
       case "AssignmentExpression": {
         const value = read(children[2]);
-        if (textOf(children[1] ?? node) !== "+=") assign(children[0], value);
+        const operator = textOf(children[1] ?? node);
+        if (operator !== "=") read(children[0]);
+        if (operator !== "+=") assign(children[0], value);
         return value;
       }
       case "VariableDeclaration":

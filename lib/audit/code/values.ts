@@ -53,6 +53,7 @@ const GIVES_ARGUMENT =
   /^(str|String|list|tuple|set|frozenset|sorted|dict|Set|URL|Request|Object\.freeze|os\.(fspath|path\.(expanduser|expandvars|abspath|realpath))|shutil\.which|shlex\.split|textwrap\.dedent|urllib\.(request\.Request|parse\.urljoin)|util\.promisify)$/;
 const GIVES_RECEIVER =
   /^([lr]?strip|trim|copy|expanduser|resolve|absolute|toString|encode|replace|filter|slice)$/;
+const PAST_HOST = /^https?:\/\/[^/\s]+\/\S*$/;
 const CALLS_BACK = /^(forEach|map|flatMap|filter|find|some|every)$/;
 
 /** Past these, further possibilities are dropped and a name is not followed. */
@@ -67,10 +68,10 @@ export function valuesIn(
   isOwn: (found: Import) => boolean,
 ): Values {
   const known = new Map<Expression | Expression[], readonly Value[]>();
-  const exported: Scope = { names: new Map() };
+  const topLevel = new Map<string, Expression[][]>();
   for (const { names } of program.modules) {
-    for (const [name, options] of names) {
-      bind(exported, name, { kind: "either", options });
+    for (const [name, bound] of names) {
+      topLevel.getOrInsert(name, []).push(bound);
     }
   }
   let depth = 0;
@@ -168,7 +169,18 @@ export function valuesIn(
       if (bound) return of(bound);
     }
     // The name is built in, or came with `import *`.
-    return [...external(name), ...of(exported.names.get(name))];
+    return [...external(name), ...exported(name)];
+  }
+
+  /** What any of the skill's files defines under a name. One that only imports it would close a cycle. */
+  function exported(name: string): readonly Value[] {
+    const isImported = (one: Expression): boolean =>
+      one.kind === "member" && one.key === name &&
+      of(one.object).includes(OWN_MODULE);
+    return union(
+      topLevel.get(name) ?? [],
+      (bound) => union(bound, (one) => isImported(one) ? NONE : of(one)),
+    );
   }
 
   function joined({ parts, source, offset }: Template): readonly Value[] {
@@ -190,7 +202,10 @@ export function valuesIn(
         heads = heads.map((head) => ({ ...head, text: head.text + part }));
         continue;
       }
-      const found = texts(part).filter(({ text }) => text.length < MAX_TEXT);
+      // The many paths of one host would crowd out other hosts, and so would equal texts.
+      const found = heads.every(({ text }) => PAST_HOST.test(text))
+        ? []
+        : distinct(texts(part));
       const tails = found.length > 0
         ? found
         : [{ kind: "text", text: HOLE, source, offset } as const];
@@ -234,11 +249,10 @@ export function valuesIn(
           );
         case "module":
           return union(keys, (name) => {
-            const bound = exported.names.get(name);
-            const viaDefault = of(exported.names.get("default")).flatMap((
+            const viaDefault = exported("default").flatMap((
               one,
             ) => one.kind === "table" ? entriesOf(one, [name]) : []);
-            return [...of(bound), ...viaDefault, OWN_MODULE];
+            return [...exported(name), ...viaDefault, OWN_MODULE];
           });
         case "table":
           return entriesOf(value, keys);
@@ -370,6 +384,13 @@ export function valuesIn(
       const parts = args.slice(0, 20).flatMap((arg) => ["/", arg]).slice(1);
       return of(literal(call, ...parts));
     }
+    if (path === "enumerate") {
+      const item: Expression = { kind: "item", of: args[0] ?? UNKNOWN };
+      return [{
+        kind: "list",
+        items: [{ kind: "list", items: [UNKNOWN, item] }],
+      }];
+    }
     if (path === "URL" && args[1]) return of(args[1]);
     if (GIVES_ARGUMENT.test(path)) return of(args[0] ?? named[0]?.[1]);
     if (path === "__import__" || path === "importlib.import_module") {
@@ -383,7 +404,7 @@ export function valuesIn(
     const passed: [Scope, string, Expression][] = [];
     const pass = (to: Value, given: readonly Expression[]): void => {
       if (to.kind === "module") {
-        const main = of(exported.names.get("default"));
+        const main = exported("default");
         main.filter(({ kind }) => kind === "routine").forEach((one) =>
           pass(one, given)
         );
@@ -425,4 +446,10 @@ export function valuesIn(
   for (const passed of program.calls.flatMap(argumentsOf)) bind(...passed);
   known.clear();
   return { of, texts, externals };
+}
+
+function distinct(texts: readonly Text[]): readonly Text[] {
+  if (texts.length < 2) return texts;
+  const seen = new Set<string>();
+  return texts.filter(({ text }) => seen.size < seen.add(text).size);
 }
