@@ -1,6 +1,6 @@
 import { type Diagnostic, reportTo } from "../skills/diagnostic.ts";
 import { readText } from "../skills/format/read_text.ts";
-import { lineOfKey, parseToml } from "../skills/format/toml.ts";
+import { lineOfKey, parseToml, syntaxFix } from "../skills/format/toml.ts";
 import { isObject, type JsonObject, own } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { didYouMean } from "../util/spelling.ts";
@@ -33,7 +33,9 @@ export function readTomlFile(file: string): TomlTable {
   const parsed = parseToml(text);
   if ("problem" in parsed) {
     throw new UsageError(
-      `${place(file, parsed.line)}: The file is not TOML: ${parsed.problem}.`,
+      `${place(file, parsed.line)}: The file is not TOML: ${parsed.problem}.${
+        parsed.overLimit ? "" : ` ${syntaxFix(text, parsed.line)}`
+      }`,
     );
   }
   return tableAt(file, text, [], parsed.value);

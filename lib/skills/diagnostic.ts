@@ -31,7 +31,10 @@ export function isError({ severity }: Diagnostic): boolean {
   return severity === "error";
 }
 
-/** Why the disk refused, without the path and call that Deno appends. */
+/**
+ * Says why a file operation failed, without the path and the call that Deno
+ * appends.
+ */
 export function diskReason(error: unknown): string {
   if (error instanceof Deno.errors.NotCapable) {
     return "Deno's --allow-read does not cover it";

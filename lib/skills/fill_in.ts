@@ -96,7 +96,10 @@ export function fillIn(body: string, skill: Skill, filling: Filling): string {
   return given && !received ? `${filled}\n\nARGUMENTS: ${given}` : filled;
 }
 
-/** Splits at spaces outside quotes, as a shell does. A quote that is never closed is a letter. */
+/**
+ * Splits at spaces outside quotes, as a shell does. A quote that is never
+ * closed is a letter.
+ */
 function splitWords(text: string): string[] {
   const part = /"([^"]*)"|'([^']*)'|\\([\s"'])|(\s+)|[^\s"'\\]+|./gs;
   const words: string[] = [];

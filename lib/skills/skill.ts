@@ -1,10 +1,10 @@
 import type { JsonObject } from "../util/json.ts";
 import type { Permissions } from "../permissions/declaration.ts";
-import type { Catalog, DataType, TypeSource } from "../types/catalog.ts";
+import type { Catalog, DataType, TypeContract } from "../types/catalog.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 
 /** A skill's interface and its own types, as written. */
-export interface Contract extends TypeSource {
+export interface Contract extends TypeContract {
   readonly context: readonly string[];
   /** The other keys of the interface, such as `idempotent`. */
   readonly extras: JsonObject;
@@ -25,7 +25,7 @@ export interface SkillFacts {
 }
 
 /**
- * Where a skill is. Paths are absolute and as found, unless named real. A
+ * Where a skill is. Paths are absolute, and only the `real` ones have links resolved. A
  * reload keeps this very object until the skill's code or manifest changes.
  */
 export interface SkillLocation {
@@ -45,7 +45,10 @@ export interface SkillLocation {
   readonly loose: boolean;
 }
 
-/** A skill as read from its own files, before it meets the others. */
+/**
+ * A skill as read from its own files, before it has a tool name or its types
+ * are resolved.
+ */
 export interface ParsedSkill extends SkillFacts {
   readonly location: SkillLocation;
   /** The module of a code skill, relative to its folder. */
@@ -54,7 +57,7 @@ export interface ParsedSkill extends SkillFacts {
   readonly pipeline?: string;
   readonly forModel: boolean;
   readonly forUser: boolean;
-  /** See `Declaration.settled`. */
+  /** The permissions that the manifest mentions, whether it turns them on or off. */
   readonly settled: readonly string[];
   /**
    * What the skill declared before a reload in which it went missing. The file
@@ -73,7 +76,7 @@ export interface SkillSummary extends SkillFacts {
   readonly aliases?: readonly string[];
   readonly input?: DataType;
   readonly output?: DataType;
-  /** Set by an embedder, in place of the input type's schema. */
+  /** An embedder may set this, and it then replaces the input type's schema. */
   readonly inputSchema?: JsonObject;
 }
 

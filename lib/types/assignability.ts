@@ -9,7 +9,10 @@ export const SCORE = {
   shape: 0.7,
 } as const;
 
-/** How well a value of type `given` goes where `wanted` is. 0 is not at all. */
+/**
+ * Scores how well a value of type `given` fits where `wanted` is expected. A
+ * score of 0 means that it does not.
+ */
 export function assignability(given: DataType, wanted: DataType): number {
   return scoreByName(given, wanted) ||
     (given.shape && wanted.shape && fitsByShape(given.shape, wanted.shape)
@@ -17,7 +20,10 @@ export function assignability(given: DataType, wanted: DataType): number {
       : 0);
 }
 
-/** The rules that need only names. */
+/**
+ * Applies the rules that look only at names, which are cheaper than comparing
+ * shapes.
+ */
 export function scoreByName(given: DataType, wanted: DataType): number {
   if (given === wanted) return SCORE.same;
   if (wanted.identity !== undefined) {

@@ -6,13 +6,19 @@ import { STANDARD_TYPES } from "./standard_types.ts";
 /** A type name with its meaning worked out. Equal types are one object. */
 export interface DataType {
   readonly name: string;
-  /** The name that all its aliases share. A contested type has none. */
+  /**
+   * The name that all its aliases share. A type whose name has several
+   * definitions has none.
+   */
   readonly identity?: string;
   /** The identities of its declared supertypes, transitively. */
   readonly supertypes: () => ReadonlySet<string>;
   /** A value must satisfy each of these. An unknown type has none. */
   readonly schemas: readonly JsonObject[];
-  /** The schemas as one, for comparing and advertising. */
+  /**
+   * The schemas merged into one, which is used to compare types and to
+   * advertise them.
+   */
   readonly shape?: JsonObject;
 }
 
@@ -20,13 +26,13 @@ export interface DataType {
 export interface TypeUse {
   readonly name: string;
   readonly description?: string;
-  /** Refines a type that is defined elsewhere, or else defines it. */
+  /** This refines the type if it is defined elsewhere, and otherwise defines it. */
   readonly schema?: JsonObject;
   readonly supertypes?: readonly string[];
 }
 
 /** What one skill says about types. */
-export interface TypeSource {
+export interface TypeContract {
   readonly types?: ReadonlyMap<string, JsonObject>;
   readonly input?: TypeUse;
   readonly output?: TypeUse;
@@ -36,10 +42,13 @@ export interface TypeSource {
 export interface Catalog {
   /** The names that have a definition. */
   readonly names: readonly string[];
-  /** What a caller may mean by a name: several types if it is contested. */
+  /**
+   * Gives the types that a caller may mean by a name. There are several if
+   * skills define it differently.
+   */
   lookup(name: string): readonly DataType[];
   /** What one skill means by a name. Its own definition comes first. */
-  resolve(use: TypeUse, source: TypeSource): DataType;
+  resolve(use: TypeUse, contract: TypeContract): DataType;
   /** Whether the name has more than one definition. */
   isContested(name: string): boolean;
 }
@@ -57,9 +66,9 @@ export const STANDARD_NAMES: readonly string[] = [...STANDARD.keys()];
 const identityOf = (name: string): string =>
   STANDARD.get(name)?.identity ?? name;
 
-export function createCatalog(sources: readonly TypeSource[]): Catalog {
-  const definitions = collectDefinitions(sources);
-  const parents = collectParents(sources);
+export function createCatalog(contracts: readonly TypeContract[]): Catalog {
+  const definitions = collectDefinitions(contracts);
+  const parents = collectParents(contracts);
   const interned = new Map<string, DataType>();
   const meanings = new Map<string, DataType[]>();
 
@@ -88,7 +97,10 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
     };
   }
 
-  /** The standard meaning first, then each of the library's own. */
+  /**
+   * Gives the standard meaning of a name first, and then each that a skill
+   * gives it.
+   */
   function meaningsOf(name: string): DataType[] {
     const standard = STANDARD.get(name);
     const own = [...definitions.get(name)?.values() ?? []].map((schema) =>
@@ -98,15 +110,15 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
   }
 
   function lookup(name: string): readonly DataType[] {
-    // Callers' unknown names are not kept: there is no end to them.
+    // A caller can send any number of unknown names, so those are not remembered.
     if (!STANDARD.has(name) && !definitions.has(name)) {
       return [interned.get(name) ?? create(name, true, [])];
     }
     return meanings.getOrInsertComputed(name, meaningsOf);
   }
 
-  function base({ name, schema }: TypeUse, source: TypeSource): DataType {
-    const own = source.types?.get(name) ??
+  function base({ name, schema }: TypeUse, contract: TypeContract): DataType {
+    const own = contract.types?.get(name) ??
       (STANDARD.has(name) ? undefined : schema);
     const stored = own && definitions.get(name)?.get(fingerprint(own));
     const defined = stored &&
@@ -121,11 +133,12 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
     );
   }
 
-  function resolve(use: TypeUse, source: TypeSource): DataType {
-    const type = base(use, source);
+  function resolve(use: TypeUse, contract: TypeContract): DataType {
+    const type = base(use, contract);
     const refines = use.schema &&
-      (STANDARD.has(use.name) || source.types?.has(use.name));
-    // A skill may vouch for its own output, but not for everyone's use of a name.
+      (STANDARD.has(use.name) || contract.types?.has(use.name));
+    // Supertypes declared for a shared name apply to this skill's output alone,
+    // so it gets a type of its own.
     const vouches = use.supertypes?.length &&
       (STANDARD.has(use.name) || !type.identity);
     if (!refines && !vouches) return type;
@@ -149,14 +162,17 @@ export function createCatalog(sources: readonly TypeSource[]): Catalog {
   };
 }
 
-/** The definitions in one source: its tables, and inline schemas of new names. */
+/**
+ * Lists the types that one skill defines, in its tables or as inline schemas
+ * under new names.
+ */
 export function definitionsOf(
-  source: TypeSource,
+  contract: TypeContract,
 ): [name: string, schema: JsonObject][] {
-  const found = [...source.types ?? []];
-  for (const use of [source.input, source.output]) {
+  const found = [...contract.types ?? []];
+  for (const use of [contract.input, contract.output]) {
     if (
-      use?.schema && !STANDARD.has(use.name) && !source.types?.has(use.name)
+      use?.schema && !STANDARD.has(use.name) && !contract.types?.has(use.name)
     ) found.push([use.name, use.schema]);
   }
   return found;
@@ -179,10 +195,10 @@ export const fingerprint: (schema: JsonObject) => string = memoize((schema) => {
 });
 
 function collectDefinitions(
-  sources: readonly TypeSource[],
+  contracts: readonly TypeContract[],
 ): Map<string, Map<string, JsonObject>> {
   const definitions = new Map<string, Map<string, JsonObject>>();
-  for (const [name, schema] of sources.flatMap(definitionsOf)) {
+  for (const [name, schema] of contracts.flatMap(definitionsOf)) {
     definitions.getOrInsertComputed(name, () => new Map())
       .getOrInsert(fingerprint(schema), schema);
   }
@@ -190,13 +206,13 @@ function collectDefinitions(
 }
 
 function collectParents(
-  sources: readonly TypeSource[],
+  contracts: readonly TypeContract[],
 ): Map<string, Set<string>> {
   const parents = new Map<string, Set<string>>();
   for (const [name, { subtypeOf }] of STANDARD) {
     if (subtypeOf) parents.set(name, new Set([subtypeOf]));
   }
-  for (const { output } of sources) {
+  for (const { output } of contracts) {
     if (!output?.supertypes || STANDARD.has(output.name)) continue;
     const known = parents.getOrInsertComputed(output.name, () => new Set());
     for (const name of output.supertypes) known.add(name);
@@ -209,7 +225,7 @@ function ancestors(
   parents: ReadonlyMap<string, ReadonlySet<string>>,
 ): Set<string> {
   const found = new Set(start.map(identityOf));
-  // A set's iterator also visits what is added meanwhile.
+  // The loop also reaches the parents that it adds, and so finds every ancestor.
   for (const identity of found) {
     for (const parent of parents.get(identity) ?? []) {
       found.add(identityOf(parent));

@@ -22,7 +22,7 @@ const OPTIONS: Options = {
   logger: false,
   code: {
     regExp: Object.assign(
-      // Ajv tells compiled patterns apart by their text.
+      // Ajv caches compiled patterns by `toString()`, so each must give its own source.
       (source: string) =>
         Object.assign(compilePattern(source), { toString: () => source }),
       { code: "compilePattern" },
@@ -73,7 +73,10 @@ export function compileSchema(schema: JsonObject, allErrors: boolean): Checker {
   }
 }
 
-/** Keeps only keywords that assert, and replaces those Ajv is unsafe with. */
+/**
+ * Keeps only the keywords that check something, and replaces those that Ajv
+ * handles slowly or wrongly.
+ */
 function harden(schema: JsonObject): JsonObject {
   const asserting = Object.fromEntries(
     Object.entries(schema).filter(([keyword]) => FORMS.has(keyword)),
@@ -82,12 +85,12 @@ function harden(schema: JsonObject): JsonObject {
     asserting,
     (child) => isObject(child) ? harden(child) : child,
   );
-  // Ajv compares every pair of items.
+  // Ajv compares every pair of items, which takes quadratic time.
   if (uniqueItems) result.distinctItems = true;
   // Ajv divides in binary, where 19.99 is no multiple of 0.01.
   if (multipleOf) result.decimalMultipleOf = multipleOf;
   if (result.$ref) result.countStep = true;
-  // Ajv skips a property with this name.
+  // Ajv skips a property named `__proto__`, so it is matched by a pattern instead.
   const proto = isObject(result.properties)
     ? own(result.properties, "__proto__")
     : undefined;

@@ -73,7 +73,8 @@ function meets(
       return hasAll(given, requiredOf(wanted));
     case "properties":
       return Object.entries(asObject(asks)).every(([name, field]) => {
-        // A field that `given` neither describes nor requires is not shared.
+        // A field that `given` neither describes nor requires is taken to be
+        // absent, and so cannot clash.
         const shared = Object.hasOwn(fields, name) || hasAll(given, [name]);
         return !shared || fits(asObject(own(fields, name)), asObject(field));
       });

@@ -173,9 +173,10 @@ export function requiredOf(schema: JsonObject): readonly string[] {
   return isStrings(schema.required) ? schema.required : [];
 }
 
-/** The keyword that an unknown one is a slip for, such as `min-length`. */
+/** Gives the keyword that an unknown one, such as `min-length`, is a misspelling of. */
 export function meantKeyword(unknown: string): string | undefined {
-  // The common case, and far from every keyword.
+  // This is the most common unknown keyword, and it resembles no other, so the
+  // search is skipped.
   if (unknown === "description") return undefined;
   const word = bareWord(unknown);
   return FORMS.keys().find((keyword) =>

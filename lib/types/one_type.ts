@@ -127,7 +127,10 @@ function allowedTypes(schema: JsonObject): string[] | undefined {
     );
 }
 
-/** Joins the branches of an `anyOf` that have the first one's type, and drops the rest. */
+/**
+ * Joins the branches of an `anyOf` that have the first one's type, and drops
+ * the rest.
+ */
 function withoutBranches({ anyOf, ...schema }: JsonObject): JsonObject {
   const typeIn = (branch: JsonObject): string | undefined =>
     allowedTypes(branch)?.[0];
@@ -155,7 +158,10 @@ function withoutBranches({ anyOf, ...schema }: JsonObject): JsonObject {
   };
 }
 
-/** The type that a schema's other keywords point to. Text is what a model can always give. */
+/**
+ * The type that a schema's other keywords point to. Text is what a model can
+ * always give.
+ */
 function guessType(schema: JsonObject): string {
   const keywords = Object.keys(schema).join();
   if (/properties|required/i.test(keywords)) return "object";

@@ -30,7 +30,10 @@ export function parseJsonFields(
   });
 }
 
-/** A shape that names no type takes text as it is. */
+/**
+ * A shape that names no type counts as taking a string, so that text is left as
+ * it is.
+ */
 function allowedTypes(shape: JsonObject): string[] {
   const branches = asList(shape.anyOf ?? shape.oneOf).map(asObject);
   return typesOf(shape) ??

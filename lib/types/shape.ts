@@ -23,7 +23,10 @@ import {
 /** A schema that cannot be used. The message says why. */
 export class SchemaError extends Error {}
 
-/** Keywords that would change what `$ref` means, or what the validator does. */
+/**
+ * These keywords are refused, because they would change what `$ref` means or
+ * what the validator does.
+ */
 const UNSUPPORTED = [
   "$dynamicRef",
   "$recursiveRef",
@@ -41,7 +44,10 @@ const UNSUPPORTED = [
 export const shapeOf: (schema: JsonObject) => JsonObject = memoize((root) => {
   let budget = LIMITS.schemaBytes;
 
-  /** `open` maps each `$ref` being written out to the value depth it began at. */
+  /**
+   * `open` holds each `$ref` that is being written out, with the depth in the
+   * value at which it began.
+   */
   function expand(
     node: unknown,
     depth: number,

@@ -63,7 +63,8 @@ const tokenEnvVar = text("Name of the variable that holds the token");
 const title = text("Title");
 const line = integer("Line number, from 1");
 
-// Callers send the parts half filled, so each requires only its first field.
+// Callers often leave fields out of these inner parts, so each part requires
+// only its first field.
 const fileDiff = record("The changes to one file", {
   path: text("Path after the change"),
 }, {
@@ -128,7 +129,8 @@ const SCHEMAS: Record<string, JsonObject> = {
     { content: text("Markdown source") },
     { title },
   ),
-  // `additionalProperties` refuses nothing here, but has `data` advertised as an object.
+  // `additionalProperties` refuses nothing here, but has `data` advertised as
+  // an object.
   JSON: record("Any JSON value", {
     data: { description: "The value", additionalProperties: true },
   }, {

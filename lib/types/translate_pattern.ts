@@ -54,7 +54,10 @@ interface Piece {
   readonly steps: number;
 }
 
-/** `source` must be valid with the `u` flag. RE2JS translates what is left as it was. */
+/**
+ * `source` must be valid with the `u` flag. RE2JS translates what is left as it
+ * was.
+ */
 export function translatePattern(source: string): string {
   if (
     new Set(source.match(/\\p\{(?![LMNPSZ][a-z]?\})[^}]*\}/gi)).size >

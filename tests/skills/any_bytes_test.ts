@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
+import { parseYaml } from "../../lib/skills/format/yaml.ts";
 import { loadLibrary } from "../../lib/skills/load/load_library.ts";
 import { folder, skill } from "../support/folders.ts";
 
@@ -83,5 +84,41 @@ Deno.test("whatever surrounds a declaration, the skill has all of it or is not s
       },
     ),
     { seed: 2, numRuns: 1500 },
+  );
+});
+
+Deno.test("front matter is read as the YAML parser reads it, with or without the shortcut", () => {
+  const word = fc.oneof(
+    piece,
+    fc.constantFrom(
+      "name",
+      "a b",
+      "true",
+      "Null",
+      "No",
+      "e1",
+      "NaN",
+      "é",
+      "\u00a0",
+      "\u0085",
+    ),
+  );
+  const text = fc.array(word, { maxLength: 3 }).map((words) => words.join(""));
+  const line = fc.tuple(
+    fc.constantFrom("name", "a-b", "true", "null", "constructor"),
+    fc.constantFrom("", "x"),
+    text,
+  )
+    .map(([key, first, rest]) => `${key}: ${first}${rest}\n`);
+  fc.assert(
+    fc.property(fc.array(line, { minLength: 1, maxLength: 2 }), (lines) => {
+      // A comment at the top changes nothing, except that the parser is always used.
+      const [ours, parsers] = ["", "#\n"].map((start) =>
+        parseYaml(start + lines.join(""))
+      )
+        .map((parsed) => "value" in parsed ? parsed.value : "invalid");
+      assert.deepEqual(ours, parsers);
+    }),
+    { seed: 3, numRuns: 5000 },
   );
 });

@@ -27,7 +27,10 @@ export function fileContent(
   };
 }
 
-/** Source files that the registry does not know, or takes for something else. */
+/**
+ * The MIME registry does not know these source files, or takes them for
+ * something else, such as video.
+ */
 const SOURCE_TYPES = new Map([
   ["ts", "typescript"],
   ["mts", "typescript"],

@@ -25,7 +25,7 @@ export class FileError extends Error {}
 /** The path by which a skill's instructions are asked for. */
 export const DOCUMENT = "SKILL.md";
 
-/** Which of a library's skills may be shown through a folder that holds them. */
+/** The whole library, and which of its skills' content the caller may read. */
 export interface FileAccess {
   readonly library: Library;
   isVisible(skill: Skill): boolean;
@@ -127,7 +127,8 @@ export function readFound(
   found: SkillFile | undefined,
 ): Uint8Array {
   const file = found?.file;
-  // A missing file and a private one get the same answer, which so gives nothing away.
+  // A missing file and a private one get the same answer, so that the answer
+  // gives nothing away.
   if (file === undefined) {
     throw new FileError(
       `${skill.name} has no file ${quote(path)} that may be read.`,
@@ -168,7 +169,10 @@ function splitPath(path: string): string[] | undefined {
     : path.split(/[/\\]/).filter((part) => part !== "" && part !== ".");
 }
 
-/** Dotfiles and packages are never served. This also refuses `..`, which starts with a dot. */
+/**
+ * Dotfiles and packages are never served. This also refuses `..`, which starts
+ * with a dot.
+ */
 function isPrivate(name: string): boolean {
   return name.startsWith(".") || name.toLowerCase() === "node_modules";
 }
@@ -211,7 +215,10 @@ export function realFile(path: string): string | undefined {
   }
 }
 
-/** Whether a real file lies in `base`, with nothing private and no closed skill on the way to it. */
+/**
+ * Whether a real file lies in `base`, with nothing private and no closed skill
+ * on the way to it.
+ */
 export function isOpenBelow(
   access: FileAccess,
   skill: Skill,
@@ -233,7 +240,10 @@ export function isOpenBelow(
     );
 }
 
-/** Deno's --allow-read compares paths as text, so a folder is read by way of the served one. */
+/**
+ * Deno's --allow-read compares paths as text, so a folder is read by way of the
+ * served one.
+ */
 function asFound(
   { location: { folder, realFolder, root } }: Skill,
   real: string,
@@ -269,7 +279,10 @@ function isClosedFile(access: FileAccess, skill: Skill, real: string): boolean {
     !otherOwners(access, skill, real).every(access.isVisible);
 }
 
-/** Another skill's folder is closed unless the skill is known to be visible: it may not have loaded. */
+/**
+ * Another skill's folder is closed unless the skill is known to be visible: it
+ * may not have loaded.
+ */
 function isClosedFolder(
   access: FileAccess,
   skill: Skill,

@@ -37,7 +37,10 @@ export function resolveFile(
   return matches?.length === 1 ? ownFile(access, skill, matches[0]) : undefined;
 }
 
-/** The path as written, and then as a link or a mention, each with `/` and without placeholders. */
+/**
+ * The path as written, and then as a link or a mention, each with `/` and
+ * without placeholders.
+ */
 export function spellingsOf(skill: Skill, written: string): string[] {
   const link = written.trim().replace(/^@|[#?].*$/gs, "");
   const decoded = link.replace(

@@ -123,7 +123,7 @@ export function parseContract(
   };
 }
 
-/** From `"CodeDiff"` or `{ type = "CodeDiff" }`. */
+/** Reads a type's name from either `"CodeDiff"` or `{ type = "CodeDiff" }`. */
 function typeName(value: unknown): string | undefined {
   const name = isObject(value) ? value.type : value;
   return isString(name) && name.trim() !== ""

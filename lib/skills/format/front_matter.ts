@@ -51,7 +51,10 @@ function endOfPreamble(text: string): number {
   return text.length - rest.length;
 }
 
-/** What lays a line out: its indent, then a list's dash, a key, or both. */
+/**
+ * Matches the part of a line that gives it its structure: the indent, and then
+ * a list's dash, a key, or both.
+ */
 const LAYOUT =
   /^[ \u00a0]*(?:(?:-[ \u00a0]+)?[\w-]+[ \u00a0]*:|-(?=[ \u00a0]))[ \u00a0]*|^\u00a0[ \u00a0]*/gm;
 
@@ -120,8 +123,9 @@ export function parseFrontMatter(
       ? quoteValue(header, parsed.line)
       : undefined;
     if (!repair) {
-      const fix =
-        "Correct it. Indent with spaces, and quote any value that holds punctuation.";
+      const fix = parsed.problem.includes("non-printable")
+        ? "Remove the control characters, such as a terminal's colour codes."
+        : "Correct it. Indent with spaces, and quote any value that holds punctuation.";
       return void report.error(
         `The front matter is not valid YAML: ${parsed.problem}`,
         fix,
@@ -204,7 +208,10 @@ interface Repair {
 
 const STRUCTURE = /^(metadata|permissions|requires|interface|effector)$/i;
 
-/** Whether a line sets a key that this server acts on. `Requires: jq`, with its capital, is prose. */
+/**
+ * Whether a line sets a key that this server acts on. `Requires: jq`, with its
+ * capital, is prose.
+ */
 function isMisindentedKey(line: string): boolean {
   const [, key] = /^(?![A-Z][a-z]*:)([\w-]+):(\s|$)/.exec(line) ?? [];
   return key !== undefined &&
@@ -234,7 +241,8 @@ function quoteValue(header: string, errorLine = 0): Repair | undefined {
   const closedAt = closer === undefined ? 0 : value.indexOf(closer, 1);
   const isOneBrokenValue = closer !== undefined &&
     (closedAt < 0 || closedAt === value.length - 1);
-  // Structure is never guessed: it may hold a declaration.
+  // A key that should hold a table is never read as text, because the table may
+  // hold a declaration.
   const isStructure = STRUCTURE.test(key);
   if (isBlock || hidesAKey || isOneBrokenValue || isStructure) return undefined;
 

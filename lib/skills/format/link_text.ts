@@ -1,4 +1,7 @@
-/** Where links are not supported, git checks one out as a file that holds the target's path. */
+/**
+ * Where links are not supported, git checks one out as a file that holds the
+ * target's path.
+ */
 
 import type { Report } from "../diagnostic.ts";
 

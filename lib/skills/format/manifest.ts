@@ -12,15 +12,14 @@ import {
 } from "../../permissions/declaration.ts";
 import type { Reject } from "./contract.ts";
 import type { Report } from "../diagnostic.ts";
-import { isLinkText, LINK_FIX } from "./link_text.ts";
 import { rejectMisplaced } from "./misplaced.ts";
-import { lineOfKey, parseToml } from "./toml.ts";
+import { lineOfKey, parseToml, syntaxFix } from "./toml.ts";
 import { warnOfUnreadKeys } from "./unread_keys.ts";
 
 export interface Manifest {
   /** The plain keys of `[effector]`, and the tables beside it. */
   readonly fields: JsonObject;
-  /** `interface` and `types`, for `parseContract`. */
+  /** The `interface` and `types` tables, which `parseContract` reads. */
   readonly tables: JsonObject;
   readonly declaration?: Declaration;
   readonly entry?: string;
@@ -165,31 +164,12 @@ function readEntry(generic: unknown, reject: Reject): string | undefined {
   );
 }
 
-/** The text of an unquoted value: TOML reads `1.0` as the number 1. */
+/**
+ * Gives an unquoted value as it was typed, because TOML reads `1.0` as the
+ * number 1.
+ */
 function asTyped(text: string, key: string): string | undefined {
   const line =
     text.split("\n")[(lineOfKey(text, ["effector", key]) ?? 0) - 1] ?? "";
   return new RegExp(`${key}["']?\\s*=\\s*([\\w.:+-]+)`).exec(line)?.[1];
-}
-
-/** Names the causes that cannot be seen, or that editors bring in. */
-function syntaxFix(text: string, lineNumber = 0): string {
-  const line = text.split("\n")[lineNumber - 1] ?? "";
-  if (isLinkText(text)) {
-    return `It holds only a path, as a link does when it is checked out without link support. ${LINK_FIX}`;
-  }
-  if (line.startsWith("```")) return "Remove the Markdown code fence.";
-  if (/[‘’“”]/.test(line)) {
-    return "Replace the curly quotes with straight ones.";
-  }
-  if (/[^\S \t]|[\u200b-\u200d\u2060]/.test(line)) {
-    return "Remove the non-breaking or invisible space from this line.";
-  }
-  if (/\b(True|False|TRUE|FALSE)\b/.test(line)) {
-    return "Write true and false in lower case.";
-  }
-  if (line.includes("\\")) {
-    return "Write a path with / or put it in single quotes: a backslash starts an escape.";
-  }
-  return "Correct the line. Text goes in double quotes.";
 }

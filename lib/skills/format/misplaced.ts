@@ -20,7 +20,10 @@ import { HOST_SCOPE_TABLES } from "./unread_keys.ts";
 const PERMISSIONS = new Set(
   [...PERMISSION_KEYS, "env-vars", "allow-net", "allow-run"].map(bareWord),
 );
-/** Common words, which mean a permission only beside one of ours. */
+/**
+ * These are common words, so they count as permissions only in a table that
+ * this server reads.
+ */
 const VAGUE = new Set(["system", "secrets"]);
 
 /** Each key that is read, and the table it is read in. */
@@ -35,10 +38,16 @@ const HOMES: ReadonlyMap<string, string> = new Map([
   ...INTERFACE_KEYS.map((key) => [key, "effector.interface"] as const),
 ]);
 const OUR_TABLES = new Set(HOMES.values());
-/** Keys that are near one of ours, or share its name, and mean something else. */
+/**
+ * These keys are never taken for a misspelling, though `type` is one letter
+ * from `types`.
+ */
 const ORDINARY = new Set(["name", "version", "description", "type", "tags"]);
 
-/** The key that is read, if `key` is it or a slip for it. */
+/**
+ * Gives the key that this server reads, if `key` is that key or a misspelling
+ * of it.
+ */
 function meantAs(key: string): string | undefined {
   if (HOMES.has(key)) return key;
   if (ORDINARY.has(key)) return undefined;

@@ -2,7 +2,8 @@ import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { diskReason, type Report } from "../diagnostic.ts";
 
 const decoder = new TextDecoder("utf-8", { fatal: true });
-// Shared, so that a read needs neither a `stat` nor memory of its own.
+// Every read uses this one buffer, so it need not ask for the file's size or
+// allocate memory.
 const buffer = new Uint8Array(LIMITS.skillFileBytes + 1);
 
 /** Reads a SKILL.md or a manifest, with `\n` line ends, or reports why not. */
@@ -19,7 +20,8 @@ export function readText(
         length === 0 ? buffer : buffer.subarray(length),
       );
       length += read ?? 0;
-      // A file system cuts a read short only between blocks, so any other length is the end.
+      // A file system cuts a read short only between blocks, so any other
+      // length means that the file has ended.
       if (read === null || read % 512 !== 0) break;
     }
   } catch (error) {

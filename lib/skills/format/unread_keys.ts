@@ -3,7 +3,10 @@ import { asObject, isString, type JsonObject } from "../../util/json.ts";
 /** Reports a warning about the value at `path`. */
 type Warn = (path: readonly string[], cause: string, fix: string) => void;
 
-/** The keys of the Effector specification that would change a tool, and that this server does not act on. */
+/**
+ * The keys of the Effector specification that would change a tool, and that
+ * this server does not act on.
+ */
 const UNREAD: readonly [path: string, effect: string, fix: string][] = [
   [
     "runtime.mcp.entry",
@@ -27,7 +30,10 @@ const UNREAD: readonly [path: string, effect: string, fix: string][] = [
   ],
 ];
 
-/** The tables in which `permissions` lists another host's scopes, such as `read:repository`. */
+/**
+ * The tables in which `permissions` lists another host's scopes, such as
+ * `read:repository`.
+ */
 export const HOST_SCOPE_TABLES: readonly string[] = [
   "effector.resources",
   "runtime.openclaw.plugin",

@@ -1,4 +1,7 @@
-/** The one importer of js-yaml, which stands in for `@std/front-matter`. */
+/**
+ * This is the only file that imports js-yaml, which stands in for
+ * `@std/front-matter`.
+ */
 
 import {
   CORE_SCHEMA,
@@ -21,7 +24,10 @@ export type YamlResult = { value: unknown } | {
   overLimit?: boolean;
 };
 
-/** A few aliases can stand for gigabytes, or for a value that holds itself. */
+/**
+ * A few aliases can stand for gigabytes, or for a value that holds itself, so
+ * values are counted.
+ */
 const MAX_WEIGHT = 100_000;
 const TOO_DEEP = {
   problem: `it passes the limit of ${LIMITS.nesting} levels of nesting`,
@@ -32,7 +38,10 @@ const TOO_DEEP = {
 const PLAIN_LINE = /([a-z][a-z_-]*): ([A-Za-z][ !"$-9;-~\u00a1-\u2027]*)\n/y;
 const NOT_TEXT = /^(null|true|false)$| $/i;
 
-/** Most front matter is only such lines, which are read ten times as fast without the parser. */
+/**
+ * Most front matter has only plain lines, and reading those without the parser
+ * shortens start-up.
+ */
 function parsePlainLines(text: string): JsonObject | undefined {
   const fields: JsonObject = {};
   for (PLAIN_LINE.lastIndex = 0; PLAIN_LINE.lastIndex < text.length;) {

@@ -11,7 +11,10 @@ export interface FolderItem {
   readonly linked: boolean;
 }
 
-/** Everything in a folder but `.git` and `node_modules`, in a fixed order. Links are not followed. */
+/**
+ * Everything in a folder but `.git` and `node_modules`, in a fixed order. Links
+ * are not followed.
+ */
 export function* walkFolder(
   folder: string,
   prefix = "",
@@ -49,7 +52,8 @@ export async function digestFiles(
         ]),
       );
       if (!isFile) continue;
-      // A very large file is not worth reading, so only it equals itself.
+      // A very large file is not read. Its path and time stand in, so it never
+      // counts as a copy.
       hash.update(
         size <= LIMITS.fileBytes
           ? Deno.readFileSync(path)

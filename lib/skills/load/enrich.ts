@@ -26,13 +26,15 @@ export async function enrich(
     const contract = contractOf(skill, tables.get(skill), diagnostics);
     if (!contract) continue;
     contracts.set(skill, contract);
-    // Fingerprints are remembered, and making the catalog cannot pause for them.
+    // Making the catalog cannot pause, so its slow part is done here, where the
+    // results are remembered.
     for (const [, schema] of definitionsOf(contract)) fingerprint(schema);
     await pace();
   }
   const catalog = createCatalog([...contracts.values()]);
 
-  // Equal declarations become one object, so that a request checks each once.
+  // Equal declarations become one object, so that a request has to check each
+  // of them only once.
   const declarations = new Map<string, Permissions>();
   const shared = (permissions?: Permissions): Permissions | undefined =>
     permissions &&
@@ -48,7 +50,8 @@ export async function enrich(
       : declared;
     const { name, shortName, aliases } = names;
     const { input, output } = typesOf(contract, catalog);
-    // V8 gives each object a shape of its own if new fields follow a spread, so they come first.
+    // V8 gives each object a shape of its own if new fields follow a spread, so
+    // they come first.
     skills.push({
       name,
       shortName,

@@ -6,7 +6,10 @@ import { compareText } from "../../util/text.ts";
 import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
 import { isSkipped } from "../file_names.ts";
 
-/** A file or folder: as found, as it really is, and as seen from its root. */
+/**
+ * A file or folder. `path` is how it was found, `real` has links resolved, and
+ * `key` is its path from `root`.
+ */
 export interface Place {
   readonly root: string;
   readonly path: string;
@@ -42,7 +45,8 @@ export async function readEntries(
   const entries: Entry[] = [];
   for (const item of found) {
     const { name, isSymlink: linked } = item;
-    // A Kubernetes volume keeps its real files in folders such as `..data`, behind links.
+    // A Kubernetes volume keeps its real files in folders such as `..data`,
+    // behind links.
     if (isSkipped(name) || name.startsWith("..")) continue;
     if (linked || entries.length % 256 === 255) await pace();
     const path = childPath(folder.path, name);

@@ -11,7 +11,10 @@ import {
 } from "../file_names.ts";
 import type { SkillLocation } from "../skill.ts";
 
-/** The skill that a folder is, if it is one and its files are not in doubt. */
+/**
+ * Gives the location of the skill in a folder, unless there is none or it is
+ * unclear which files to read.
+ */
 export function locate(
   folder: Place,
   entries: readonly Entry[],

@@ -15,7 +15,10 @@ import type { ParseResult } from "./parse.ts";
  */
 export type FirstClaims = Map<SkillTable, readonly string[]>;
 
-/** Finds the one skill that each of the operator's tables is for. A doubt grants nothing. */
+/**
+ * Finds the one skill that each of the operator's tables is for. A doubt grants
+ * nothing.
+ */
 export async function matchTables(
   results: readonly ParseResult[],
   tables: readonly SkillTable[],
@@ -83,7 +86,10 @@ export async function matchTables(
   return matches;
 }
 
-/** A skill that failed to load still claims its folder's name, or a rival would win by default. */
+/**
+ * A skill that failed to load still claims its folder's name, or a rival would
+ * win by default.
+ */
 function namesOf({ skill, location, diagnostics }: ParseResult): string[] {
   if (!skill) {
     return diagnostics.some(isError)

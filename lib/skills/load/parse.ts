@@ -89,7 +89,8 @@ function readDocument(
     return warnOfLinkText(report);
   }
   const sections = splitDocument(text);
-  // Any other Markdown file at the top is someone's notes.
+  // A Markdown file at the top is a skill only if it has a name. Otherwise it
+  // is someone's notes.
   if (loose && lineOfField(sections, "name") === undefined) return undefined;
   const fields = parseFrontMatter(sections, report);
   if (!fields) return undefined;
@@ -118,7 +119,7 @@ function readManifest(path: string, report: Report): Manifest | undefined {
   return text === undefined ? undefined : parseManifest(text, report);
 }
 
-/** Joins the two files. The manifest wins where both speak. */
+/** Joins the two files into one skill. Where both set a field, the manifest wins. */
 function combine(
   location: SkillLocation,
   document: Document,

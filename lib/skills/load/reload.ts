@@ -26,7 +26,10 @@ export interface Reloader {
   load(changed?: ReadonlySet<string>): Promise<Library>;
   /** The folders that the last load drew on. */
   trees(): readonly Tree[];
-  /** Whether a change at a real path can be ignored, because only scripts' files lie there. */
+  /**
+   * Whether a change at a real path can be ignored, because only scripts' files
+   * lie there.
+   */
   isScratch(real: string): boolean;
 }
 
@@ -46,7 +49,10 @@ export function createReloader(options: LoadOptions): Reloader {
   let trees: readonly Tree[] = [];
   let isScratch: ScanOptions["isScratch"];
   const firstClaims: FirstClaims = new Map();
-  /** What each folder has declared. It outlives a load in which the skill is broken or gone. */
+  /**
+   * What each folder has declared. It outlives a load in which the skill is
+   * broken or gone.
+   */
   const declarations = new Map<string, Permissions>();
 
   function noteWithdrawn(result: ParseResult): ParseResult {
@@ -66,7 +72,10 @@ export function createReloader(options: LoadOptions): Reloader {
     return { location, skill: { ...skill, withdrawn }, diagnostics };
   }
 
-  /** Parses a skill again. It keeps its `location` object unless its revision is new. */
+  /**
+   * Parses a skill again. It keeps its `location` object unless its revision is
+   * new.
+   */
   async function reparse(
     location: SkillLocation,
     known: Remembered | undefined,
@@ -141,7 +150,10 @@ function isSamePlace(a: SkillLocation, b: SkillLocation): boolean {
   );
 }
 
-/** Whether a change lies in a skill's folder, or is one of its files or a folder above them. */
+/**
+ * Whether a change lies in a skill's folder, or is one of its files or a folder
+ * above them.
+ */
 function touchedBy(
   changed: ReadonlySet<string>,
 ): (location: SkillLocation) => boolean {

@@ -126,7 +126,10 @@ export async function scan(
     }
   }
 
-  /** Explains the skills among another's tests. A link or an argument may still lead to them. */
+  /**
+   * Explains the skills among another's tests. A link or an argument may still
+   * lead to them.
+   */
   async function passOver(
     folder: Place,
     entries: readonly Entry[],
@@ -142,7 +145,11 @@ export async function scan(
     seen.delete(folder.real);
   }
 
-  /** A link to a SKILL.md must not shed the manifest that lies beside its target. */
+  /**
+   * Adds a skill whose SKILL.md may be a link. If a manifest lies beside the
+   * link's target, that folder is served instead, so that linking cannot drop a
+   * skill's permissions.
+   */
   async function addLinked(location: SkillLocation): Promise<void> {
     const { realDocument, realFolder, manifest, root, key } = location;
     if (
@@ -164,7 +171,7 @@ export async function scan(
   }
 
   for (const root of roots) await visit(root);
-  // An array's iterator also visits what is added meanwhile.
+  // A step may postpone more steps, and this loop reaches those too.
   for (const step of postponed) {
     await pace();
     await step();

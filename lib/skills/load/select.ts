@@ -60,7 +60,10 @@ function byClaim(
   ).map(({ skill }) => skill);
 }
 
-/** A reload parses a skill again when any file in its folder changes, so this cannot go stale. */
+/**
+ * A reload parses a skill again when any file in its folder changes, so this
+ * cannot go stale.
+ */
 const digests = new WeakMap<ParsedSkill, string>();
 
 async function foldCopies(

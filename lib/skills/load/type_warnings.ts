@@ -12,7 +12,10 @@ import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { lineOf, type Position } from "../format/line_of.ts";
 import type { Contract, Skill } from "../skill.ts";
 
-/** Keeps suggestions for a library full of unknown names from being quadratic. */
+/**
+ * Without these bounds, suggesting names in a library full of unknown types
+ * would take quadratic time.
+ */
 const MAX_SUGGESTIONS = 200;
 const MAX_CANDIDATES = 500;
 
@@ -21,7 +24,7 @@ const positionsIn = memoize((_: Contract) => new Map<string, Position>());
 
 const STANDARD = new Set(STANDARD_NAMES);
 
-/** The usual case, in which there is nothing to warn of. */
+/** Most skills use only standard types, and then there is nothing to warn of. */
 function usesOnlyStandardTypes(
   { types, input, output, context }: Contract,
 ): boolean {

@@ -6,7 +6,10 @@ import type { Entry, Place } from "./entries.ts";
 
 const ARCHIVE = /\.(skill|zip|tgz|tar\.gz)$/i;
 
-/** Warns of files, in a folder that belongs to no skill, that were meant to be skills. */
+/**
+ * Warns of files, in a folder that belongs to no skill, that were meant to be
+ * skills.
+ */
 export function warnOfStrays(
   folder: Place,
   entries: readonly Entry[],

@@ -6,7 +6,10 @@ import type { Library } from "../skill.ts";
 import type { Reloader } from "./reload.ts";
 import type { Tree } from "./scan.ts";
 
-/** One save makes several events, so a reload waits for a pause, but only for so long. */
+/**
+ * One save makes several events, so a reload waits for a pause, but only for so
+ * long.
+ */
 const QUIET_MS = 120;
 const MAX_WAIT_MS = 600;
 /** How often to look for a folder that has gone, or has been replaced. */
@@ -98,7 +101,10 @@ export function watchLibrary(
     }
   }
 
-  /** No system reports that a link to a watched folder was switched, and not all report a rename. */
+  /**
+   * No system reports that a link to a watched folder was switched, and not all
+   * report a rename.
+   */
   function poll(): void {
     for (const [real, { isStale }] of watches.entries().take(MAX_POLLED)) {
       if (!isStale()) continue;
@@ -147,7 +153,10 @@ export function watchLibrary(
   };
 }
 
-/** Watches the path as it was found, which is the one that a scoped --allow-read names. */
+/**
+ * Watches the path as it was found, which is the one that a scoped --allow-read
+ * names.
+ */
 function openWatch({ path, real }: Tree): Watch {
   if (!mayRead(path)) {
     throw new Error(
