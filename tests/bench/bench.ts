@@ -108,6 +108,21 @@ for (
 }
 
 {
+  const once = (way: string) => async () =>
+    Number(
+      (await deno("run", "-A", "tests/bench/load_once.ts", way, large.path))
+        .output,
+    );
+  const t = await race(7, {
+    plain: once("plain"),
+    load: once("load"),
+    stall: once("reload"),
+  });
+  report("Load, 10,000 skills", t.load, "plain read and parse", t.plain, 1.2);
+  report("Longest stall in a reload", t.stall, "50 ms", 50, 1);
+}
+
+{
   await using bare = drive(BARE);
   await using server = drive(ours(large.path));
   await Promise.all([bare.open(), server.open()]);

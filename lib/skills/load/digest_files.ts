@@ -2,7 +2,7 @@ import type { Pace } from "../../util/pace.ts";
 import { childPath } from "../../util/paths.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { compareText } from "../../util/text.ts";
-import { isSkipped } from "../file_names.ts";
+import { isPackagesName, isSkipped } from "../file_names.ts";
 
 /** A file or a link, with its path from the folder that was walked. */
 export interface FolderItem {
@@ -12,7 +12,7 @@ export interface FolderItem {
 }
 
 /**
- * Everything in a folder but `.git` and `node_modules`, in a fixed order. Links
+ * Everything in a folder but `.git` and installed packages, in a fixed order. Links
  * are not followed.
  */
 export function* walkFolder(
@@ -23,7 +23,7 @@ export function* walkFolder(
     compareText(a.name, b.name)
   );
   for (const { name, isDirectory, isFile, isSymlink: linked } of entries) {
-    if (isSkipped(name)) continue;
+    if (isSkipped(name) || isPackagesName(name)) continue;
     const [path, key] = [childPath(folder, name), prefix + name];
     if (isDirectory) yield* walkFolder(path, `${key}/`);
     else if (isFile || linked) yield { path, key, linked };
