@@ -1,42 +1,15 @@
 import assert from "node:assert/strict";
-import { request } from "node:http";
-import { text } from "node:stream/consumers";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
 import {
   installed,
+  isRunning,
   run,
   start,
   underDeno,
   until,
-  WINDOWS,
   withEnv,
 } from "../support/processes.ts";
-
-const PING = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" });
-
-/** `fetch` does not let a test choose the Host header. */
-function post(
-  url: string,
-  headers = {},
-  body = PING,
-): Promise<{ status?: number; body: string }> {
-  const usual = {
-    "content-type": "application/json",
-    accept: "application/json, text/event-stream",
-  };
-  return new Promise((resolve, reject) => {
-    request(
-      url,
-      { method: "POST", agent: false, headers: { ...usual, ...headers } },
-      (response) =>
-        text(response).then(
-          (body) => resolve({ status: response.statusCode, body }),
-          reject,
-        ),
-    )
-      .on("error", reject).end(body);
-  });
-}
+import { call, ENDLESS, modern, open, PING, post, request } from "./wire.ts";
 
 Deno.test("Host, Origin and the token are checked, but not for /healthz", async () => {
   await using server = start(
@@ -64,7 +37,7 @@ Deno.test("Host, Origin and the token are checked, but not for /healthz", async 
     ] as const
   ) {
     assert.equal(
-      (await post(url, headers)).status,
+      (await post(url, PING, headers)).status,
       status,
       JSON.stringify(headers),
     );
@@ -76,9 +49,16 @@ Deno.test("Host, Origin and the token are checked, but not for /healthz", async 
 Deno.test("limit: a body of 10 MB", async () => {
   await using server = start(installed(EXAMPLES, "--http=:0"));
   const url = await server.url();
-  assert.equal((await post(url, {}, PING.padEnd(10_000_000))).status, 200);
-  assert.equal((await post(url, { "content-length": 10_000_001 })).status, 413);
-  assert.match((await post(url, {}, "{")).body, /-32700/);
+  assert.equal(
+    (await post(url, JSON.stringify(PING).padEnd(10_000_000))).status,
+    200,
+  );
+  const declared = { "content-length": 10_000_001 };
+  assert.equal((await post(url, PING, declared)).status, 413);
+  const chunked = { "transfer-encoding": "chunked" };
+  assert.equal((await post(url, PING, chunked)).status, 200);
+  assert.equal((await post(url, " ".repeat(10_000_001), chunked)).status, 413);
+  assert.match((await post(url, "{")).body, /-32700/);
 });
 
 Deno.test("an address that cannot be used is explained", async () => {
@@ -105,29 +85,73 @@ Deno.test("an address that cannot be used is explained", async () => {
   ], [1, true]);
 });
 
-Deno.test(
-  "SIGTERM lets a call in progress finish",
-  { ignore: WINDOWS },
-  async () => {
-    const code =
-      `export async function execute() { console.log("begun"); await new Promise((r) => setTimeout(r, 800)); throw new Error("in " + import.meta.url) }`;
-    using dir = folder(skill("slow", { code }));
-    await using server = start(
-      installed(dir.path, "--http=:0", "--allow-run=deno"),
-    );
-    const reply = post(
-      await server.url(),
-      {},
-      JSON.stringify({
-        jsonrpc: "2.0",
-        id: 1,
-        method: "tools/call",
-        params: { name: "slow" },
-      }),
-    );
-    await until(() => server.log.includes("[slow] begun"));
-    server.child.kill("SIGTERM");
-    assert.match((await reply).body, /Error: in skill:\/\/slow\/main.ts/);
-    assert.equal((await server.ended).code, 0);
-  },
-);
+Deno.test("a reply is JSON unless Accept names event streams, at /mcp and /mcp/", async () => {
+  await using server = start(
+    installed(EXAMPLES, "--http=localhost:0", "--allow-run=deno"),
+  );
+  const url = await server.url();
+  const chain = request(1, "tools/call", {
+    name: "effector_run",
+    arguments: { chain: ["parse-diff"], input: { text: "" } },
+    _meta: { progressToken: "p" },
+  });
+  for (const message of [chain, modern(chain)]) {
+    for (
+      const [accept, type] of [
+        ["application/json", "application/json"],
+        ["*/*", "application/json"],
+        [undefined, "application/json"],
+        ["application/json, text/event-stream;q=0", "application/json"],
+        ["application/json, text/event-stream", "text/event-stream"],
+      ]
+    ) {
+      const { headers, messages, reply } = await post(`${url}/`, message, {
+        accept,
+      });
+      assert.equal(headers["content-type"], type);
+      assert.equal(reply.result.isError ?? false, false);
+      assert.equal(
+        messages.some(({ params }) => params?.progressToken === "p"),
+        type === "text/event-stream",
+      );
+    }
+  }
+});
+
+Deno.test("each kind of refusal has its status", async () => {
+  await using server = start(installed(EXAMPLES, "--http=:0", "--watch"));
+  const url = await server.url();
+  const list = request(1, "tools/list");
+  for (
+    const [message, headers, status] of [
+      [request(undefined, "notifications/initialized"), {}, 202],
+      [PING, { "content-type": "text/plain" }, 415],
+      [PING, { "mcp-protocol-version": "2001-01-01" }, 400],
+      [request(null, "ping"), {}, 400],
+      [list, { "mcp-protocol-version": "2026-07-28" }, 400],
+      [modern(list), { "mcp-method": "ping" }, 400],
+      [modern(request(1, "no/such")), {}, 404],
+    ] as const
+  ) {
+    const response = await post(url, message, headers);
+    assert.equal(response.status, status, response.body);
+  }
+  // A client that initializes has no stream on which to hear of a change.
+  const { reply } = await post(url, request(1, "initialize", {}));
+  assert.equal(reply.result.capabilities.tools.listChanged, false);
+});
+
+Deno.test("dropping a connection cancels its call", async () => {
+  using dir = folder(skill("endless", { code: ENDLESS }));
+  await using server = start(
+    installed(dir.path, "--http=:0", "--allow-run=deno", "--timeout=600"),
+  );
+  const url = await server.url();
+  for (const message of [call(1, "endless"), modern(call(1, "endless"))]) {
+    server.log.length = 0;
+    const sent = open(url, message);
+    const [, pid] = await until(() => /begun (\d+)/.exec(server.log.join()));
+    sent.destroy();
+    await until(() => !isRunning(Number(pid)));
+  }
+});

@@ -2,7 +2,23 @@ import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import type { Wire } from "../support/clients.ts";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
-import { installed, run, spawn } from "../support/processes.ts";
+import {
+  installed,
+  isRunning,
+  run,
+  spawn,
+  start,
+  until,
+} from "../support/processes.ts";
+import {
+  call,
+  cancel,
+  ENDLESS,
+  LISTEN,
+  MODERN,
+  modern,
+  request,
+} from "./wire.ts";
 
 async function exchange(lines: unknown[], ...args: string[]) {
   const input = lines.map((line) =>
@@ -18,16 +34,6 @@ async function exchange(lines: unknown[], ...args: string[]) {
     JSON.parse(line)
   );
 }
-const request = (id: unknown, method: unknown, params?: unknown) => ({
-  jsonrpc: "2.0",
-  id,
-  method,
-  params,
-});
-const MODERN = {
-  "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-  "io.modelcontextprotocol/clientCapabilities": {},
-};
 
 Deno.test("bad lines are answered, serving goes on, and the end of input loses nothing", async () => {
   const replies = await exchange([
@@ -78,6 +84,8 @@ for (const era of ["2025", "2026"]) {
     const word = fc.constantFrom(
       "code-review",
       "deploy",
+      "echo",
+      "parse-diff",
       "CodeDiff",
       "__proto__",
       "*",
@@ -95,6 +103,10 @@ for (const era of ["2025", "2026"]) {
       { arbitrary: word, weight: 3 },
       fc.jsonValue({ maxDepth: 2 }),
       fc.array(word, { maxLength: 2 }),
+      // Some arguments are parsed a second time, as JSON text.
+      fc.constantFrom(1, 70, 20_000).map((depth) =>
+        `{"a":${"[".repeat(depth)}${"]".repeat(depth)}}`
+      ),
     );
     const keys = [
       "skill",
@@ -162,19 +174,41 @@ for (const era of ["2025", "2026"]) {
       { seed: 7, numRuns: 1500 },
     );
 
+    const runs = await fc.sample(
+      fc.record({ skill: fc.constantFrom("echo", "parse-diff"), input: value }),
+      { seed: 7, numRuns: 100 },
+    );
+    bodies.push(...runs.map((input) => ({
+      method: "tools/call",
+      params: {
+        name: "effector_run",
+        arguments: input,
+        ...era === "2026" && { _meta: MODERN },
+      },
+    })));
+
+    using dir = folder(
+      skill("echo", {
+        code: "export const execute = (echoed) => ({ echoed });",
+      }),
+    );
     const opening = request(
       0,
       era === "2026" ? "server/discover" : "initialize",
       era === "2026" ? { _meta: MODERN } : {},
     );
-    const replies = await exchange([
-      opening,
-      request(-1, "tools/list", opening.params),
-      ...bodies.map((body, i) => ({ jsonrpc: "2.0", id: i + 1, ...body })),
-    ]);
+    const replies = await exchange(
+      [
+        opening,
+        request(-1, "tools/list", opening.params),
+        ...bodies.map((body, i) => ({ jsonrpc: "2.0", id: i + 1, ...body })),
+      ],
+      dir.path,
+      "--allow-run=deno",
+    );
     assert.deepEqual(
       replies.map(({ id }) => id).sort((a, b) => a - b),
-      Array.from({ length: 1502 }, (_, i) => i - 1),
+      Array.from({ length: 1602 }, (_, i) => i - 1),
     );
     for (const { jsonrpc, result, error } of replies) {
       assert.equal(jsonrpc, "2.0");
@@ -185,8 +219,87 @@ for (const era of ["2025", "2026"]) {
       );
     }
     assert.ok(replies.filter(({ result }) => result).length > 200);
+    const echoes = replies.filter(({ result }) =>
+      result?.structuredContent?.echoed
+    );
+    assert.ok(echoes.length > 20, `code ran ${echoes.length} times`);
   });
 }
+
+Deno.test("limit: the replies to a batch, 10 MB together", async () => {
+  using dir = folder(skill("a"), { "a/big.txt": "x".repeat(4_000_000) });
+  const [replies] = await exchange([
+    [1, 2, 3].map((id) =>
+      request(id, "resources/read", { uri: "skill://a/big.txt" })
+    ),
+  ], dir.path);
+  assert.deepEqual(
+    replies.map(({ error }: Wire) => error?.message.slice(0, 35)),
+    [undefined, undefined, "The reply passes the limit of 10 MB"],
+  );
+});
+
+for (const worded of [(message: Wire) => message, modern]) {
+  Deno.test(`${worded === modern ? 2026 : 2025}: cancelling the id 0 ends its call, which gets no reply`, async () => {
+    using dir = folder(skill("endless", { code: ENDLESS }));
+    await using server = start(
+      installed(dir.path, "--allow-run=deno", "--timeout=600"),
+    );
+    await server.write(`${JSON.stringify(worded(call(0, "endless")))}\n`);
+    const [, pid] = await until(() => /begun (\d+)/.exec(server.log.join()));
+    await server.write(`${JSON.stringify(worded(cancel(0)))}\n`);
+    await until(() => !isRunning(Number(pid)));
+    await server.endInput();
+    assert.equal((await server.ended).code, 0);
+    assert.deepEqual(server.messages(), []);
+  });
+}
+
+Deno.test("a batch is answered without its cancelled request", async () => {
+  using dir = folder(skill("endless", { code: ENDLESS }));
+  const replies = await exchange(
+    [[call(0, "endless"), request(1, "ping")], cancel(0)],
+    dir.path,
+    "--allow-run=deno",
+  );
+  assert.deepEqual(replies, [[{ jsonrpc: "2.0", id: 1, result: {} }]]);
+});
+
+Deno.test("a client that probes for 2026-07-28 and then initializes gets the older answers", async () => {
+  const replies = await exchange([
+    modern(request(1, "server/discover")),
+    request(2, "initialize", { protocolVersion: "2025-11-25" }),
+    request(3, "resources/read", { uri: "skill://absent/SKILL.md" }),
+  ]);
+  assert.equal(replies.find(({ id }) => id === 3).error.code, -32002);
+});
+
+Deno.test("the end of input does not wait for a subscription, but ends it", async () => {
+  await using server = start(installed(EXAMPLES, "--watch"));
+  await server.write(`${JSON.stringify(LISTEN)}\n`);
+  await until(() => server.messages().length > 0);
+  await server.endInput();
+  await until(() => !isRunning(server.child.pid));
+  const [first, last] = server.messages();
+  assert.equal(first.method, "notifications/subscriptions/acknowledged");
+  assert.deepEqual([last.id, last.result.resultType], ["listen", "complete"]);
+});
+
+Deno.test("limit: no line is read while 512 requests are open", async () => {
+  // Digests are computed off the main thread, so these requests stay open a while.
+  const slow = Array.from(
+    { length: 600 },
+    (_, id) =>
+      modern(request(id, "skills/get", { uri: "skill://wide/SKILL.md" })),
+  );
+  using dir = folder(
+    skill("wide"),
+    ...Array.from({ length: 10 }, (_, i) => ({ [`wide/${i}.md`]: `${i}` })),
+  );
+  const replies = await exchange([...slow, "not json"], dir.path);
+  const answeredBefore = replies.findIndex(({ id }) => id === null);
+  assert.ok(answeredBefore > 600 - 512, `${answeredBefore} were answered`);
+});
 
 Deno.test("a client that stops reading is no longer read from, and closing the pipe ends the server quietly", async () => {
   using dir = folder(skill("a", { body: "x".repeat(200_000) }));
@@ -194,17 +307,18 @@ Deno.test("a client that stops reading is no longer read from, and closing the p
   const stdin = child.stdin.getWriter();
   const reader = child.stdout.getReader();
   const line = new TextEncoder().encode(
-    `${
-      JSON.stringify(request(1, "tools/call", { name: "a" })).padEnd(10_000)
-    }\n`,
+    `${JSON.stringify(call(1, "a")).padEnd(10_000)}\n`,
   );
   let sent = 0;
   const sending = (async () => {
     for (; sent < 2000; sent++) await stdin.write(line);
   })().catch(() => {});
-  await reader.read();
-  await new Promise((resolve) => setTimeout(resolve, 1500));
-  assert.ok(sent < 200, `${sent} requests were taken in`);
+  // Reading a little at a time, the client sees how far ahead the server may get.
+  for (let received = 0; received < 100 * 200_000;) {
+    received += (await reader.read()).value!.length;
+    const ahead = sent - Math.floor(received / 200_000);
+    assert.ok(ahead < 60, `${ahead} requests were taken in unanswered`);
+  }
   await reader.cancel();
   const [{ code }, stderr] = await Promise.all([
     child.status,

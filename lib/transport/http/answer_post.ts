@@ -49,7 +49,8 @@ export async function answerPost(
   const only = payload.isBatch ? undefined : payload.items[0];
   exchange.id = only?.id ?? null;
 
-  if (only && "error" in only) {
+  if (payload.items.length === 0) exchange.send(202, "");
+  else if (only && "error" in only) {
     exchange.send(400, JSON.stringify(only), JSON_TYPE);
   } else if (
     only &&

@@ -31,22 +31,22 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
   const byCaller = new Map<string, number>();
   const waiters = new Set<{ caller: string; enter(): void }>();
   let total = 0;
-  let waking = false;
+  let turnIsTaken = false;
 
   const hasRoom = (caller: string): boolean =>
     total < limits.totalBytes &&
     (byCaller.get(caller) ?? 0) < limits.callerBytes;
 
-  /** One waiter goes on in each turn, so that its reply is counted before the next. */
-  function wakeNext(): void {
-    if (waking || waiters.size === 0) return;
-    waking = true;
+  /**
+   * One request is let in for each turn of the event loop, so that its reply is
+   * counted before the next one is judged.
+   */
+  function awaitTurn(): void {
+    if (turnIsTaken) return;
+    turnIsTaken = true;
     setImmediate(() => {
-      waking = false;
-      const next = waiters.values().find(({ caller }) => hasRoom(caller));
-      if (!next) return;
-      next.enter();
-      wakeNext();
+      turnIsTaken = false;
+      waiters.values().find(({ caller }) => hasRoom(caller))?.enter();
     });
   }
 
@@ -69,7 +69,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
       const held = (byCaller.get(caller) ?? 0) + change;
       if (held > 0) byCaller.set(caller, held);
       else byCaller.delete(caller);
-      if (change < 0) wakeNext();
+      if (change < 0 && waiters.size > 0) awaitTurn();
       // A reply's size is known only once it is made, so many calls that were
       // admitted together can still pass the budget when they end.
       while (total > limits.ceilingBytes) {
@@ -80,6 +80,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
       add(-holder.bytes);
       holders.delete(holder);
     }
+    awaitTurn();
     holders.add(holder);
     add(bytes);
     return { add, release };
@@ -87,7 +88,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
 
   return {
     admit(caller, bytes, evict) {
-      if (!waking && hasRoom(caller)) {
+      if (!turnIsTaken && hasRoom(caller)) {
         return Promise.resolve(createShare(caller, bytes, evict));
       }
       return new Promise((resolve) => {
