@@ -1,7 +1,12 @@
 import { OPTIONS, type ServingOptions } from "../config/options.ts";
 import { resolveSettings } from "../config/settings.ts";
 import { createCore, type RequestContext } from "../protocol/core.ts";
-import { errorResponse, readMessage } from "../protocol/json_rpc.ts";
+import {
+  type ErrorResponse,
+  errorResponse,
+  type Message,
+  readPayload,
+} from "../protocol/json_rpc.ts";
 import { allTools } from "../protocol/list_tools.ts";
 import { callMethod } from "../protocol/methods.ts";
 import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
@@ -48,6 +53,10 @@ export interface GuardedServer {
   handle(request: RpcRequest & { id: string | number }): Promise<RpcResponse>;
   /** A notification gets null. */
   handle(request: RpcRequest): Promise<RpcResponse | null>;
+  /** A batch gets a list of responses, or one error if it is empty or too long. */
+  handle(
+    batch: readonly RpcRequest[],
+  ): Promise<RpcResponse[] | RpcResponse | null>;
   /** Everything that `tools/list` would list, on one page. */
   getTools(): ToolDefinition[];
   /** A copy of the loaded skills. Changing it does not change the server. */
@@ -110,11 +119,10 @@ export async function createGuardedServer(
   let serving: Serving | undefined;
 
   function respond(
-    request: RpcRequest,
+    message: Message | ErrorResponse,
     context: RequestContext = {},
   ): Answer<object | null> {
-    const message = readMessage(request);
-    if (!message || "error" in message) return message ?? null;
+    if ("error" in message) return message;
     const { id, method, params = {} } = message;
     if (id === undefined) return null;
     return catchAnswer<object>(
@@ -132,19 +140,24 @@ export async function createGuardedServer(
 
   return {
     handleRequest(request: RpcRequest) {
-      // Search cannot build its indexes in slices here, nor ask an endpoint.
-      if (asObject(asObject(request).params).name === COMPOSE.name) {
-        typeGraphs.atOnce(core.library.tools);
-      }
-      const response = respond(request, { rank: rankByWordsAtOnce });
-      return asSent(
-        isJob(response)
-          ? { jsonrpc: "2.0", id: request.id, result: CANNOT_WAIT }
-          : response,
-      );
+      const { isBatch, items } = readPayload(request);
+      const responses = items.map((item) => {
+        // Search cannot build its indexes in slices here, nor ask an endpoint.
+        if (asObject(asObject(item).params).name === COMPOSE.name) {
+          typeGraphs.atOnce(core.library.tools);
+        }
+        const response = respond(item, { rank: rankByWordsAtOnce });
+        return isJob(response)
+          ? { jsonrpc: "2.0", id: item.id, result: CANNOT_WAIT }
+          : response;
+      });
+      return asSent(asReply(isBatch, responses));
     },
-    handle: async (request: RpcRequest) =>
-      asSent(await resultOf(respond(request))),
+    async handle(request: RpcRequest | readonly RpcRequest[]) {
+      const { isBatch, items } = readPayload(request);
+      const responses = items.map((item) => resultOf(respond(item)));
+      return asSent<never>(asReply(isBatch, await Promise.all(responses)));
+    },
     getTools: () =>
       asSent(allTools({ ...core.services, access: core.accessFor() })),
     get toolMap() {
@@ -210,6 +223,15 @@ function servingOptionsIn(options: ServingOptions): ServingOptions {
     OPTIONS.filter(({ name, group }) => group !== "policy" && name in options)
       .map(({ name }) => [name, options[name as keyof ServingOptions]]),
   );
+}
+
+/** A batch is answered with a list. Notifications alone get no answer. */
+function asReply(
+  isBatch: boolean,
+  responses: (object | null)[],
+): object | null {
+  const sent = responses.filter((response) => response !== null);
+  return isBatch && sent.length > 0 ? sent : sent[0] ?? null;
 }
 
 /** A value as a client would get it, sharing nothing with the server. */

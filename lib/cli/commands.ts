@@ -88,5 +88,12 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       },
       load: () => import("./init.ts"),
     },
+    token: {
+      usage: "token [NAME]",
+      summary: "Make a token, and the table that lets its caller in",
+      flags: JSON_FLAG,
+      needsNoFolder: true,
+      load: () => import("./token.ts"),
+    },
   }),
 );

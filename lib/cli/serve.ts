@@ -1,5 +1,6 @@
 import { flushLog, log } from "../util/log.ts";
 import { count, messageOf } from "../util/text.ts";
+import { listsFor } from "../protocol/changed_lists.ts";
 import { serve } from "../transport/serve.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
@@ -17,10 +18,12 @@ export async function run(args: Arguments): Promise<number> {
     startUpSummary(core, serving.url).forEach(log);
 
     let shown = core.library.diagnostics;
-    core.onReload((changed) => {
+    core.onReload((changes) => {
       const { skills, diagnostics } = core.library;
       const known = new Set(shown.map(oneLine));
-      if (changed.length > 0) log(`Reloaded: ${count(skills.length, "skill")}`);
+      if (listsFor(changes).length > 0) {
+        log(`Reloaded: ${count(skills.length, "skill")}`);
+      }
       diagnosticLines(
         diagnostics.filter((diagnostic) => !known.has(oneLine(diagnostic))),
       ).forEach(log);

@@ -1,6 +1,6 @@
 import { isString } from "../util/json.ts";
 import type { TomlTable } from "./toml_table.ts";
-import { list, text, type ValueKind } from "./values.ts";
+import { list, text, type ValueKind, wholeNumber } from "./values.ts";
 
 /** Who may call over HTTP. Each list holds globs on skills' names. */
 export interface Team {
@@ -9,16 +9,24 @@ export interface Team {
     /** In lower-case hexadecimal. */
     readonly tokenSha256: string;
     readonly skills: readonly string[];
+    /** Requests a minute. */
+    readonly rateLimit: number;
   }[];
   readonly oidc?: {
     readonly issuer: string;
     readonly audience: string;
     readonly groupsClaim: string;
+    /** Requests a minute, for each subject. */
+    readonly rateLimit: number;
   };
   readonly groups: ReadonlyMap<string, readonly string[]>;
 }
 
 export const TEAM_KEYS: readonly string[] = ["callers", "oidc", "groups"];
+
+/** Starts the name of each caller who signed in through the issuer. */
+export const OIDC_PREFIX = "oidc:";
+const DEFAULT_RATE_LIMIT = 60_000;
 
 const DIGEST: ValueKind<string> = {
   ...text("HEX"),
@@ -39,12 +47,20 @@ export function readTeam(root: TomlTable): Team | undefined {
   if (!TEAM_KEYS.some((key) => key in root.values)) return undefined;
   const skillsOf = (table: TomlTable): readonly string[] =>
     table.optional("skills", list("GLOBS")) ?? [];
+  const rateLimitOf = (table: TomlTable): number =>
+    table.optional("rate-limit", wholeNumber("N", 1)) ?? DEFAULT_RATE_LIMIT;
   const owners = new Map<string, string>();
   const oidc = root.table("oidc");
-  oidc?.allowOnly(["issuer", "audience", "groups-claim"]);
+  oidc?.allowOnly(["issuer", "audience", "groups-claim", "rate-limit"]);
   return {
     callers: root.tables("callers").map(([name, table]) => {
-      table.allowOnly(["token-sha256", "skills"]);
+      table.allowOnly(["token-sha256", "skills", "rate-limit"]);
+      // Callers of one name would share processes and workspaces.
+      if (name === "operator" || name.startsWith(OIDC_PREFIX)) {
+        table.fail(
+          `A caller cannot be named operator, or start with ${OIDC_PREFIX}`,
+        );
+      }
       // The value is not shown, since it may be the token itself.
       const digest = table.values["token-sha256"];
       const tokenSha256 = DIGEST.accepts(digest)
@@ -57,12 +73,18 @@ export function readTeam(root: TomlTable): Team | undefined {
       if (owner !== name) {
         table.fail(`The caller ${owner} has the same token.`, "token-sha256");
       }
-      return { name, tokenSha256, skills: skillsOf(table) };
+      return {
+        name,
+        tokenSha256,
+        skills: skillsOf(table),
+        rateLimit: rateLimitOf(table),
+      };
     }),
     oidc: oidc && {
       issuer: oidc.required("issuer", WEB_URL),
       audience: oidc.required("audience", text("URL")),
       groupsClaim: oidc.optional("groups-claim", text("NAME")) ?? "groups",
+      rateLimit: rateLimitOf(oidc),
     },
     groups: new Map(
       root.tables("groups").map(([name, table]) => {

@@ -10,6 +10,11 @@ const WARM_UP_AFTER_MS = 10;
 let methods: Promise<typeof import("./methods.ts")> | undefined;
 const warmed = new WeakSet<Core>();
 
+/** A transport awaits this so that requests do not pile up behind the import. */
+export function loadMethods(): Promise<typeof import("./methods.ts")> {
+  return methods ??= import("./methods.ts");
+}
+
 /**
  * Answers one MCP request, whatever carried it. The libraries that calls need
  * are imported after the first `tools/list`, while the client reads the reply.
@@ -30,6 +35,6 @@ export async function answer(
   }
   const opening = OPENING_METHODS.get(name);
   if (opening) return resultOf(dispatch(core, name, opening, params, request));
-  const { callMethod } = await (methods ??= import("./methods.ts"));
+  const { callMethod } = await loadMethods();
   return resultOf(callMethod(core, name, params, request));
 }

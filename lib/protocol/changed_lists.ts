@@ -1,8 +1,14 @@
-import { haveSameFiles } from "../skills/load/reload.ts";
-import type { Library, Skill } from "../skills/skill.ts";
+import { type Caller, OPERATOR } from "../access/caller.ts";
+import { differingFiles } from "../skills/load/reload.ts";
+import { homeOf, type Library, type Skill } from "../skills/skill.ts";
 import { createPace } from "../util/pace.ts";
+import { lineage } from "../util/paths.ts";
 
-export type ListName = "tools" | "prompts" | "resources";
+const LISTS = ["tools", "prompts", "resources"] as const;
+export type ListName = typeof LISTS[number];
+
+/** For each list, the names of the skills whose entries in it have changed. */
+export type Changes = Record<ListName, ReadonlySet<string>>;
 
 /** For each list, all that a skill's entries in it depend on, or `false` if it has none. */
 const LISTED: Record<ListName, (skill: Skill) => unknown[] | false> = {
@@ -32,28 +38,66 @@ function shownOf({ name, title, description, metadata }: Skill): unknown[] {
   ];
 }
 
-/** The lists that a reload has changed, of which clients must therefore hear. */
+/** What a reload has changed, of which clients must therefore hear. */
 export async function changedLists(
   before: Library,
   after: Library,
-): Promise<ListName[]> {
+): Promise<Changes> {
   const pace = createPace();
-  async function differs(list: ListName): Promise<boolean> {
-    if (list === "resources" && !haveSameFiles(before, after)) return true;
-    const [old, now] = [before, after].map(({ skills }) =>
-      skills.values().map(LISTED[list]).filter(Boolean)
-    );
-    for (const entry of now) {
-      await pace();
-      if (!isSame(entry, old.next().value)) return true;
+  const changes = {
+    tools: new Set<string>(),
+    prompts: new Set<string>(),
+    resources: new Set<string>(),
+  };
+  function compare(name: string, old?: Skill, now?: Skill): void {
+    for (const list of LISTS) {
+      const [a, b] = [old, now].map((skill) => !!skill && LISTED[list](skill));
+      if (!isSame(a, b)) changes[list].add(name);
     }
-    return !old.next().done;
   }
-  const changed: ListName[] = [];
-  for (const list of ["tools", "prompts", "resources"] as const) {
-    if (await differs(list)) changed.push(list);
+  const gone = new Map(before.skills.map((skill) => [skill.name, skill]));
+  const byFolder = new Map<string, Skill>();
+  for (const skill of after.skills) {
+    await pace();
+    compare(skill.name, gone.get(skill.name), skill);
+    gone.delete(skill.name);
+    byFolder.set(homeOf(skill.location), skill);
   }
-  return changed;
+  for (const skill of gone.values()) {
+    await pace();
+    compare(skill.name, skill);
+    byFolder.getOrInsert(homeOf(skill.location), skill);
+  }
+  for (const path of await differingFiles(before, after, pace)) {
+    await pace();
+    const owner = lineage(path).map((at) => byFolder.get(at)).find(Boolean);
+    if (owner?.forModel) changes.resources.add(owner.name);
+  }
+  return changes;
+}
+
+/** The lists that have changed in a way that this caller can see. */
+export function listsFor(changes: Changes, caller = OPERATOR): ListName[] {
+  return LISTS.filter((list) =>
+    changes[list].values().some((name) => sees(caller, name))
+  );
+}
+
+/** The lists that change when a caller is given other skills. */
+export function listsBetween(
+  { skills }: Library,
+  before: Caller,
+  after: Caller,
+): ListName[] {
+  if (before.skills?.key === after.skills?.key) return [];
+  const moved = skills.filter(({ name }) =>
+    sees(before, name) !== sees(after, name)
+  );
+  return LISTS.filter((list) => moved.some(LISTED[list]));
+}
+
+function sees({ skills }: Caller, name: string): boolean {
+  return skills?.has(name) ?? true;
 }
 
 /** An unchanged skill keeps its very objects, so few are ever written out. */

@@ -22,7 +22,7 @@ import { createReloader } from "../skills/load/reload.ts";
 import { watchLibrary } from "../skills/load/watch.ts";
 import type { Library } from "../skills/skill.ts";
 import { log } from "../util/log.ts";
-import { changedLists, type ListName } from "./changed_lists.ts";
+import { changedLists, type Changes } from "./changed_lists.ts";
 
 /** The state that every transport, and the API, serves from. */
 export interface Core {
@@ -37,7 +37,7 @@ export interface Core {
   /** What an operator's health check should be told. */
   problems(): string[];
   /** With `watch` set, starts watching if need be, and calls back after each reload. */
-  onReload(listener: (changed: readonly ListName[]) => void): void;
+  onReload(listener: (changes: Changes) => void): void;
   /** The server is waiting to exit, so code that has stopped responding is ended. */
   windDown(): void;
   close(): Promise<void>;

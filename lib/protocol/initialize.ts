@@ -9,14 +9,15 @@ import type { Library } from "../skills/skill.ts";
 const REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
 
 export function initialize(
-  { settings, access }: CallContext,
+  { settings, access, remote }: CallContext,
   { protocolVersion = REVISIONS[0] }: JsonObject,
 ): JsonObject {
   return {
     protocolVersion:
       REVISIONS.find((revision) => revision === protocolVersion) ??
         REVISIONS.at(-1),
-    capabilities: capabilitiesOf(settings, settings.watch),
+    // Over HTTP, these revisions have no stream on which to announce a change.
+    capabilities: capabilitiesOf(settings, settings.watch && !remote),
     serverInfo: { ...SERVER_INFO },
     instructions: instructionsOf(settings, access.library),
   };

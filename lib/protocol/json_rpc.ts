@@ -96,7 +96,7 @@ const isId = (id: unknown): id is RequestId =>
  * Sorts any JSON value into a message, the error to answer it with, or nothing
  * to answer. The SDKs would drop a malformed request and leave its sender waiting.
  */
-export function readMessage(
+function readMessage(
   value: unknown,
 ): Message | ErrorResponse | undefined {
   const { jsonrpc = "2.0", id, method, params, result, error } = asObject(

@@ -9,6 +9,7 @@ import { isString } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { log } from "../util/log.ts";
 import { messageOf } from "../util/text.ts";
+import { loadMethods } from "../protocol/answer.ts";
 import type { Core } from "../protocol/core.ts";
 import {
   errorResponse,
@@ -17,8 +18,9 @@ import {
   type Payload,
   type RequestId,
 } from "../protocol/json_rpc.ts";
+import { OPENING_METHODS } from "../protocol/opening_methods.ts";
 import { RPC, RpcError } from "../protocol/rpc_error.ts";
-import type { Channel, Engine, Outgoing, Peer } from "./engine.ts";
+import type { Channel, Connect, Engine, Outgoing, Peer } from "./engine.ts";
 
 export const FIRST_STATELESS_REVISION = "2026-07-28";
 
@@ -81,11 +83,7 @@ export function createConnection(
       start: () => Promise.resolve(),
       close: () => Promise.resolve(channel.onclose?.()),
     };
-    engines.push(
-      sdk === "v1"
-        ? await (await import("./sdk_v1.ts")).connectV1(core, peer, channel)
-        : (await import("./sdk_v2.ts")).connectV2(core, peer, channel),
-    );
+    engines.push(await (await loadEngine(sdk))(core, peer, channel));
     return channels[sdk] = channel;
   }
 
@@ -112,6 +110,7 @@ export function createConnection(
     const ownId = `\0${serial++}`;
     try {
       const channel = channels[sdk] ?? await connect(sdk);
+      if (!OPENING_METHODS.has(message.method)) await loadMethods();
       // A subscription's id is part of its notifications, so it is left alone.
       if (sdk === "v2" && message.method === "subscriptions/listen") {
         channel.onmessage?.(message);
@@ -182,6 +181,15 @@ export function createConnection(
       await Promise.all(engines.map((engine) => engine.close()));
     },
   };
+}
+
+const loaded: { v1?: Promise<Connect>; v2?: Promise<Connect> } = {};
+
+/** Each `import()` takes a turn of the event loop, so its result is kept. */
+export function loadEngine(sdk: "v1" | "v2"): Promise<Connect> {
+  return loaded[sdk] ??= sdk === "v1"
+    ? import("./sdk_v1.ts").then(({ connectV1 }) => connectV1)
+    : import("./sdk_v2.ts").then(({ connectV2 }) => connectV2);
 }
 
 function isOwnId(id: unknown): boolean {

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../util/json.ts";
-import type { RequestContext } from "../protocol/core.ts";
+import type { Core, RequestContext } from "../protocol/core.ts";
 
 /** A reply or a notification, as an SDK sends it. */
 export interface Outgoing {
@@ -31,6 +31,12 @@ export interface Peer {
   /** Whether it can take notifications ahead of a reply. */
   readonly streams: boolean;
 }
+
+export type Connect = (
+  core: Core,
+  peer: Peer,
+  channel: Channel,
+) => Engine | Promise<Engine>;
 
 /** Adds to a peer's context what an SDK knows of one request. */
 export function contextOf(

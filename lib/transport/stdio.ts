@@ -6,6 +6,7 @@
 import { parseJson } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
+import { listsFor } from "../protocol/changed_lists.ts";
 import type { Core } from "../protocol/core.ts";
 import {
   type Payload,
@@ -95,8 +96,8 @@ export function serveStdio(core: Core): Serving {
     return true;
   }
 
-  core.onReload((changed) => {
-    for (const list of changed) {
+  core.onReload((changes) => {
+    for (const list of listsFor(changes)) {
       connection.notify(`notifications/${list}/list_changed`);
     }
   });

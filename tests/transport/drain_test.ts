@@ -50,10 +50,16 @@ Deno.test(
   signals,
   async () => {
     // Each call takes its whole time-out, so together they need far more than the deadline.
-    const names = Array.from({ length: 100 }, (_, i) => `endless-${i}`);
+    const names = Array.from({ length: 20 }, (_, i) => `endless-${i}`);
     using dir = folder(...names.map((name) => skill(name, { code: ENDLESS })));
     await using server = start(
-      installed(dir.path, "--http=:0", "--allow-run=deno", "--timeout=1"),
+      installed(
+        dir.path,
+        "--http=:0",
+        "--allow-run=deno",
+        "--timeout=1",
+        "--max-processes=1",
+      ),
     );
     const url = await server.url();
     const replies = names.map((name, id) =>

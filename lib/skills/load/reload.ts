@@ -39,9 +39,21 @@ interface Remembered extends ParseResult {
 
 const layouts = new WeakMap<Library, string>();
 
-/** Whether two loads by a reloader found files at the same paths. */
-export function haveSameFiles(a: Library, b: Library): boolean {
-  return layouts.get(a) === layouts.get(b);
+/** The paths at which only one of two loads by a reloader found a file. */
+export async function differingFiles(
+  a: Library,
+  b: Library,
+  pace: Pace,
+): Promise<Set<string>> {
+  const differing = new Set<string>();
+  if (layouts.get(a) === layouts.get(b)) return differing;
+  for (const library of [a, b]) {
+    for (const path of layouts.get(library)?.split("\0") ?? []) {
+      await pace();
+      if (library === a || !differing.delete(path)) differing.add(path);
+    }
+  }
+  return differing;
 }
 
 export function createReloader(options: LoadOptions): Reloader {
@@ -117,7 +129,7 @@ export function createReloader(options: LoadOptions): Reloader {
     const found = await scan(roots, {
       pace,
       isScratch,
-      onFile: ({ key }) => files.push(key),
+      onFile: ({ path }) => files.push(path),
     });
     const library = await assemble(found, options, {
       parse,

@@ -5,6 +5,7 @@ import {
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/server";
 import { quote } from "../../util/text.ts";
+import type { ListName } from "../../protocol/changed_lists.ts";
 import type { Core } from "../../protocol/core.ts";
 import {
   type Message,
@@ -28,7 +29,7 @@ const SDK_HEADERS = [
 
 /** An open `subscriptions/listen`. */
 export interface Subscription {
-  notify(list: "tools" | "prompts" | "resources"): void;
+  notify(list: ListName): void;
   /** Sends its final result. */
   end(): Promise<void>;
 }

@@ -2,6 +2,12 @@
 
 import type { HttpLimits } from "./limits.ts";
 
+/**
+ * Only so many requests are let in during one turn of the event loop, so that
+ * their replies are counted before more are judged.
+ */
+const ADMITTED_IN_A_TURN = 6;
+
 /** One request's part of the budget. */
 export interface Share {
   /** Counts more bytes against the budget, or with a negative number fewer. */
@@ -31,22 +37,20 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
   const byCaller = new Map<string, number>();
   const waiters = new Set<{ caller: string; enter(): void }>();
   let total = 0;
-  let turnIsTaken = false;
+  let admitted = 0;
+  let nextTurn: ReturnType<typeof setImmediate> | undefined;
 
   const hasRoom = (caller: string): boolean =>
     total < limits.totalBytes &&
     (byCaller.get(caller) ?? 0) < limits.callerBytes;
 
-  /**
-   * One request is let in for each turn of the event loop, so that its reply is
-   * counted before the next one is judged.
-   */
   function awaitTurn(): void {
-    if (turnIsTaken) return;
-    turnIsTaken = true;
-    setImmediate(() => {
-      turnIsTaken = false;
-      waiters.values().find(({ caller }) => hasRoom(caller))?.enter();
+    nextTurn ??= setImmediate(() => {
+      [nextTurn, admitted] = [undefined, 0];
+      for (const { caller, enter } of waiters) {
+        if (admitted >= ADMITTED_IN_A_TURN) break;
+        if (hasRoom(caller)) enter();
+      }
     });
   }
 
@@ -80,6 +84,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
       add(-holder.bytes);
       holders.delete(holder);
     }
+    admitted++;
     awaitTurn();
     holders.add(holder);
     add(bytes);
@@ -88,7 +93,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
 
   return {
     admit(caller, bytes, evict) {
-      if (!turnIsTaken && hasRoom(caller)) {
+      if (admitted < ADMITTED_IN_A_TURN && hasRoom(caller)) {
         return Promise.resolve(createShare(caller, bytes, evict));
       }
       return new Promise((resolve) => {

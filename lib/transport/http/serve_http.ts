@@ -1,20 +1,25 @@
 import type { AddressInfo } from "node:net";
-import { log } from "../../util/log.ts";
-import { count } from "../../util/text.ts";
-import type { Core } from "../../protocol/core.ts";
 import type { Address } from "../../config/settings.ts";
-import { internalError } from "../connection.ts";
+import type { Core } from "../../protocol/core.ts";
+import { loadMethods } from "../../protocol/answer.ts";
+import { droppedLogLines } from "../../util/log.ts";
+import { count } from "../../util/text.ts";
+import { internalError, loadEngine } from "../connection.ts";
 import type { Serving } from "../serving.ts";
 import { answerPost, type Subscription } from "./answer_post.ts";
 import { createByteBudget } from "./byte_budget.ts";
-import { createExchange, type Exchange } from "./exchange.ts";
+import { drain } from "./drain.ts";
+import { createExchange, type Exchange, JSON_TYPE } from "./exchange.ts";
 import { createGuard } from "./guard.ts";
+import { createIdentify, type Identity } from "./identify.ts";
 import { HTTP_LIMITS, type HttpLimits } from "./limits.ts";
 import { listen } from "./listen.ts";
+import { protectedResourceOf, refuseStranger } from "./protected_resource.ts";
+import { createRateLimiter } from "./rate_limit.ts";
 import { readPost } from "./read_post.ts";
+import { createSubscriptions } from "./subscriptions.ts";
 
-/** How long the refusals at the end of a drain get to leave. */
-const LAST_WORDS_MS = 1000;
+const METADATA_PATH = /^\/\.well-known\/oauth-protected-resource(\/|$)/;
 
 /**
  * Serves Streamable HTTP at /mcp.
@@ -26,12 +31,27 @@ export async function serveHttp(
   address: Address,
   limits: HttpLimits = HTTP_LIMITS,
 ): Promise<Serving> {
+  const identify = await createIdentify(core, address);
+  // Requests are let in by the size of earlier replies, so none may wait for an import.
+  await Promise.all([loadMethods(), loadEngine("v1")]);
   const guard = createGuard(address, core.settings.httpHosts);
   const budget = createByteBudget(limits);
-  /** What a drain waits for. A subscription never ends by itself, so it is kept apart. */
+  const secondsToWait = createRateLimiter();
+  /** What a drain waits for. A subscription never ends by itself, so it leaves this. */
   const inProgress = new Set<Exchange>();
-  const subscriptions = new Map<Exchange, Subscription>();
-  let draining = false;
+
+  const server = await listen(address, limits, (request, response) => {
+    const exchange = createExchange(request, response, limits.stalledMs);
+    if (!server.listening) response.setHeader("connection", "close");
+    inProgress.add(exchange);
+    exchange.onClose(() => inProgress.delete(exchange));
+    route(exchange).catch((error) =>
+      exchange.refuse(500, internalError(error))
+    );
+  });
+  const { port } = server.address() as AddressInfo;
+  const url = `http://${address.host}:${port}/mcp`;
+  const subscriptions = createSubscriptions(core, identify);
 
   async function route(exchange: Exchange): Promise<void> {
     const { request, response } = exchange;
@@ -44,111 +64,80 @@ export async function serveHttp(
     if (path === undefined) {
       return exchange.send(400, "The Host header is malformed.\n");
     }
-    if (path === "/healthz") return exchange.send(200, "ok\n");
-    if (path !== "/mcp" && path !== "/mcp/") {
+    if (path === "/healthz") return reportHealth(core, exchange);
+    const resource = METADATA_PATH.test(path) && protectedResourceOf(core, url);
+    if (!resource && path !== "/mcp" && path !== "/mcp/") {
       return exchange.send(404, "Not found. MCP is at /mcp.\n");
     }
-    if (!guard(exchange)) return;
+    const misdirection = guard(exchange);
+    if (misdirection) return exchange.refuse(403, misdirection);
+    if (resource) {
+      return exchange.send(200, JSON.stringify(resource.metadata), JSON_TYPE);
+    }
+    const identity = await identify(exchange.header("authorization"));
+    if (typeof identity === "string") {
+      return refuseStranger(exchange, identity, protectedResourceOf(core, url));
+    }
     if (request.method !== "POST") {
       return exchange.refuse(405, "Method not allowed.", { allow: "POST" });
     }
-    const payload = await readPost(exchange, budget, "");
-    if (!payload) return;
-    await answerPost(
-      core,
-      exchange,
-      payload,
-      { remote: true },
-      (subscription) => subscribe(exchange, subscription),
-    );
+    await post(exchange, identity);
   }
 
-  function subscribe(exchange: Exchange, subscription: Subscription): boolean {
-    if (draining || subscriptions.size >= limits.subscriptions) {
-      const cause = draining
-        ? "is shutting down"
-        : `is at its limit of ${count(limits.subscriptions, "subscription")}`;
+  async function post(
+    exchange: Exchange,
+    { caller, rateLimit }: Identity,
+  ): Promise<void> {
+    function isWithinRate(requests: number): boolean {
+      if (rateLimit === undefined || requests < 1) return true;
+      const seconds = secondsToWait(caller.name, rateLimit, requests);
+      if (seconds === 0) return true;
+      const limit = `${count(rateLimit, "request")} a minute`;
+      exchange.refuse(429, `The caller is past its limit of ${limit}.`, {
+        "retry-after": String(seconds),
+      });
+      return false;
+    }
+
+    function subscribe(subscription: Subscription): boolean {
+      if (server.listening && subscriptions.open.size < limits.subscriptions) {
+        inProgress.delete(exchange);
+        subscriptions.add(exchange, caller, subscription);
+        return true;
+      }
+      const cause = server.listening
+        ? `is at its limit of ${count(limits.subscriptions, "subscription")}`
+        : "is shutting down";
       exchange.refuse(503, `The server ${cause}.`, { "retry-after": "5" });
       return false;
     }
-    inProgress.delete(exchange);
-    subscriptions.set(exchange, subscription);
-    exchange.onClose(() => subscriptions.delete(exchange));
-    return true;
-  }
 
-  const server = await listen(address, limits, (request, response) => {
-    const exchange = createExchange(request, response, limits.stalledMs);
-    if (draining) response.setHeader("connection", "close");
-    inProgress.add(exchange);
-    exchange.onClose(() => inProgress.delete(exchange));
-    route(exchange).catch((error) =>
-      exchange.refuse(500, internalError(error))
-    );
-  });
-
-  core.onReload((changed) => {
-    for (const subscription of subscriptions.values()) {
-      for (const list of changed) subscription.notify(list);
-    }
-  });
-
-  async function drain(): Promise<boolean> {
-    draining = true;
-    for (const { response } of inProgress) {
-      if (!response.headersSent) response.setHeader("connection", "close");
-    }
-    server.close();
-    await untilEmpty(
-      inProgress,
-      core.settings.timeout * 1000 + limits.drainMarginMs,
-    );
-    const late = [...inProgress];
-    if (late.length > 0) cutOff(late);
-    for (const subscription of subscriptions.values()) void subscription.end();
-    await untilEmpty(inProgress, LAST_WORDS_MS);
-    await untilEmpty(subscriptions, LAST_WORDS_MS);
-    server.closeAllConnections();
-    return late.length === 0;
+    // One request is counted before the body is read, and the rest of a batch after.
+    if (!isWithinRate(1)) return;
+    const payload = await readPost(exchange, budget, caller.name);
+    if (!payload || !isWithinRate(payload.items.length - 1)) return;
+    const traceparent = exchange.header("traceparent");
+    const context = { remote: true, caller, traceparent };
+    await answerPost(core, exchange, payload, context, subscribe);
   }
 
   const stopped = Promise.withResolvers<void>();
+  const deadlineMs = core.settings.timeout * 1000 + limits.drainMarginMs;
   return {
-    url: `http://${address.host}:${(server.address() as AddressInfo).port}/mcp`,
-    finished: stopped.promise.then(drain),
+    url,
+    finished: stopped.promise.then(() =>
+      drain(server, inProgress, subscriptions, deadlineMs)
+    ),
     stop: stopped.resolve,
   };
 }
 
-/** Refuses what a drain could not finish. Ending a response cancels its call. */
-function cutOff(late: readonly Exchange[]): void {
-  const unread = late.filter(({ response }) => response.writableEnded).length;
-  for (const exchange of late) {
-    exchange.refuse(
-      503,
-      "The server is shutting down, and cut this request off. It may have begun.",
-    );
-  }
-  log(
-    `The drain ran out of time: ${
-      count(late.length - unread, "request")
-    } cut off with an error, and ${count(unread, "response")} not read.`,
+/** Anyone may ask, so a problem's details, which can hold paths, stay in the log. */
+function reportHealth(core: Core, exchange: Exchange): void {
+  const problems = core.problems().map((problem) => problem.split(":")[0]);
+  exchange.send(
+    problems.length > 0 ? 503 : 200,
+    `${problems.join("\n") || "ok"}\n`,
+    { "effector-dropped-log-lines": String(droppedLogLines()) },
   );
-}
-
-/** Waits for exchanges that leave their collection as they close, but only so long. */
-async function untilEmpty(
-  exchanges: ReadonlySet<Exchange> | ReadonlyMap<Exchange, unknown>,
-  ms: number,
-): Promise<void> {
-  const done = Promise.withResolvers<void>();
-  const check = (): void => {
-    const [next] = exchanges.keys();
-    if (next) next.onClose(check);
-    else done.resolve();
-  };
-  const timer = setTimeout(done.resolve, ms);
-  check();
-  await done.promise;
-  clearTimeout(timer);
 }

@@ -1,0 +1,200 @@
+// The server runs in this process here, so that its limits can be made small.
+// tests/bench/hostile_clients.ts has the same cases at full size.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { policyFrom } from "../../lib/cli/policy.ts";
+import { resolveSettings } from "../../lib/config/settings.ts";
+import { createCore } from "../../lib/protocol/core.ts";
+import { createByteBudget } from "../../lib/transport/http/byte_budget.ts";
+import { HTTP_LIMITS } from "../../lib/transport/http/limits.ts";
+import { serveHttp } from "../../lib/transport/http/serve_http.ts";
+import { EXAMPLES, folder, skill } from "../support/folders.ts";
+import { installed, start, until } from "../support/processes.ts";
+import {
+  after,
+  call,
+  LISTEN,
+  modern,
+  PING,
+  post,
+  rawPost,
+  rawSocket,
+  request,
+  subscribe,
+} from "./wire.ts";
+
+const READ = request(1, "resources/read", { uri: "skill://a/big.bin" });
+const NEVER = 3_600_000;
+
+async function serving(limits: Partial<typeof HTTP_LIMITS>) {
+  // Each of these bytes takes six in JSON, so the reply outgrows the kernel's buffers.
+  const dir = folder(skill("a"), { "a/big.bin": "\x1b".repeat(3_000_000) });
+  const settings = await resolveSettings([dir.path], {
+    http: ":0",
+    watch: true,
+  });
+  const core = await createCore(settings, { policy: policyFrom({}) });
+  const { url = "", stop, finished } = await serveHttp(
+    core,
+    settings.address!,
+    {
+      ...HTTP_LIMITS,
+      headersMs: NEVER,
+      requestMs: NEVER,
+      idleMs: NEVER,
+      stalledMs: NEVER,
+      ...limits,
+    },
+  );
+  const sockets: ReturnType<typeof rawSocket>[] = [];
+  return {
+    url,
+    core,
+    socket(bytes?: string) {
+      sockets.push(rawSocket(url, bytes));
+      return sockets.at(-1)!;
+    },
+    async [Symbol.asyncDispose]() {
+      sockets.forEach((socket) => socket.destroy());
+      stop();
+      await finished;
+      await core.close();
+      dir[Symbol.dispose]();
+    },
+  };
+}
+
+for (
+  const [kind, limits, bytes] of [
+    ["sends nothing", { headersMs: 100 }, ""],
+    [
+      "stops within its headers",
+      { headersMs: 100 },
+      "POST /mcp HTTP/1.1\r\nHo",
+    ],
+    [
+      "stops within its body",
+      { headersMs: 100, requestMs: 200 },
+      rawPost(PING).slice(0, -5),
+    ],
+    ["is idle after a reply", { idleMs: 100 }, rawPost(PING)],
+    ["sends too many requests ahead", {}, rawPost(PING).repeat(30)],
+  ] as const
+) {
+  Deno.test(`limit: a connection that ${kind} is ended`, async () => {
+    await using server = await serving(limits);
+    const socket = server.socket(bytes).resume();
+    await until(() => socket.closed);
+    assert.equal((await post(server.url)).status, 200);
+  });
+}
+
+Deno.test("a connection can be used again after the time for headers, and for requests sent ahead", async () => {
+  await using server = await serving({ headersMs: 1000 });
+  const socket = server.socket(rawPost(PING));
+  let received = "";
+  socket.on("data", (chunk) => received += chunk).resume();
+  const silent = server.socket().resume();
+  await until(() => silent.closed);
+  socket.write([2, 3, 4].map((id) => rawPost(request(id, "ping"))).join(""));
+  await until(() => received.includes('"id":4'));
+  assert.deepEqual(received.match(/(?<="id":)\d/g), ["1", "2", "3", "4"]);
+});
+
+Deno.test("limit: connections and subscriptions", async () => {
+  await using server = await serving({ connections: 2, subscriptions: 1 });
+  assert.equal((await subscribe(server.url)).status, 200);
+  const second = server.socket(rawPost(LISTEN));
+  assert.match(
+    String((await once(second.resume(), "data"))[0]),
+    /503.*limit of 1 subscription/s,
+  );
+  await assert.rejects(post(server.url));
+});
+
+Deno.test("limit: an unread reply makes the next request wait, and then get 503", async () => {
+  await using server = await serving({ callerBytes: 1_000_000, waitMs: 50 });
+  for (const message of [READ, modern(READ)]) {
+    const stalled = server.socket(rawPost(message));
+    await once(stalled, "readable");
+    const { status, headers } = await post(server.url);
+    assert.deepEqual([status, headers["retry-after"]], [503, "5"]);
+    stalled.destroy();
+    await until(async () => (await post(server.url)).status === 200);
+  }
+});
+
+Deno.test("limit: a client that does not read is ended, and the one that waited is answered", async () => {
+  await using server = await serving({
+    callerBytes: 1_000_000,
+    stalledMs: 200,
+    waitMs: 30_000,
+  });
+  const stalled = server.socket(rawPost(READ));
+  await once(stalled, "readable");
+  assert.equal((await post(server.url)).status, 200);
+  assert.doesNotMatch(await text(stalled).catch(() => ""), /"id":1/);
+});
+
+Deno.test("limit: a body counts from its headers on", async () => {
+  await using server = await serving({ callerBytes: 1_000_000, waitMs: 50 });
+  const sender = server.socket(rawPost(PING, { "content-length": 2_000_000 }));
+  await until(async () => (await post(server.url)).status === 503);
+  sender.destroy();
+  await until(async () => (await post(server.url)).status === 200);
+});
+
+Deno.test("one caller's bytes do not hold up another, and past the ceiling the largest holder goes", async () => {
+  const budget = createByteBudget({
+    ...HTTP_LIMITS,
+    callerBytes: 10,
+    totalBytes: 20,
+    ceilingBytes: 50,
+    waitMs: 1,
+  });
+  const evicted: string[] = [];
+  const admit = (caller: string) =>
+    budget.admit(caller, 10, () => evicted.push(caller));
+  const a = await admit("a");
+  assert.equal(await admit("a"), undefined);
+  const b = await admit("b");
+  assert.equal(await admit("c"), undefined);
+  a!.add(25);
+  b!.add(9);
+  assert.deepEqual(evicted, ["a"]);
+  assert.ok(await admit("c"));
+});
+
+Deno.test("a reply that cannot be written as JSON becomes an error", async () => {
+  await using server = await serving({});
+  Object.assign(server.core.library.skills[0], {
+    title: { length: 1, big: 1n },
+  });
+  const list = request(7, "tools/list");
+  for (const message of [list, modern(list), [list]]) {
+    const { reply } = await post(server.url, message);
+    assert.deepEqual([reply.id, reply.error.code], [7, -32603]);
+  }
+});
+
+Deno.test(
+  "a server that ran out of descriptors answers once the connections go",
+  { ignore: Deno.build.os !== "linux" },
+  async () => {
+    await using server = start(
+      after("ulimit -n 100", installed(EXAMPLES, "--http=:0")),
+    );
+    const url = await server.url();
+    const sockets = Array.from({ length: 150 }, () => rawSocket(url));
+    await until(() =>
+      [...Deno.readDirSync(`/proc/${server.child.pid}/fd`)].length >= 100
+    );
+    sockets.forEach((socket) => socket.destroy());
+    let status;
+    post(url, call(1, "code-review")).then((response) =>
+      status = response.status
+    );
+    assert.equal(await until(() => status), 200);
+  },
+);
