@@ -36,6 +36,8 @@ export interface ProcessPool {
 export const SETTLE_MS = 100;
 /** A call that has waited this long may take the place of a process in steady use. */
 const PATIENCE_MS = 250;
+/** A process that has been idle this long is replaced without delay. */
+const STALE_MS = 1000;
 
 /**
  * Keeps at most `size` processes. Starting one costs as much as a hundred warm
@@ -43,7 +45,8 @@ const PATIENCE_MS = 250;
  */
 export function createProcessPool(size: number, clock: Clock): ProcessPool {
   const places: Place[] = [];
-  let lastForced = -Infinity;
+  /** The last place that was taken from a recently used process, and when the next may be. */
+  let turn: { place?: Place; nextAt: number } = { nextAt: -Infinity };
   let cancelSweep: (() => void) | undefined;
   const idleFor = ({ idleSince = Infinity }: Place): number =>
     clock.now() - idleSince;
@@ -60,12 +63,12 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
     if (free) return free;
     if (places.length < size) return places[places.push({}) - 1];
     const [oldest] = idle;
-    if (!oldest || idleFor(oldest) >= SETTLE_MS) return oldest;
+    if (!oldest || idleFor(oldest) >= STALE_MS) return oldest;
     const now = clock.now();
-    if (now - waitingSince < PATIENCE_MS || now - lastForced < SETTLE_MS) {
-      return;
-    }
-    lastForced = now;
+    const isDue = idleFor(oldest) >= SETTLE_MS ||
+      now - waitingSince >= PATIENCE_MS;
+    if (!isDue || now < turn.nextAt) return undefined;
+    turn = { place: oldest, nextAt: now + STALE_MS };
     return oldest;
   }
 
@@ -91,6 +94,8 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
     },
     release(place) {
       place.idleSince = clock.now();
+      // Counting from the end of the start slows the turns on a slow machine.
+      if (place === turn.place) turn = { nextAt: clock.now() + SETTLE_MS };
       if (!place.process?.isUsable()) void place.process?.stop();
       cancelSweep ??= clock.after(1000, sweep);
     },

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { folder, skill } from "../support/folders.ts";
+import { drive } from "./driver.ts";
+import { generateLibrary } from "./generate.ts";
+import { race, report } from "./measure.ts";
+
+const FLAGS = ["--allow-read", "--allow-net", "--allow-run", "--allow-env"];
+const BUSY_MS = 3000;
+const CHECKED = {
+  name: "checked",
+  arguments: { files: [{ path: "a.ts", status: "modified" }] },
+};
+
+export async function benchFirstCall(): Promise<void> {
+  using library = generateLibrary(10);
+  const firstCall = (...args: string[]) => async () => {
+    await using server = drive([...FLAGS, ...args]);
+    await server.open();
+    await sleep(300);
+    return await server.time("tools/call", CHECKED);
+  };
+  const t = await race(15, {
+    bare: firstCall("tests/bench/bare_server.ts"),
+    ours: firstCall("main.ts", library.path, "--strict"),
+  });
+  report("First call", t.ours, "bare server's first call", t.bare, 3);
+}
+
+/** One client for each code skill, each calling again as soon as it is answered. */
+export async function benchBusySkills(): Promise<void> {
+  const code = "export const execute = (input) => input;";
+  using library = folder(
+    ...Array.from({ length: 40 }, (_, i) => skill(`s${i}`, { code })),
+  );
+  const perCall = (skills: number) => async () => {
+    await using server = drive([...FLAGS, "main.ts", library.path]);
+    await server.open();
+    const names = Array.from({ length: skills }, (_, i) => `s${i}`);
+    const call = (name: string) => server.time("tools/call", { name });
+    await Promise.all(names.map(call));
+    const end = performance.now() + BUSY_MS;
+    let calls = 0;
+    await Promise.all(names.map(async (name) => {
+      for (; performance.now() < end; calls++) await call(name);
+    }));
+    return BUSY_MS / calls;
+  };
+  const t = await race(
+    3,
+    { 8: perCall(8), 20: perCall(20), 40: perCall(40) },
+    0,
+  );
+  report("A call among 20 busy code skills", t[20], "among 8", t[8], 2);
+  report("A call among 40, in 32 processes", t[40], "among 8", t[8]);
+}
+
+/** Compares this checkout with the one whose `main.ts` is given. */
+export async function benchAgainst(other: string): Promise<void> {
+  using library = generateLibrary(10);
+  const args = (main: string) => [...FLAGS, main, library.path, "--strict"];
+  const startUp = (main: string) => async () => {
+    await using server = drive(args(main));
+    return await server.open();
+  };
+  const s = await race(41, { other: startUp(other), ours: startUp("main.ts") });
+  report("Start, 10 skills", s.ours, "the other checkout", s.other, 1.05);
+  await using theirs = drive(args(other));
+  await using ours = drive(args("main.ts"));
+  await Promise.all([theirs.open(), ours.open()]);
+  const c = await race(5001, {
+    other: () => theirs.time("tools/call", CHECKED),
+    ours: () => ours.time("tools/call", CHECKED),
+  }, 3000);
+  report("Checked call", c.ours, "the other checkout", c.other, 1.05);
+}
