@@ -1,5 +1,5 @@
-import { parser } from "@lezer/javascript";
 import { dirname, join } from "node:path";
+import { TYPESCRIPT } from "../../audit/code/parsers.ts";
 import { readSource } from "../../audit/skill_files.ts";
 import type { Diagnostic } from "../../skills/diagnostic.ts";
 import type { Skill } from "../../skills/skill.ts";
@@ -43,7 +43,7 @@ function importsIn(
   file: string,
 ): { module: string; offset: number }[] {
   const dialect = /x$/i.test(file) ? "ts jsx" : "ts";
-  const { topNode } = parser.configure({ dialect }).parse(text);
+  const { topNode } = TYPESCRIPT.configure({ dialect }).parse(text);
   return ["ImportDeclaration", "ExportDeclaration"].flatMap((type) =>
     topNode.getChildren(type)
   ).flatMap((node) => {
