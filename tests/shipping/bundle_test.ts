@@ -6,6 +6,7 @@ import { deno, succeed } from "./commands.ts";
 import {
   assertRunsCode,
   assertServesAndDeniesNetwork,
+  stepRunsScript,
   userFolder,
   withArgs,
 } from "./expectations.ts";
@@ -55,6 +56,8 @@ Deno.test("the bundle", async (t) => {
       () => assertRunsCode(server, way),
     );
   }
+
+  await stepRunsScript(t, server);
 
   await t.step("draws an SVG", async () => {
     const { stdout } = await succeed(

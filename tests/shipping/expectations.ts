@@ -4,11 +4,13 @@ import assert from "node:assert/strict";
 import { connect, refusal, textOf, type Way } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
 import type { Launch } from "../support/processes.ts";
+import { HAS_SANDBOX, scriptClient } from "../support/scripts.ts";
 
 /** A user's folder: ./skills, and no deno.json. Declare it with `using`. */
 export function userFolder(): ReturnType<typeof folder> {
   return folder(
     skill("skills/greet", { body: "Say hello." }),
+    { "skills/greet/hello.py": "print('hello')" },
     skill("skills/download", {
       body: "Fetch the page.",
       permissions: "network = true",
@@ -56,6 +58,23 @@ export async function assertRunsCode(server: Launch, way?: Way): Promise<void> {
   assert.deepEqual(result.structuredContent, { text: "HI" }, textOf(result));
 }
 
+export function stepRunsScript(
+  t: Deno.TestContext,
+  server: Launch,
+): Promise<boolean> {
+  return t.step({
+    name: "runs a script",
+    ignore: !HAS_SANDBOX,
+    async fn() {
+      await using session = await scriptClient(
+        withArgs(server, "./skills", "--scripts"),
+      );
+      const { stdout } = await session.script("greet", "hello.py");
+      assert.equal(stdout, "hello\n");
+    },
+  });
+}
+
 /** The steps that a command from `deno install -g` must pass. */
 export async function assertInstalled(
   t: Deno.TestContext,
@@ -70,6 +89,7 @@ export async function assertInstalled(
     () => assertAllowsNetworkOnRequest(server),
   );
   await t.step("runs a code skill", () => assertRunsCode(server));
+  await stepRunsScript(t, server);
 }
 
 /** Uses the synchronous API of `specifier`, and prints {@link EMBEDDER_OUTPUT}. */

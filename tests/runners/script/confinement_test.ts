@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { folder, skill } from "../../support/folders.ts";
 import { run, underDeno, withEnv } from "../../support/processes.ts";
 import {
+  denoDir,
   listener,
   sandboxTest,
   scriptClient,
@@ -145,15 +146,6 @@ for (const script of Object.keys(PROBES)) {
     assert.notEqual(await env("all", "HOME"), Deno.env.get("HOME"));
     assert.match(await env("plain", "LANG"), /UTF-8/);
   });
-}
-
-async function denoDir(): Promise<string> {
-  const { stdout } = await run({
-    command: Deno.execPath(),
-    args: ["info", "--json"],
-    env: {},
-  });
-  return JSON.parse(stdout).denoDir;
 }
 
 sandboxTest("HOME and TMPDIR are new for each call", async () => {
