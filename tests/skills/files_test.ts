@@ -141,6 +141,15 @@ Deno.test("shared Markdown is served if the body names it and it lies in the ope
   );
 });
 
+Deno.test("nothing is shared from a served folder that is itself a blocked skill", async () => {
+  using s = await loading([
+    skill("lib", BLOCKED),
+    skill("lib/pdf", { body: "../a.md" }),
+    { "lib/a.md": "x" },
+  ], (at) => ({ folders: [at("lib")] }));
+  assert.equal(read(s, "../a.md"), undefined);
+});
+
 Deno.test("links into the folder of the real SKILL.md are the skill's files", async () => {
   const link = (name: string, target = name) => ({
     [`lib/pdf/${name}`]: { link: `../../store/pdf/${target}` },
