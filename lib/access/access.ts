@@ -28,7 +28,10 @@ const MAX_VIEWS = 2048;
 const viewsOf = memoize((_: Library) => new Map<string, Library>());
 
 /** A workflow would give its steps away, so it exists only where they all do. */
-function existsFor({ skills }: Caller, { name, workflow }: Skill): boolean {
+export function existsFor(
+  { skills }: Caller,
+  { name, workflow }: Skill,
+): boolean {
   return !skills || (skills.has(name) &&
     (workflow?.reaches.every((step) => skills.has(step)) ?? true));
 }

@@ -33,6 +33,7 @@ export function callScript(
   context: CallContext,
   skill: Skill,
   call: ScriptCall,
+  { whole }: { readonly whole?: boolean } = {},
 ): Answer<Outcome<ScriptResult>> {
   const { script, code, language, args = [], stdin = "", files = {} } = call;
   const found = script === undefined || skill.location.loose
@@ -86,6 +87,7 @@ export function callScript(
           : arg
       ),
       declared: "file" in program,
+      whole,
     };
     return async () => {
       const result = await scripts.run(skill, run, context);

@@ -66,6 +66,7 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
         format: { value: "mermaid|svg", help: "What to print (mermaid)" },
         from: { value: "TYPE", help: "With --to, highlight the best chain" },
         to: { value: "TYPE", help: "The type that the chain must reach" },
+        workflow: { value: "NAME", help: "Draw this workflow's steps instead" },
         ...JSON_FLAG,
       },
       load: () => import("./graph.ts"),

@@ -2,8 +2,9 @@ import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import { truncate } from "../util/text.ts";
 import { assignability } from "../types/assignability.ts";
 import type { DataType } from "../types/catalog.ts";
+import { BLOCKED, type Picture } from "./picture.ts";
 
-/** The type graph, in a form that any renderer can draw. */
+/** The type graph. */
 export interface Diagram {
   readonly types: readonly string[];
   readonly edges: readonly DiagramEdge[];
@@ -98,7 +99,21 @@ export function buildDiagram(
   };
 }
 
-export function labelLines({ skills }: DiagramEdge): string[] {
+export function pictureOf({ types, edges }: Diagram): Picture {
+  return {
+    nodes: types.map((type) => ({ lines: [truncate(type, 48)] })),
+    edges: edges.map((edge) => ({
+      from: types.indexOf(edge.from),
+      to: types.indexOf(edge.to),
+      lines: labelLines(edge),
+      dashed: edge.skills.length === 0,
+      bold: edge.highlighted,
+      colour: colourOf(edge),
+    })),
+  };
+}
+
+function labelLines({ skills }: DiagramEdge): string[] {
   if (skills.length === 0) return ["fits"];
   const shown = skills.length > NAMES_PER_EDGE
     ? skills.slice(0, NAMES_PER_EDGE - 1)
@@ -115,11 +130,11 @@ export function labelLines({ skills }: DiagramEdge): string[] {
 }
 
 /** Red when no skill on it can be used; blue along the chain. */
-export function colourOf(
+function colourOf(
   { skills, highlighted }: DiagramEdge,
 ): string | undefined {
   if (skills.length > 0 && skills.every(({ allowed }) => !allowed)) {
-    return "#cf222e";
+    return BLOCKED;
   }
   return highlighted ? "#0969da" : undefined;
 }

@@ -6,17 +6,24 @@ import { findChains } from "../search/find_chains.ts";
 import { typeHint } from "../search/type_hint.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
-import { buildDiagram } from "./diagram.ts";
+import { buildDiagram, pictureOf } from "./diagram.ts";
 import { toMermaid } from "./mermaid.ts";
 import { openCore } from "./open_core.ts";
+import type { Picture } from "./picture.ts";
 import { diagnosticLines } from "./summary.ts";
 import { print, printJson } from "./terminal.ts";
+import { workflowPicture } from "./workflow_picture.ts";
 
 /** More than this cannot be read. The busiest edges are kept. */
 const MAX_EDGES = 40;
 
 export async function run(args: Arguments): Promise<number> {
-  const [format = "mermaid", from, to] = ["format", "from", "to"].map(
+  const [format = "mermaid", from, to, workflow] = [
+    "format",
+    "from",
+    "to",
+    "workflow",
+  ].map(
     args.value,
   );
   if (format !== "mermaid" && format !== "svg") {
@@ -27,17 +34,31 @@ export async function run(args: Arguments): Promise<number> {
   if (Boolean(from) !== Boolean(to)) {
     throw new UsageError("--from and --to go together.");
   }
-  const { library, isAllowed } = (await openCore(args)).accessFor();
+  if (workflow !== undefined && from) {
+    throw new UsageError("--workflow does not go with --from and --to.");
+  }
+  const access = (await openCore(args)).accessFor();
+  const { library, isAllowed } = access;
   diagnosticLines(library.diagnostics).forEach(log);
+
+  async function draw(picture: Picture, json: object): Promise<void> {
+    if (args.has("json")) printJson(json);
+    else if (format === "mermaid") print(toMermaid(picture));
+    else print(await (await import("./svg.ts")).toSvg(picture));
+  }
+
+  if (workflow !== undefined) {
+    const picture = workflowPicture(access, workflow);
+    await draw(picture, picture);
+    return 0;
+  }
 
   const diagram = buildDiagram(library, {
     chain: from && to ? bestChain(library, from, to) : [],
     maxEdges: args.has("json") ? Infinity : MAX_EDGES,
     isAllowed,
   });
-  if (args.has("json")) printJson(diagram);
-  else if (format === "mermaid") print(toMermaid(diagram));
-  else print(await (await import("./svg.ts")).toSvg(diagram));
+  await draw(pictureOf(diagram), diagram);
 
   const untyped =
     library.tools.filter(({ input, output }) => !input || !output).length;

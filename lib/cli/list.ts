@@ -71,8 +71,9 @@ export async function run(args: Arguments): Promise<number> {
   return 0;
 }
 
-function kindOf({ forModel, entry }: Skill): string {
-  return !forModel ? "prompt" : entry ? "code" : "instructions";
+function kindOf({ forModel, entry, workflow }: Skill): string {
+  if (!forModel) return "prompt";
+  return workflow ? "workflow" : entry ? "code" : "instructions";
 }
 
 /** Why a skill's code would not run under these flags, if it has code. */

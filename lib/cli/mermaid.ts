@@ -1,25 +1,31 @@
-import { printable, truncate } from "../util/text.ts";
-import { colourOf, type Diagram, labelLines } from "./diagram.ts";
+import { printable } from "../util/text.ts";
+import type { Picture } from "./picture.ts";
 
-export function toMermaid({ types, edges }: Diagram): string {
-  const id = (type: string): string => `t${types.indexOf(type)}`;
-  const styles = edges.flatMap((edge, index) => {
-    const colour = colourOf(edge);
-    return colour
-      ? `linkStyle ${index} stroke:${colour}${
-        edge.highlighted ? ",stroke-width:3px" : ""
-      }`
-      : [];
-  });
+const BRACKETS = { type: ["([", "])"], step: ["[", "]"], choice: ["{{", "}}"] };
+
+export function toMermaid({ nodes, edges }: Picture): string {
+  const label = (lines: readonly string[]): string =>
+    `"${lines.map(escape).join("<br>")}"`;
   return [
     "flowchart LR",
-    ...types.map((type) => `${id(type)}(["${escape(truncate(type, 48))}"])`),
-    ...edges.map((edge) =>
-      `${id(edge.from)} ${edge.skills.length > 0 ? "-->" : "-.->"}|"${
-        labelLines(edge).map(escape).join("<br>")
-      }"| ${id(edge.to)}`
+    ...nodes.map(({ lines, kind }, index) =>
+      `t${index}${BRACKETS[kind ?? "type"].join(label(lines))}`
     ),
-    ...styles,
+    ...edges.map(({ from, to, lines, dashed }) =>
+      `t${from} ${dashed ? "-.->" : "-->"}${
+        lines.length > 0 ? `|${label(lines)}|` : ""
+      } t${to}`
+    ),
+    ...edges.flatMap(({ colour, bold }, index) =>
+      colour
+        ? `linkStyle ${index} stroke:${colour}${
+          bold ? ",stroke-width:3px" : ""
+        }`
+        : []
+    ),
+    ...nodes.flatMap(({ colour }, index) =>
+      colour ? `style t${index} stroke:${colour}` : []
+    ),
   ].join("\n  ");
 }
 

@@ -1,10 +1,23 @@
 import { instance } from "@viz-js/viz";
-import { printable, truncate } from "../util/text.ts";
-import { colourOf, type Diagram, labelLines } from "./diagram.ts";
+import { printable } from "../util/text.ts";
+import type { Picture } from "./picture.ts";
 
-/** Lays the diagram out with Graphviz, which is given data and no DOT source. */
-export async function toSvg({ types, edges }: Diagram): Promise<string> {
-  const id = (type: string): string => `t${types.indexOf(type)}`;
+const SHAPES = {
+  step: { style: "filled", fillcolor: "#ddf4ff" },
+  choice: {
+    shape: "hexagon",
+    style: "filled",
+    fillcolor: "#fff8c5",
+    margin: "0,0.04",
+  },
+};
+
+/** Lays the picture out with Graphviz, which is given data and no DOT source. */
+export async function toSvg({ nodes, edges }: Picture): Promise<string> {
+  const look = (lines: readonly string[], colour?: string) => ({
+    label: lines.map(escape).join("\\n"),
+    ...colour && { color: colour, fontcolor: colour },
+  });
   const font = {
     fontname: "Helvetica",
     fontcolor: "#1f2328",
@@ -28,23 +41,19 @@ export async function toSvg({ types, edges }: Diagram): Promise<string> {
       fillcolor: "#f6f8fa",
     },
     edgeAttributes: { ...font, fontsize: 11, arrowsize: 0.7 },
-    nodes: types.map((type) => ({
-      name: id(type),
-      attributes: { label: escape(truncate(type, 48)) },
+    nodes: nodes.map(({ lines, kind, colour }, index) => ({
+      name: `t${index}`,
+      attributes: { ...kind && SHAPES[kind], ...look(lines, colour) },
     })),
-    edges: edges.map((edge) => {
-      const colour = colourOf(edge);
-      return {
-        tail: id(edge.from),
-        head: id(edge.to),
-        attributes: {
-          label: labelLines(edge).map(escape).join("\\n"),
-          style: edge.skills.length > 0 ? "solid" : "dashed",
-          penwidth: edge.highlighted ? 2.5 : 1,
-          ...colour && { color: colour, fontcolor: colour },
-        },
-      };
-    }),
+    edges: edges.map(({ from, to, lines, dashed, bold, colour }) => ({
+      tail: `t${from}`,
+      head: `t${to}`,
+      attributes: {
+        style: dashed ? "dashed" : "solid",
+        penwidth: bold ? 2.5 : 1,
+        ...look(lines, colour),
+      },
+    })),
   }, { format: "svg" });
 }
 

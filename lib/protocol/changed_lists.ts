@@ -1,3 +1,4 @@
+import { existsFor } from "../access/access.ts";
 import { type Caller, OPERATOR } from "../access/caller.ts";
 import { differingFiles } from "../skills/load/reload.ts";
 import { homeOf, type Library, type Skill } from "../skills/skill.ts";
@@ -7,8 +8,8 @@ import { lineage } from "../util/paths.ts";
 const LISTS = ["tools", "prompts", "resources"] as const;
 export type ListName = typeof LISTS[number];
 
-/** For each list, the names of the skills whose entries in it have changed. */
-export type Changes = Record<ListName, ReadonlySet<string>>;
+/** For each list, the skills whose entries in it have changed, as they were and as they are. */
+export type Changes = Record<ListName, ReadonlySet<Skill>>;
 
 /** For each list, all that a skill's entries in it depend on, or `false` if it has none. */
 const LISTED: Record<ListName, (skill: Skill) => unknown[] | false> = {
@@ -16,6 +17,7 @@ const LISTED: Record<ListName, (skill: Skill) => unknown[] | false> = {
     skill.forModel && [
       ...shownOf(skill),
       skill.entry,
+      skill.workflow?.calls,
       skill.takesArguments,
       skill.input?.schemas,
       skill.output?.schemas,
@@ -45,33 +47,34 @@ export async function changedLists(
 ): Promise<Changes> {
   const pace = createPace();
   const changes = {
-    tools: new Set<string>(),
-    prompts: new Set<string>(),
-    resources: new Set<string>(),
+    tools: new Set<Skill>(),
+    prompts: new Set<Skill>(),
+    resources: new Set<Skill>(),
   };
-  function compare(name: string, old?: Skill, now?: Skill): void {
+  function compare(old?: Skill, now?: Skill): void {
     for (const list of LISTS) {
       const [a, b] = [old, now].map((skill) => !!skill && LISTED[list](skill));
-      if (!isSame(a, b)) changes[list].add(name);
+      if (isSame(a, b)) continue;
+      for (const skill of [old, now]) if (skill) changes[list].add(skill);
     }
   }
   const gone = new Map(before.skills.map((skill) => [skill.name, skill]));
   const byFolder = new Map<string, Skill>();
   for (const skill of after.skills) {
     await pace();
-    compare(skill.name, gone.get(skill.name), skill);
+    compare(gone.get(skill.name), skill);
     gone.delete(skill.name);
     byFolder.set(homeOf(skill.location), skill);
   }
   for (const skill of gone.values()) {
     await pace();
-    compare(skill.name, skill);
+    compare(skill);
     byFolder.getOrInsert(homeOf(skill.location), skill);
   }
   for (const path of await differingFiles(before, after, pace)) {
     await pace();
     const owner = lineage(path).map((at) => byFolder.get(at)).find(Boolean);
-    if (owner?.forModel) changes.resources.add(owner.name);
+    if (owner?.forModel) changes.resources.add(owner);
   }
   return changes;
 }
@@ -79,7 +82,7 @@ export async function changedLists(
 /** The lists that have changed in a way that this caller can see. */
 export function listsFor(changes: Changes, caller = OPERATOR): ListName[] {
   return LISTS.filter((list) =>
-    changes[list].values().some((name) => sees(caller, name))
+    changes[list].values().some((skill) => existsFor(caller, skill))
   );
 }
 
@@ -90,14 +93,10 @@ export function listsBetween(
   after: Caller,
 ): ListName[] {
   if (before.skills?.key === after.skills?.key) return [];
-  const moved = skills.filter(({ name }) =>
-    sees(before, name) !== sees(after, name)
+  const moved = skills.filter((skill) =>
+    existsFor(before, skill) !== existsFor(after, skill)
   );
   return LISTS.filter((list) => moved.some(LISTED[list]));
-}
-
-function sees({ skills }: Caller, name: string): boolean {
-  return skills?.has(name) ?? true;
 }
 
 /** An unchanged skill keeps its very objects, so few are ever written out. */

@@ -73,19 +73,32 @@ export async function createCore(
     tables: settings.tables.flatMap(({ permissions }) => permissions ?? []),
   });
   const reloader = settings.watch ? createReloader(settings) : undefined;
-  let library = await (reloader?.load() ?? loadLibrary(settings));
+  const checks: Check[] = [];
+  const runners: Runner<CallContext>[] = [];
+
+  /** Workflows are checked before a library is published. One without them loads none of that code. */
+  async function withWorkflows(loading: Promise<Library>): Promise<Library> {
+    const loaded = await loading;
+    if (!loaded.skills.some(({ pipeline }) => pipeline)) return loaded;
+    const workflows = await import("../workflows/mod.ts");
+    if (!runners.includes(workflows.workflowRunner)) {
+      runners.push(workflows.workflowRunner);
+      checks.push(workflows.stepsCheck(settings));
+    }
+    return await workflows.loadWorkflows(loaded);
+  }
+
+  let library = await withWorkflows(reloader?.load() ?? loadLibrary(settings));
   const team = settings.watch && settings.config
     ? (await import("../config/follow_team.ts")).followTeam(settings)
     : () => settings.team;
 
-  const checks: Check[] = [];
   if (settings.lock && !ignoreLock) {
     const { lockCheck } = await import("../access/lock.ts");
     checks.push(lockCheck(settings, settings.lock));
   }
 
   const scheduler = createScheduler(settings);
-  const runners: Runner<CallContext>[] = [];
   if (settings.execute && denoGrant("run", [deno]) === "granted") {
     runners.push(
       createDenoRunner({ deno, scheduler, enforcer, library: () => library }),
@@ -161,7 +174,10 @@ export async function createCore(
     onReload(listener) {
       listeners.push(listener);
       if (reloader) {
-        stopWatching ??= watchLibrary(reloader, { onLoad, onProblem: log });
+        stopWatching ??= watchLibrary({
+          ...reloader,
+          load: (changed) => withWorkflows(reloader.load(changed)),
+        }, { onLoad, onProblem: log });
       }
     },
     windDown: () => runners.forEach((runner) => runner.windDown?.()),

@@ -54,7 +54,7 @@ export function listTools(context: Context, params: JsonObject): JsonObject {
   };
 }
 
-function definitionOf({ runners }: Context, skill: Skill): ToolDefinition {
+function definitionOf(context: Context, skill: Skill): ToolDefinition {
   const { shortName: name = skill.name, title, description, output, contract } =
     skill;
   // Portable schemas are objects with properties by construction.
@@ -65,7 +65,7 @@ function definitionOf({ runners }: Context, skill: Skill): ToolDefinition {
     inputSchema: inputSchemaOf(skill) as ObjectSchema,
   };
   if (title !== name) definition.title = title;
-  if (output?.shape && runners.some(({ accepts }) => accepts(skill))) {
+  if (output?.shape && givesOutput(context, skill)) {
     definition.outputSchema = portableOutputSchema(
       output.shape,
     ) as ObjectSchema;
@@ -74,4 +74,12 @@ function definitionOf({ runners }: Context, skill: Skill): ToolDefinition {
     definition.annotations = { idempotentHint: true };
   }
   return definition;
+}
+
+/** A client refuses instructions from a tool that has an output schema. */
+function givesOutput({ runners, access }: Context, skill: Skill): boolean {
+  const steps = skill.workflow?.calls.map(access.library.findTool) ?? [];
+  return [skill, ...steps].every((skill) =>
+    skill && runners.some(({ accepts }) => accepts(skill))
+  );
 }

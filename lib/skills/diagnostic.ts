@@ -27,7 +27,7 @@ export function reportTo(diagnostics: Diagnostic[], file: string): Report {
   return { error: add("error"), warn: add("warning") };
 }
 
-export function isError({ severity }: Diagnostic): boolean {
+export function isError({ severity }: Pick<Diagnostic, "severity">): boolean {
   return severity === "error";
 }
 

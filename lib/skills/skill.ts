@@ -88,8 +88,10 @@ export interface Skill extends SkillSummary, ParsedSkill {
   readonly declared?: Permissions;
   /** Set on a workflow once it has passed its check. */
   readonly workflow?: {
-    /** The names of the skills that it could call, at any depth. */
+    /** The names of the skills that it could use, at any depth. */
     readonly reaches: readonly string[];
+    /** The same, without those of which it only runs a script. */
+    readonly calls: readonly string[];
   };
 }
 

@@ -135,19 +135,29 @@ export const INSPECT: ToolDefinition = {
 export const RUN: ToolDefinition = {
   name: "effector_run",
   description:
-    "Use one skill, or a chain in which each output is the next input. A chain is checked whole before it starts. It stops at a skill that gives instructions: follow them, then run the rest.",
+    "Use one skill, or several as a chain or steps, in which each output is the next input. They are checked whole before any runs. A run stops at a skill that gives instructions: follow them, then send resume with your result as input.",
   inputSchema: {
     type: "object",
     properties: {
       skill: {
         type: "string",
-        description: "The skill's name. Give this or chain",
+        description: "The skill's name. Give this, chain, steps or resume",
       },
       chain: {
         type: "array",
         items: { type: "string" },
         maxItems: LIMITS.chainLength,
         description: "Skill names, in order",
+      },
+      steps: {
+        type: "array",
+        items: { type: "object" },
+        description:
+          "Each is {skill, params?, retry?, fallback?}, {skill, script, args?, stdin?}, {parallel: [steps]} or {conditional: {predicate, then, else?}}, and may have an id and each: LIST. In values, ${...} is CEL over input, output, item and earlier ids",
+      },
+      resume: {
+        type: "string",
+        description: "From a run that stopped at instructions",
       },
       input: {
         type: "object",

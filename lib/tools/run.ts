@@ -1,130 +1,162 @@
 import { callSkill } from "../calls/call_skill.ts";
 import type { CallContext } from "../calls/context.ts";
-import type { Skill } from "../skills/skill.ts";
-import { assignability } from "../types/assignability.ts";
-import { type Answer, mapAnswer } from "../util/answer.ts";
-import type { JsonObject } from "../util/json.ts";
-import { LIMITS } from "../util/limits.ts";
+import { isError } from "../skills/diagnostic.ts";
+import { type Answer, mapAnswer, resultOf } from "../util/answer.ts";
+import { isObject, isString, type JsonObject } from "../util/json.ts";
+import { quote } from "../util/text.ts";
+import { checkSteps } from "../workflows/check_steps.ts";
+import { endingOf } from "../workflows/endings.ts";
+import { decodeResume, type Frame } from "../workflows/resume.ts";
+import type { StepsEnding } from "../workflows/run.ts";
+import { resumeSkill, runSteps } from "../workflows/run_steps.ts";
+import {
+  type Call,
+  callsIn,
+  type Plan,
+  type Problem,
+} from "../workflows/steps.ts";
+import { SCRIPTS_OFF } from "../workflows/steps_check.ts";
 import { RUN } from "./definitions.ts";
-import { errorResult } from "./result.ts";
+import { errorResult, type ToolResult } from "./result.ts";
 import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
 
 interface RunArguments {
   skill?: string;
   chain?: string[];
+  steps?: JsonObject[];
+  resume?: string;
   input?: JsonObject;
 }
 
-interface Completed {
-  readonly skill: string;
-  readonly output: unknown;
-}
+const MAX_PROBLEMS = 20;
+const tool = defineTool(RUN, run);
 
-export const runTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
-  RUN,
-  run,
-);
+export const runTool: Tool<CallContext, Answer<ToolReply>> = {
+  ...tool,
+  run(args, context) {
+    // A suggestion of effector_compose has its steps, and a picture of them as `chain`.
+    const isSuggestion = isObject(args) && args.steps && isString(args.chain);
+    return tool.run(isSuggestion ? { ...args, chain: [] } : args, context);
+  },
+};
 
 function run(
-  { skill: single, chain = [], input = {} }: RunArguments,
+  { skill: name, chain = [], steps = [], resume, input = {} }: RunArguments,
   context: CallContext,
 ): Answer<ToolReply> {
-  const { library, isAllowed } = context.access;
-  if (Boolean(single) === chain.length > 0) {
-    return errorResult("Give either skill or chain.");
+  const { library } = context.access;
+  if ([name, chain.length, steps.length, resume].filter(Boolean).length !== 1) {
+    return errorResult("Give either skill or chain, or else steps or resume.");
   }
-  const steps: Skill[] = [];
-  for (const name of single ? [single] : chain) {
-    const skill = library.findTool(name);
-    if (!skill) return unknownSkill(library, name);
-    steps.push(skill);
+  if (resume) return goOn(resume, input, context);
+  if (steps.length > 0) return runWritten(steps, input, context);
+
+  const calls: Call[] = [];
+  for (const written of name ? [name] : chain) {
+    const skill = library.findTool(written);
+    if (!skill) return unknownSkill(library, written);
+    if (name) return callSkill(context, skill, input);
+    calls.push({ kind: "call", place: [calls.length], skill: skill.name });
   }
-  if (single) return callSkill(context, steps[0], input);
-
-  for (const [index, { name, input: wanted }] of steps.entries()) {
-    const before: Skill | undefined = steps[index - 1];
-    if (
-      !before?.output || !wanted || assignability(before.output, wanted) > 0
-    ) continue;
-    const error =
-      `No step ran: ${before.name} produces ${before.output.name}, but ${name} takes ${wanted.name}. effector_compose finds chains that fit.`;
-    return errorResult(error, { step: index + 1, skill: name });
-  }
-  const blocked = steps.find((skill) => !isAllowed(skill));
-  if (blocked) return callSkill(context, blocked, input);
-  return runFrom(steps, [], input, [], context);
-}
-
-/** Runs the first step that is not yet `completed`, and then the others. */
-function runFrom(
-  steps: readonly Skill[],
-  completed: readonly Completed[],
-  input: unknown,
-  notes: readonly string[],
-  context: CallContext,
-): Answer<ToolReply> {
-  const skill = steps[completed.length];
-  const step = completed.length + 1;
-  const report = (progress: number, message: string): void =>
-    context.onProgress?.({ progress, total: steps.length, message });
-  report(completed.length, `Running ${skill.name}`);
-
-  return mapAnswer(
-    callSkill(context, skill, input),
-    (outcome): Answer<ToolReply> => {
-      if (outcome.status === "ok") {
-        const { output, warning } = outcome;
-        if (step === steps.length) {
-          report(step, "Done");
-          return { ...outcome, notes };
-        }
-        return runFrom(
-          steps,
-          [...completed, { skill: skill.name, output }],
-          output,
-          warning
-            ? [...notes, `Warning from ${skill.name}: ${warning}`]
-            : notes,
-          context,
-        );
-      }
-      if (outcome.status !== "instructions") {
-        // Once a step has run, its output must not be lost to a protocol error.
-        if (outcome.refused && completed.length === 0) return outcome;
-        const error = `Step ${step} (${skill.name}) failed. ${outcome.message}`;
-        return {
-          ...errorResult(error, {
-            step,
-            skill: skill.name,
-            completed: withinLimit(completed),
-          }),
-          ...outcome.details && { _meta: outcome.details },
-        };
-      }
-      const remaining = steps.slice(step).map(({ name }) => name);
-      const next = remaining.length > 0
-        ? "Follow the instructions on this input, then call effector_run with `remaining` as chain and your result as input."
-        : "Follow the instructions on this input. That ends the chain.";
-      const handOver = {
-        next,
-        step,
-        skill: skill.name,
-        input,
-        remaining,
-        completed: completed.map(({ skill }) => skill),
-      };
-      return { ...outcome, notes: [...notes, JSON.stringify(handOver)] };
-    },
+  const names = calls.map(({ skill }) => skill);
+  const plan = { steps: calls, written: names.map((skill) => ({ skill })) };
+  const misfit = checkSteps(plan, library).problems.find((it) => it.misfit);
+  if (!misfit) return runPlan(plan, input, context, { chain: names });
+  const index = Number(misfit.place[0]);
+  return errorResult(
+    `No step ran: ${misfit.cause}. effector_compose finds chains that fit.`,
+    { step: index + 1, skill: names[index] },
   );
 }
 
-/** Keeps the latest outputs that fit in one reply, since a retry starts from the last. */
-function withinLimit(completed: readonly Completed[]): JsonObject[] {
-  let room = LIMITS.outputBytes;
-  return completed.toReversed().map((step) => {
-    room -= JSON.stringify(step.output).length;
-    return room >= 0
-      ? { ...step }
-      : { skill: step.skill, omitted: "too large to return" };
-  }).reverse();
+function goOn(
+  text: string,
+  result: JsonObject,
+  context: CallContext,
+): Answer<ToolReply> {
+  const { library } = context.access;
+  const { root, frames = [] } = decodeResume(text) ?? {};
+  if (root === undefined) {
+    return errorResult(
+      "resume is damaged. Give it exactly as it was returned.",
+    );
+  }
+  if (!isString(root)) return runWritten(root, result, context, frames);
+  const skill = library.findTool(root);
+  return skill
+    ? mapAnswer(resumeSkill(skill, result, context, frames), replyOf)
+    : unknownSkill(library, root);
+}
+
+/** Steps that a client wrote are read and checked each time, also inside `resume`. */
+function runWritten(
+  written: readonly unknown[],
+  input: JsonObject,
+  context: CallContext,
+  frames?: readonly Frame[],
+): Answer<ToolReply> {
+  return async () => {
+    const { library } = context.access;
+    const { parseSteps } = await import("../workflows/parse_steps.ts");
+    const { plan, problems } = parseSteps(written, library);
+    const unknown = problems.find(({ unknown }) => unknown)?.unknown;
+    if (unknown !== undefined) return unknownSkill(library, unknown);
+    if (!plan) return refusal(problems);
+
+    const checked = checkSteps(plan, library);
+    const errors = checked.problems.filter(isError);
+    if (errors.length > 0) return refusal(errors);
+    for (const [field, { needed }] of frames ? [] : checked.fields) {
+      if (!needed || Object.hasOwn(input, field)) continue;
+      return errorResult(
+        `No step ran: the steps read the field ${
+          quote(field)
+        } of the input, which lacks it.`,
+      );
+    }
+    return resultOf(runPlan(plan, input, context, { frames }));
+  };
+}
+
+function refusal(problems: readonly Problem[]): ToolResult {
+  const [{ cause, fix, place }] = problems;
+  return errorResult(`No step ran: ${cause}. ${fix}`, {
+    step: place.length > 0 ? Number(place[0]) + 1 : undefined,
+    problems: problems.slice(0, MAX_PROBLEMS).map(({ place, cause, fix }) => ({
+      at: ["steps", ...place].join("."),
+      cause,
+      fix,
+    })),
+  });
+}
+
+function runPlan(
+  plan: Plan,
+  input: JsonObject,
+  context: CallContext,
+  { frames, chain }: { frames?: readonly Frame[]; chain?: string[] },
+): Answer<ToolReply> {
+  const { library, isAllowed } = context.access;
+  for (const { skill: name, script } of callsIn(plan.steps)) {
+    const skill = library.findTool(name);
+    if (skill && !isAllowed(skill)) return callSkill(context, skill, input);
+    if (script !== undefined && !context.scripts) {
+      return errorResult(`No step ran. ${SCRIPTS_OFF.reason}.`);
+    }
+  }
+  return mapAnswer(runSteps(plan, input, context, frames), (finished) => {
+    const { ending, completed } = finished;
+    // Once a step has run, its output must not be lost to a protocol error.
+    const isRefusal = ending.refused && ending.at === plan.steps[0] &&
+      completed.length === 0;
+    return replyOf(
+      isRefusal ? ending : endingOf(finished, plan.written, chain),
+    );
+  });
+}
+
+function replyOf(ending: StepsEnding): ToolReply {
+  return ending.unusable && "message" in ending
+    ? { ...errorResult(ending.message), _meta: ending.details }
+    : ending;
 }

@@ -60,7 +60,7 @@ export interface Job {
   readonly read: readonly string[];
   readonly write: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  /** Returns stdout whole, and looks for no changed files: for a code skill. */
+  /** Returns stdout whole, and looks for no changed files: for a code skill or a workflow's step. */
   readonly whole?: boolean;
 }
 

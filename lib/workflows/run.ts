@@ -1,0 +1,51 @@
+/** The state of a run, and how it ends. */
+
+import type { CallContext } from "../calls/context.ts";
+import type { CheckedEnding } from "../calls/outcome.ts";
+import type { Frame } from "./resume.ts";
+import type { Budget, Step } from "./steps.ts";
+
+/** What one request's workflows share, however they nest. */
+export interface Run extends Budget {
+  calls: number;
+  /** How many more branches may run beside those that do. */
+  branches: number;
+  report(message: string): void;
+}
+
+export interface WorkflowContext extends CallContext {
+  readonly run?: Run;
+}
+
+export type Context = CallContext & { readonly run: Run };
+
+export interface Completed {
+  readonly skill: string;
+  readonly id?: string;
+  readonly output: unknown;
+}
+
+/** How steps ended. All but `ok` say where. */
+export type StepsEnding = CheckedEnding & {
+  /** The step that failed, or that gave instructions. */
+  readonly at?: Step;
+  /** The index in `each` of the item that failed. */
+  readonly item?: number;
+  /** A failure in one sentence, where `message` is a whole reply. */
+  readonly cause?: string;
+  /** `resume`, or the result that came with it, was refused. The agent may try again. */
+  readonly unusable?: boolean;
+  readonly pause?: {
+    readonly skill: string;
+    readonly input: unknown;
+    readonly frames: readonly Frame[];
+  };
+};
+
+export interface Finished {
+  readonly ending: StepsEnding;
+  /** The number, from 1, of the outermost step that ran last. */
+  readonly step: number;
+  readonly completed: readonly Completed[];
+  readonly notes: readonly string[];
+}

@@ -1,0 +1,53 @@
+import { callScript } from "../calls/call_script.ts";
+import type { CallContext } from "../calls/context.ts";
+import type { CheckedEnding } from "../calls/outcome.ts";
+import type { ScriptResult } from "../runners/script/messages.ts";
+import type { Skill } from "../skills/skill.ts";
+import { type Answer, mapAnswer } from "../util/answer.ts";
+import {
+  asObject,
+  isObject,
+  isString,
+  mapValues,
+  nestsDeeperThan,
+  parseJson,
+} from "../util/json.ts";
+import { LIMITS } from "../util/limits.ts";
+import { asText, StepError } from "./steps.ts";
+
+/** Runs a script. The output is its stdout as JSON where that parses, and else `{text}`. */
+export function scriptStep(
+  context: CallContext,
+  skill: Skill,
+  script: string,
+  params: unknown,
+): Answer<CheckedEnding> {
+  const { args = [], stdin = "", files = {} } = asObject(params);
+  if (!Array.isArray(args) || !isObject(files)) {
+    throw new StepError("args must be a list, and files a map");
+  }
+  const call = {
+    script,
+    args: args.map(asText),
+    stdin: asText(stdin),
+    files: mapValues(files, (content) => {
+      const { base64 } = asObject(content);
+      return isString(base64) ? { base64 } : asText(content);
+    }),
+  };
+  return mapAnswer<CheckedEnding<ScriptResult>, CheckedEnding>(
+    callScript(context, skill, call, { whole: true }),
+    (outcome) => {
+      // The details of a failure hold all that the script printed.
+      if (outcome.status === "failed") {
+        return { ...outcome, details: undefined };
+      }
+      if (outcome.status !== "ok") return outcome;
+      const { stdout: text } = outcome.output;
+      const json = parseJson(text);
+      const isJson = json !== undefined &&
+        !nestsDeeperThan(json, LIMITS.nesting);
+      return { status: "ok", output: isJson ? json : { text } };
+    },
+  );
+}
