@@ -31,7 +31,7 @@ Deno.test("createGuardedServer returns a promise, which a mistake rejects", asyn
   using dir = folder();
   assert.equal(
     await api.createGuardedServer(EXAMPLES).then(({ toolMap }) => toolMap.size),
-    9,
+    12,
   );
   await assert.rejects(api.createGuardedServer(dir.at("gone")), /no such/);
   await assert.rejects(

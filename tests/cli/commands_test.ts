@@ -65,7 +65,7 @@ Deno.test("the start-up summary counts, caps and suggests", async () => {
 Deno.test("check gives file, line, cause and fix, and its exit code follows", async () => {
   assert.deepEqual(await cli("check", "--strict", EXAMPLES), {
     code: 0,
-    stdout: "10 skills, 0 errors, 0 warnings\n",
+    stdout: "12 skills, 0 errors, 0 warnings\n",
     stderr: "",
   });
   using dir = folder(
