@@ -36,7 +36,7 @@ export function callScript(
   { whole }: { readonly whole?: boolean } = {},
 ): Answer<Outcome<ScriptResult>> {
   const { script, code, language, args = [], stdin = "", files = {} } = call;
-  const found = script === undefined || skill.location.loose
+  const found = script === undefined
     ? undefined
     : resolveFile(context.access.files, skill, script);
   const invalid = (message: string): CheckedEnding<never> => ({
@@ -47,6 +47,9 @@ export function callScript(
   function programOf({ settings }: CallContext): Program | string {
     if ((script === undefined) === (code === undefined)) {
       return "Give either script, or code with its language.";
+    }
+    if (skill.location.loose) {
+      return `${skill.name} is a single file, with no folder of scripts or modules.`;
     }
     if (script !== undefined) {
       return found

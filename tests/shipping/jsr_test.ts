@@ -7,6 +7,7 @@ import {
   assertServesAndDeniesNetwork,
   embedder,
   EMBEDDER_OUTPUT,
+  stepRunsScript,
   userFolder,
 } from "./expectations.ts";
 import { installGlobally } from "./install_globally.ts";
@@ -43,6 +44,8 @@ Deno.test("the JSR package, from a folder with no deno.json", async (t) => {
   await t.step("runs a code skill", async () => {
     await assertRunsCode(run("--allow-read", "--allow-run=deno", PACKAGE));
   });
+
+  await stepRunsScript(t, run("--allow-read", "--allow-run=deno", PACKAGE));
 
   await t.step("starts nothing when imported", async () => {
     user.write({ "import.ts": `import "${PACKAGE}";` });

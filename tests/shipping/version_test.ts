@@ -1,7 +1,12 @@
 import assert from "node:assert/strict";
 import config from "../../deno.json" with { type: "json" };
+import { IMPORT_MAP } from "../../lib/runners/script/start_launcher.ts";
 import { SERVER_INFO } from "../../lib/util/version.ts";
 
 Deno.test("the server reports the version that deno.json publishes", () => {
   assert.equal(SERVER_INFO.version, config.version);
+});
+
+Deno.test("the launcher asks for the sandbox that deno.json pins", () => {
+  assert.partialDeepStrictEqual(config.imports, IMPORT_MAP.imports);
 });

@@ -149,6 +149,7 @@ export async function openScripts(
   function variablesOf(skill: Skill, declared: boolean): Job["env"] {
     // The lock does not cover compiled files, so Python must look for them elsewhere.
     const avoidsCaches = settings.lock !== undefined &&
+      existsSync(settings.lock) &&
       existsSync(join(skill.location.realFolder, ".venv"));
     return {
       ...declared && enforcer.variables(skill),

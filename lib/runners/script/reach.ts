@@ -64,12 +64,14 @@ function folderName(caller: string): string {
   return `_${hash.digest("hex").slice(0, 32)}`;
 }
 
+function realHomeOf({ location }: Skill): string {
+  return location.loose
+    ? location.realDocument ?? homeOf(location)
+    : location.realFolder;
+}
+
 const realHomes = memoize((library: Library) => [
-  ...library.skills.map(({ location }) =>
-    location.loose
-      ? location.realDocument ?? homeOf(location)
-      : location.realFolder
-  ),
+  ...library.skills.map(realHomeOf),
   ...[...library.unserved].map(dirname),
 ]);
 const knownWithin = memoize((_: Library) => new Map<string, string[]>());
@@ -120,12 +122,20 @@ export function reachOf(
     ...workspace.closed,
     ...others,
     ...closedPaths(files, skill),
-    ...unreadableIn(folder, denoGrant("read", [folder]) === "denied"),
+    ...unreadableIn(folder, denoGrant("read", [folder]) === "denied", declared),
+  ];
+  const othersWorkspaces = [
+    layout.scratch,
+    caller === undefined
+      ? join(layout.workspace, CALLERS_FOLDER)
+      : layout.workspace,
   ];
   const isOpen = (path: string): boolean =>
-    ![layout.scratch, join(layout.workspace, CALLERS_FOLDER)].some((above) =>
-      isWithin(above, path)
-    ) && (caller === undefined || !isWithin(layout.workspace, path));
+    !othersWorkspaces.some((above) => isWithin(above, path)) &&
+    !files.library.whole.skills.some((other) =>
+      isWithin(realHomeOf(other), path) &&
+      !isWithin(realHomeOf(other), folder) && !files.isVisible(other)
+    );
   return {
     folder,
     read: read.filter(isOpen),
@@ -139,19 +149,32 @@ export function reachOf(
 }
 
 /**
- * What the lock does not cover in a skill's folder, and so must never be
- * loaded, with what the server's own `--deny-read` names there.
+ * The parts of a skill's own folder that stay closed: what the lock does not
+ * cover, and so must never be loaded, and what the server's `--deny-read` names.
+ * A caller's code gets no dotfile either, as `effector_read` serves none.
  */
-function unreadableIn(folder: string, partlyDenied: boolean): string[] {
-  return [...Deno.readDirSync(folder)].flatMap(({ name, isDirectory }) => {
+function unreadableIn(
+  folder: string,
+  partlyDenied: boolean,
+  hasDotfiles: boolean,
+): string[] {
+  let entries: Deno.DirEntry[];
+  try {
+    entries = [...Deno.readDirSync(folder)];
+  } catch {
+    return [folder];
+  }
+  return entries.flatMap(({ name, isDirectory }) => {
     const path = childPath(folder, name);
     if (partlyDenied && !mayRead(path)) return path;
     if (name === ".git" || name === "__pycache__") return path;
     // These hold more caches than a sandbox can have mounts. Under a lock,
     // Python is told to pass over those in a `.venv`.
-    return isDirectory && (partlyDenied || !isPackagesName(name))
-      ? unreadableIn(path, partlyDenied)
-      : [];
+    if (isPackagesName(name)) {
+      return partlyDenied && isDirectory ? unreadableIn(path, true, true) : [];
+    }
+    if (!hasDotfiles && name.startsWith(".")) return path;
+    return isDirectory ? unreadableIn(path, partlyDenied, hasDotfiles) : [];
   });
 }
 

@@ -23,11 +23,11 @@ export interface Launcher {
 }
 
 /** Source that is run from a URL has no deno.json beside it. */
-const IMPORT_MAP = JSON.stringify({
+export const IMPORT_MAP = {
   imports: {
     "@anthropic-ai/sandbox-runtime": "npm:@anthropic-ai/sandbox-runtime@0.0.83",
   },
-});
+};
 
 /**
  * The launcher inherits the server's variables, which the server itself may
@@ -110,7 +110,9 @@ function spawn(deno: string, entry: string): Deno.ChildProcess {
   const settings = entry.startsWith("file:") && entry.endsWith(".ts") ? [] : [
     "--no-config",
     "--no-lock",
-    `--import-map=data:application/json,${encodeURIComponent(IMPORT_MAP)}`,
+    `--import-map=data:application/json,${
+      encodeURIComponent(JSON.stringify(IMPORT_MAP))
+    }`,
   ];
   const [program, ...args] = Deno.build.standalone
     ? [Deno.execPath(), LAUNCHER_ARGUMENT]

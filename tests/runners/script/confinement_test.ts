@@ -230,77 +230,82 @@ filesystem = ["read"]\nfilesystem-paths = ["${dir.at("data")}"]`,
   "curl",
 );
 
-sandboxTest(
-  "skills inside the workspace stay closed or read-only",
-  async () => {
-    using dir = folder(
-      prober("my [skills]*/a"),
-      prober("my [skills]*/b"),
-      skill("my [skills]*/a/inner", { permissions: "network = true" }),
-      {
-        "my [skills]*/a/__pycache__/x.pyc": "cache",
-        "my [skills]*/a/.git/x.py": "git",
-        ".git/config": "config",
-        "repo/.git/hooks/keep": "",
-        ".mcp.json": "{}",
-      },
-    );
-    const root = "my [skills]*";
-    await using server = await scriptClient(
-      withScripts(dir.at(root), `--workspace=${dir.path}`),
-    );
-    const probe = (...args: string[]) =>
-      server.script("a", "probe.py", { args });
-    assert.equal((await probe("read", `${root}/a/own.txt`)).stdout, "own");
-    for (
-      const path of [
-        "b/own.txt",
-        "a/inner/SKILL.md",
-        "a/__pycache__/x.pyc",
-        "a/.git/x.py",
-      ]
-    ) {
-      assert.equal((await probe("read", `${root}/${path}`)).stdout, "", path);
-      const read = await server.call("effector_read", {
-        path: `${root}/${path}`,
-      });
-      assert.ok(read.isError, path);
-    }
-    const listing = () => readdirSync(dir.path, { recursive: true }).sort();
-    const before = listing();
-    for (
-      const path of [
-        ...["a/own.txt", "a/new", "b/own.txt", "new"].map((p) =>
-          `${root}/${p}`
-        ),
-        ...[
-          ".git/hooks/pre-commit",
-          ".git/config",
-          "repo/.git/hooks/x",
-          ".mcp.json",
-        ],
-      ]
-    ) {
-      await probe("write", path);
-      const { result } = await server.script("a", "probe.py", {
-        args: ["env", "HOME"],
-        files: { [path]: "written" },
-      });
-      assert.ok(result.isError, path);
-    }
-    assert.deepEqual(listing(), before);
-    assert.deepEqual(
-      [`${root}/a/own.txt`, `${root}/b/own.txt`, ".git/config", ".mcp.json"]
-        .map((path) => Deno.readTextFileSync(dir.at(path))),
-      ["own", "own", "config", "{}"],
-    );
-    const moved = await server.code("a", "bash", `mv .git x || mv '${root}' x`);
-    assert.notEqual(moved.exitCode, 0);
-    const { notes } = await probe("write", ".bashrc");
-    assert.match(notes[0], /^\.bashrc was renamed/);
-    assert.ok(!existsSync(dir.at(".bashrc")));
-  },
-);
+for (const root of ["my [skills]*", ".claude/skills"]) {
+  sandboxTest(
+    `skills in ${root} of the workspace stay closed or read-only`,
+    async () => {
+      using dir = folder(
+        prober(`${root}/a`),
+        prober(`${root}/b`),
+        skill(`${root}/a/inner`, { permissions: "network = true" }),
+        {
+          [`${root}/a/__pycache__/x.pyc`]: "cache",
+          [`${root}/a/.git/x.py`]: "git",
+          ".git/config": "config",
+          "repo/.git/hooks/keep": "",
+          ".mcp.json": "{}",
+        },
+      );
+      await using server = await scriptClient(
+        withScripts(dir.at(root), `--workspace=${dir.path}`),
+      );
+      const probe = (...args: string[]) =>
+        server.script("a", "probe.py", { args });
+      assert.equal((await probe("read", `${root}/a/own.txt`)).stdout, "own");
+      for (
+        const path of [
+          "b/own.txt",
+          "a/inner/SKILL.md",
+          "a/__pycache__/x.pyc",
+          "a/.git/x.py",
+        ]
+      ) {
+        assert.equal((await probe("read", `${root}/${path}`)).stdout, "", path);
+        const read = await server.call("effector_read", {
+          path: `${root}/${path}`,
+        });
+        assert.ok(read.isError, path);
+      }
+      const listing = () => readdirSync(dir.path, { recursive: true }).sort();
+      const before = listing();
+      for (
+        const path of [
+          ...["a/own.txt", "a/new", "b/own.txt", "new"].map((p) =>
+            `${root}/${p}`
+          ),
+          ...[
+            ".git/hooks/pre-commit",
+            ".git/config",
+            "repo/.git/hooks/x",
+            ".mcp.json",
+          ],
+        ]
+      ) {
+        await probe("write", path);
+        const { result } = await server.script("a", "probe.py", {
+          args: ["env", "HOME"],
+          files: { [path]: "written" },
+        });
+        assert.ok(result.isError, path);
+      }
+      assert.deepEqual(listing(), before);
+      assert.deepEqual(
+        [`${root}/a/own.txt`, `${root}/b/own.txt`, ".git/config", ".mcp.json"]
+          .map((path) => Deno.readTextFileSync(dir.at(path))),
+        ["own", "own", "config", "{}"],
+      );
+      const moved = await server.code(
+        "a",
+        "bash",
+        `mv .git x || mv '${root}' x`,
+      );
+      assert.notEqual(moved.exitCode, 0);
+      const { notes } = await probe("write", ".bashrc");
+      assert.match(notes[0], /^\.bashrc was renamed/);
+      assert.ok(!existsSync(dir.at(".bashrc")));
+    },
+  );
+}
 
 sandboxTest("a declared path opens no other skill", async () => {
   using dir = folder({ "data.txt": "data" }, prober("b"));
@@ -400,3 +405,47 @@ sandboxTest("no file in the workspace changes which code runs", async () => {
   outputs.push((await server.code("a", "python", "import json")).stdout);
   assert.deepEqual(outputs, ["py\n", "sh\n", "object\n", "ts\n", ""]);
 }, "node");
+
+sandboxTest(
+  "the caller's code reads no more than effector_read serves",
+  async () => {
+    using dir = folder(prober("a"), {
+      "a/.env": "secret",
+      "loose.md": "---\nname: loose\ndescription: One file\n---\nBody",
+    });
+    await using server = await scriptClient(withScripts(dir.path));
+    const args = ["read", dir.at("a/.env")];
+    assert.equal(
+      (await server.script("a", "probe.sh", { args })).stdout,
+      "secret",
+    );
+    const code = `cd "$SKILL_DIR"; cat own.txt .env`;
+    assert.equal((await server.code("a", "bash", code)).stdout, "own");
+    assert.match(
+      (await server.code("loose", "bash", code)).error,
+      /single file/,
+    );
+  },
+);
+
+sandboxTest(
+  "a declared path is made if need be, and opens no blocked skill",
+  async () => {
+    using dir = folder(prober("skills/blocked", "network = true"));
+    const paths = [dir.at("new/out"), dir.at("skills/blocked")];
+    dir.write(prober(
+      "skills/a",
+      `filesystem = ["read", "write"]\nfilesystem-paths = ${
+        JSON.stringify(paths)
+      }`,
+    ));
+    await using server = await scriptClient(
+      withScripts(dir.at("skills"), "--allow-read", "--allow-write"),
+    );
+    const probe = (...args: string[]) =>
+      server.script("a", "probe.sh", { args });
+    await probe("write", dir.at("new/out/x"));
+    assert.equal(Deno.readTextFileSync(dir.at("new/out/x")), "written");
+    assert.equal((await probe("read", `${paths[1]}/own.txt`)).stdout, "");
+  },
+);

@@ -35,6 +35,7 @@ export interface Box {
   /** Resolves with the exit code. All that the command started ends with it. */
   run(command: Command, stdin: string): Promise<number>;
   kill(): void;
+  hasEnded(): boolean;
   refusedHosts(): string[];
 }
 
@@ -190,6 +191,7 @@ export async function openSandbox(
         return status;
       },
       kill,
+      hasEnded: () => ended,
       refusedHosts: () => [...refused.get(id) ?? []],
     };
   }
@@ -230,9 +232,12 @@ export async function openSandbox(
       const profile = spare?.profile ?? await makeProfile(mounts, key);
       let box: Box | undefined;
       try {
-        box = await (spare?.box ?? start(profile)).catch((error) => {
-          throw new Error(`the sandbox cannot start: ${messageOf(error)}`);
-        });
+        const waiting = await spare?.box.catch(() => undefined);
+        box = waiting && !waiting.hasEnded()
+          ? waiting
+          : await start(profile).catch((error) => {
+            throw new Error(`the sandbox cannot start: ${messageOf(error)}`);
+          });
         const result = work(box);
         // Calls that come in a row take turns at two boxes.
         if (spare && !next) later(makeProfile(mounts, key).then(keep));

@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { basename, delimiter, dirname, extname, join } from "node:path";
 import { formatBytes, LIMITS } from "../../../util/limits.ts";
 import { isWithin, lineage, resolveLinks } from "../../../util/paths.ts";
-import { count } from "../../../util/text.ts";
+import { count, quote } from "../../../util/text.ts";
 import type { Job, ScriptResult, Workspace } from "../messages.ts";
 import { changedFiles, markTime } from "./changed_files.ts";
 import { interpreterOf } from "../interpreter_of.ts";
@@ -16,7 +16,7 @@ import {
   pythonEnvironment,
 } from "./python_environment.ts";
 import { setAsideSettings, settingsIn } from "./settings_files.ts";
-import { makeCallerFolder, writeFile, writeFiles } from "./workspace_files.ts";
+import { makeFolder, writeFile, writeFiles } from "./workspace_files.ts";
 
 const LANGUAGES = {
   python: { interpreter: "python3", file: "__main__.py" },
@@ -40,7 +40,8 @@ export async function runJob(
     : [LANGUAGES[program.language].interpreter];
   const command = commandFor(interpreter, job, system, python, sandbox.online);
 
-  makeCallerFolder(workspace.folder);
+  makeFolder(workspace.folder);
+  makeDeclaredFolders(job);
   const settings = settingsIn(workspace.folder, 1);
   const mounts = mountsFor(job, system, python, settings, interpreter[0]);
   writeFiles({ ...workspace, readOnly: mounts.readOnly }, job.files);
@@ -96,6 +97,24 @@ export async function runJob(
       if (existsSync(stamp)) Deno.removeSync(stamp);
     }
   });
+}
+
+/** Only what exists can be mounted. A write to anything else would be lost without a word. */
+function makeDeclaredFolders({ workspace, write }: Job): void {
+  for (const path of write) {
+    const isCovered = [workspace.folder, ...write].some((above) =>
+      above !== path && isWithin(above, path)
+    );
+    if (isCovered || existsSync(path)) continue;
+    if (extname(path) !== "") {
+      throw new Error(
+        `its declared path ${
+          quote(basename(path))
+        } does not exist. The operator can create it`,
+      );
+    }
+    makeFolder(path);
+  }
 }
 
 function mountsFor(

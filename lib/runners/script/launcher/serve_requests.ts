@@ -16,7 +16,7 @@ import { openSandbox, type Sandbox } from "./open_sandbox.ts";
 import { prepareEnvironment } from "./python_environment.ts";
 import { removeTree } from "./remove_tree.ts";
 import { runJob } from "./run_job.ts";
-import { makeCallerFolder, readWorkspace } from "./workspace_files.ts";
+import { makeFolder, readWorkspace } from "./workspace_files.ts";
 
 /** Answers the server until its pipe closes, then ends every script and exits. */
 export async function serveRequests(entryUrl: string): Promise<never> {
@@ -38,7 +38,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
         : own;
       const workspace = makeWorkspace(setup.workspace ?? join(scratch, "work"));
       // A folder can be closed to a script only if it is there when the script starts.
-      if (setup.shared) makeCallerFolder(join(workspace, CALLERS_FOLDER));
+      if (setup.shared) makeFolder(join(workspace, CALLERS_FOLDER));
       Deno.chdir(own);
       system = await findSystem(workspace, ownCode(entryUrl));
       sandbox = await openSandbox(setup, own, system);

@@ -179,7 +179,7 @@ export function readWorkspace(
     });
   }
 
-  makeCallerFolder(folder);
+  makeFolder(folder);
   return explaining(path, "read", () => {
     const parts = partsOf(workspace, path);
     if (
@@ -194,8 +194,8 @@ export function readWorkspace(
   });
 }
 
-/** A named caller's workspace is made on first use, through no link. */
-export function makeCallerFolder(folder: string): void {
+/** Makes a folder at a real path, through no link. */
+export function makeFolder(folder: string): void {
   if (fs.existsSync(folder) && Deno.realPathSync(folder) === folder) return;
   explaining(".", "used", () => {
     inFolder(sep, folder.split(sep).filter(Boolean), true, () => {});
