@@ -51,7 +51,7 @@ export function corpusOf(index: WordIndex, visible: Uint8Array): Corpus {
  * queries: a one-word query that a description has once scores about 0.45.
  */
 export function scoreWords(corpus: Corpus, query: string): Float32Array {
-  const { index: { postings }, visible, size } = corpus;
+  const { index: { postingsOf }, visible, size } = corpus;
   const rarity = (holders: number): number =>
     Math.log(1 + (size - holders + 0.5) / (holders + 0.5));
   const scores = new Float32Array(visible.length);
@@ -70,7 +70,7 @@ export function scoreWords(corpus: Corpus, query: string): Float32Array {
     // A word that no skill has weighs as much as its likeliest reading.
     const weight = emphasis * rarity(holders || Math.max(1, ...shares));
     squares += weight ** 2;
-    for (const posting of postings.get(term) ?? []) {
+    for (const posting of postingsOf(term)) {
       const place = placeOf(posting);
       if (visible[place]) scores[place] += weight * strength(corpus, posting);
     }
@@ -80,7 +80,7 @@ export function scoreWords(corpus: Corpus, query: string): Float32Array {
     for (const [at, guess] of guesses.entries()) {
       const worth = (holders > 0 ? GUESS_BESIDE : GUESS_INSTEAD) *
         Math.min(weight, emphasis * rarity(shares[at]));
-      for (const posting of postings.get(guess) ?? []) {
+      for (const posting of postingsOf(guess)) {
         const place = placeOf(posting);
         if (!visible[place]) continue;
         const gain = worth * strength(corpus, posting);
@@ -108,7 +108,7 @@ function soughtIn(query: string): Map<string, { word: string; count: number }> {
 }
 
 function holdersOf({ index, visible, size }: Corpus, term: string): number {
-  const list = index.postings.get(term) ?? [];
+  const list = index.postingsOf(term);
   return size === visible.length
     ? list.length
     : list.reduce((count, posting) => count + visible[placeOf(posting)], 0);

@@ -9,18 +9,14 @@ import { detach, withoutAccents } from "../util/text.ts";
 import { createSpellings, type Spelling, type Spellings } from "./spellings.ts";
 import { runsOf, wordsOf } from "./words.ts";
 
-export const NAME = 0;
-export const DESCRIPTION = 1;
-export const BODY = 2;
+/** The name, the description with the tags, and the body. */
 export const FIELDS = 3;
+/** How much of each is read. A body says what it is about early on. */
+const NAME_CHARACTERS = 1000;
+const DESCRIPTION_CHARACTERS = 10_000;
+const BODY_CHARACTERS = 2000;
 
-/** How much of each field is read. A body says what it is about early on. */
-const FIELD_CHARACTERS = [1000, 10_000, 2000];
-
-/**
- * A posting is one small integer, which an array holds without boxing: a
- * skill's place, then a count of four bits for each field.
- */
+/** A posting is one integer: a skill's place, then a count of four bits for each field. */
 const COUNT_BITS = 4;
 const MAX_COUNT = 2 ** COUNT_BITS - 1;
 export const placeOf = (posting: number): number =>
@@ -29,8 +25,8 @@ export const countOf = (posting: number, field: number): number =>
   posting >> field * COUNT_BITS & MAX_COUNT;
 
 export interface WordIndex {
-  /** For each stem, the skills that have it, in order of place. */
-  readonly postings: ReadonlyMap<string, readonly number[]>;
+  /** The skills that have a stem, in order of place. */
+  postingsOf(term: string): Int32Array;
   /** The number of words in each field, at `place * FIELDS + field`. */
   readonly lengths: Uint32Array;
   readonly spellings: Spellings;
@@ -43,78 +39,135 @@ export function nameKey(name: string): string {
   return bareWord(withoutAccents(name));
 }
 
-/** The stems of each body, joined by spaces, so that a reload reads only what changed. */
-const bodies = new WeakMap<SkillLocation, { stamp: string; stems: string }>();
+/** A body as the last index numbered it, so that a reload reads only what changed. */
+interface Body {
+  readonly stamp: string;
+  readonly terms: readonly string[];
+  readonly numbers: Uint32Array;
+}
+
+const bodies = new WeakMap<SkillLocation, Body>();
 
 /** Yields after each skill, so that it can be run at once or in slices. */
 export function* buildWordIndex(
   skills: readonly (SkillSummary | Skill)[],
 ): Generator<void, WordIndex> {
-  const postings = new Map<string, number[]>();
-  const lengths = new Uint32Array(skills.length * FIELDS);
+  const terms: string[] = [];
+  const numbers = new Map<string, number>();
   const spellings = createSpellings();
   const names = new Map<string, number[]>();
   // Most runs come again and again, and stemming is the costly step.
   const spelt = new Map<string, Spelling[]>();
-  const stemmed = new Map<string, string>();
+  const numbered = new Map<string, number[]>();
 
-  function add(term: string, place: number, field: number): void {
-    const one = 1 << field * COUNT_BITS;
-    const list = postings.get(term);
-    const last = list?.[list.length - 1] ?? -1;
-    if (list && placeOf(last) === place) {
-      if (countOf(last, field) < MAX_COUNT) list[list.length - 1] += one;
-    } else if (list) list.push(place << FIELDS * COUNT_BITS | one);
-    else postings.set(detach(term), [place << FIELDS * COUNT_BITS | one]);
-    lengths[place * FIELDS + field]++;
-  }
+  const numberOf = (term: string): number =>
+    numbers.get(term) ?? numbers.getOrInsert(term, terms.push(term) - 1);
 
-  function addText(text: string, place: number, field: number): void {
-    for (const run of runsOf(text.slice(0, FIELD_CHARACTERS[field]))) {
+  /** Numbers the words of a name or description, and records how they are spelt. */
+  function readLabel(text: string, place: number): Uint32Array {
+    const found: number[] = [];
+    for (const run of runsOf(text)) {
       const words = spelt.getOrInsertComputed(
         run,
         () => wordsOf(run).map(({ text }) => spellings.add(text, stem(text))),
       );
       for (const { term, holders } of words) {
-        add(term, place, field);
+        found.push(numberOf(term));
         if (holders.at(-1) !== place) holders.push(place);
       }
     }
+    return new Uint32Array(found);
   }
 
-  function stemsOf(run: string): string {
-    let stems = stemmed.get(run);
-    if (stems === undefined) {
-      // The run is a slice of a file, which a key would keep in memory.
-      const own = detach(run);
-      stems = wordsOf(own).map(({ text }) => stem(text)).join(" ");
-      stemmed.set(own, stems);
+  function readProse(text: string): Uint32Array {
+    const found: number[] = [];
+    for (const run of runsOf(text)) {
+      let words = numbered.get(run);
+      if (!words) {
+        // The run is a slice of a file, which a key would keep in memory.
+        const own = detach(run);
+        words = wordsOf(own).map(({ text }) => numberOf(stem(text)));
+        numbered.set(own, words);
+      }
+      for (const word of words) found.push(word);
     }
-    return stems;
+    return new Uint32Array(found);
   }
 
-  function bodyStems(skill: Skill): string[] {
+  function bodyOf(skill: Skill): Uint32Array {
     const stamp = stampOf(skill.location);
     const known = bodies.get(skill.location);
-    const stems = known?.stamp === stamp
-      ? known.stems
-      : runsOf(bodyHead(skill)).map(stemsOf).filter(Boolean).join(" ");
-    bodies.set(skill.location, { stamp, stems });
-    return stems === "" ? [] : stems.split(" ");
+    const numbers = known?.stamp === stamp
+      ? known.numbers.map((old) => numberOf(known.terms[old]))
+      : readProse(bodyHead(skill));
+    bodies.set(skill.location, { stamp, terms, numbers });
+    return numbers;
   }
 
+  const fields: Uint32Array[] = [];
   for (const [place, skill] of skills.entries()) {
     const { name, title, description, tags } = skill;
     const keys = new Set([name, title].map(nameKey));
-    for (const key of keys) names.getOrInsert(key, []).push(place);
-    addText(keys.size > 1 ? `${name} ${title}` : title, place, NAME);
-    addText([...tags, description].join(" "), place, DESCRIPTION);
-    if ("location" in skill) {
-      for (const term of bodyStems(skill)) add(term, place, BODY);
+    for (const key of keys) {
+      names.getOrInsertComputed(key, () => []).push(place);
     }
+    const label = keys.size > 1 ? `${name} ${title}` : title;
+    const about = [...tags, description].join(" ");
+    fields.push(
+      readLabel(label.slice(0, NAME_CHARACTERS), place),
+      readLabel(about.slice(0, DESCRIPTION_CHARACTERS), place),
+      "location" in skill ? bodyOf(skill) : new Uint32Array(),
+    );
     yield;
   }
-  return { postings, lengths, spellings, names };
+  const lengths = Uint32Array.from(fields, ({ length }) => length);
+  const postingsOf = yield* invert(fields, numbers);
+  return { postingsOf, lengths, spellings, names };
+}
+
+/** Lays every term's postings end to end in one array, which is counted out first. */
+function* invert(
+  fields: readonly Uint32Array[],
+  numbers: ReadonlyMap<string, number>,
+): Generator<void, WordIndex["postingsOf"]> {
+  const starts = new Uint32Array(numbers.size + 1);
+  const lastPlaces = new Int32Array(numbers.size).fill(-1);
+  for (const [at, words] of fields.entries()) {
+    const place = Math.floor(at / FIELDS);
+    for (let word = 0; word < words.length; word++) {
+      if (lastPlaces[words[word]] !== place) starts[words[word] + 1]++;
+      lastPlaces[words[word]] = place;
+    }
+    if (at % FIELDS === 0) yield;
+  }
+  for (let term = 1; term < starts.length; term++) {
+    starts[term] += starts[term - 1];
+  }
+
+  const postings = new Int32Array(starts[numbers.size]);
+  const ends = starts.slice();
+  lastPlaces.fill(-1);
+  for (const [at, words] of fields.entries()) {
+    const place = Math.floor(at / FIELDS);
+    const field = at % FIELDS;
+    for (let word = 0; word < words.length; word++) {
+      const term = words[word];
+      if (lastPlaces[term] !== place) {
+        postings[ends[term]++] = place << FIELDS * COUNT_BITS;
+      }
+      lastPlaces[term] = place;
+      if (countOf(postings[ends[term] - 1], field) < MAX_COUNT) {
+        postings[ends[term] - 1] += 1 << field * COUNT_BITS;
+      }
+    }
+    if (field === 0) yield;
+  }
+  return (term) => {
+    const number = numbers.get(term);
+    return number === undefined
+      ? postings.subarray(0, 0)
+      : postings.subarray(starts[number], starts[number + 1]);
+  };
 }
 
 /** A location outlives an edit of the body, so the file is asked whether it changed. */
@@ -130,7 +183,7 @@ function stampOf({ document }: SkillLocation): string {
 
 function bodyHead(skill: Skill): string {
   try {
-    return readBody(skill).slice(0, FIELD_CHARACTERS[BODY]);
+    return readBody(skill).slice(0, BODY_CHARACTERS);
   } catch (error) {
     // The file has gone since loading. The name and description still find it.
     if (error instanceof FileError) return "";

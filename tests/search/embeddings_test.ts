@@ -15,6 +15,12 @@ const SKILLS = [
   skill("ledger", { description: "Reads an invoice", body: "Private steps" }),
   skill("sky", { description: "Tells the weather" }),
 ];
+const { denoDir } = await new Response(
+  new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync()
+    .stdout,
+).json();
+/** Deno's own cache follows XDG_CACHE_HOME too, and must stay where it is. */
+const cacheAt = (path: string) => ({ XDG_CACHE_HOME: path, DENO_DIR: denoDir });
 const flagsFor = (url: string) => [
   `--embeddings=${url}`,
   "--embeddings-model=tiny",
@@ -26,7 +32,7 @@ Deno.test("a server that denies by default finds by meaning, caches, and embeds 
   using cache = folder();
   const launch = withEnv(
     installed(dir.path, "--watch", ...flagsFor(endpoint.url)),
-    { EFFECTOR_EMBEDDINGS_KEY: "s3cret", XDG_CACHE_HOME: cache.path },
+    { EFFECTOR_EMBEDDINGS_KEY: "s3cret", ...cacheAt(cache.path) },
   );
   const finds = (server: Wire, query: string, name: string) =>
     until(async () =>
@@ -64,7 +70,7 @@ Deno.test("words answer until the skills are embedded, and the wait does not del
   const params = { name: "effector_discover", arguments: { query: "weather" } };
   const { code, stdout } = await run(
     withEnv(installed(dir.path, ...flagsFor(endpoint.url)), {
-      XDG_CACHE_HOME: dir.at(".cache"),
+      ...cacheAt(dir.at(".cache")),
     }),
     `${
       JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params })
@@ -94,7 +100,7 @@ Deno.test("the endpoint's host and key satisfy no skill", async () => {
   );
   const env = {
     EFFECTOR_EMBEDDINGS_KEY: "s3cret",
-    XDG_CACHE_HOME: dir.at(".c"),
+    ...cacheAt(dir.at(".cache")),
     OTHER: "plain",
   };
   const flags = [dir.path, ...flagsFor(endpoint.url)];
