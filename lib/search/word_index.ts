@@ -39,11 +39,20 @@ export function nameKey(name: string): string {
   return bareWord(withoutAccents(name));
 }
 
+/** A text as the numbers of its stems. */
+type Words = Uint16Array | Uint32Array;
+
+function packed(numbers: readonly number[]): Words {
+  return numbers.every((number) => number <= 0xffff)
+    ? new Uint16Array(numbers)
+    : new Uint32Array(numbers);
+}
+
 /** A body as the last index numbered it, so that a reload reads only what changed. */
 interface Body {
   readonly stamp: string;
   readonly terms: readonly string[];
-  readonly numbers: Uint32Array;
+  readonly numbers: Words;
 }
 
 const bodies = new WeakMap<SkillLocation, Body>();
@@ -64,7 +73,7 @@ export function* buildWordIndex(
     numbers.get(term) ?? numbers.getOrInsert(term, terms.push(term) - 1);
 
   /** Numbers the words of a name or description, and records how they are spelt. */
-  function readLabel(text: string, place: number): Uint32Array {
+  function readLabel(text: string, place: number): Words {
     const found: number[] = [];
     for (const run of runsOf(text)) {
       const words = spelt.getOrInsertComputed(
@@ -76,10 +85,10 @@ export function* buildWordIndex(
         if (holders.at(-1) !== place) holders.push(place);
       }
     }
-    return new Uint32Array(found);
+    return packed(found);
   }
 
-  function readProse(text: string): Uint32Array {
+  function readProse(text: string): Words {
     const found: number[] = [];
     for (const run of runsOf(text)) {
       let words = numbered.get(run);
@@ -91,20 +100,20 @@ export function* buildWordIndex(
       }
       for (const word of words) found.push(word);
     }
-    return new Uint32Array(found);
+    return packed(found);
   }
 
-  function bodyOf(skill: Skill): Uint32Array {
+  function bodyOf(skill: Skill): Words {
     const stamp = stampOf(skill.location);
     const known = bodies.get(skill.location);
     const numbers = known?.stamp === stamp
-      ? known.numbers.map((old) => numberOf(known.terms[old]))
+      ? packed(Array.from(known.numbers, (old) => numberOf(known.terms[old])))
       : readProse(bodyHead(skill));
     bodies.set(skill.location, { stamp, terms, numbers });
     return numbers;
   }
 
-  const fields: Uint32Array[] = [];
+  const fields: Words[] = [];
   for (const [place, skill] of skills.entries()) {
     const { name, title, description, tags } = skill;
     const keys = new Set([name, title].map(nameKey));
@@ -116,7 +125,7 @@ export function* buildWordIndex(
     fields.push(
       readLabel(label.slice(0, NAME_CHARACTERS), place),
       readLabel(about.slice(0, DESCRIPTION_CHARACTERS), place),
-      "location" in skill ? bodyOf(skill) : new Uint32Array(),
+      "location" in skill ? bodyOf(skill) : packed([]),
     );
     yield;
   }
@@ -127,7 +136,7 @@ export function* buildWordIndex(
 
 /** Lays every term's postings end to end in one array, which is counted out first. */
 function* invert(
-  fields: readonly Uint32Array[],
+  fields: readonly Words[],
   numbers: ReadonlyMap<string, number>,
 ): Generator<void, WordIndex["postingsOf"]> {
   const starts = new Uint32Array(numbers.size + 1);

@@ -40,7 +40,9 @@ export function shellWord(word: string): string {
 }
 
 export function withoutAccents(text: string): string {
-  return text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
+  // Normalising takes quadratic time over a long run of marks, which no language has.
+  return text.replace(/([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+/gu, "$1")
+    .normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
 }
 
 /** A true copy. A slice of a string keeps the whole string in memory. */

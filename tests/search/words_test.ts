@@ -7,6 +7,7 @@ import {
   rankByWords,
   rankByWordsAtOnce,
 } from "../../lib/search/rank_by_words.ts";
+import { runsOf } from "../../lib/search/words.ts";
 import { isJob, resultOf } from "../../lib/util/answer.ts";
 
 const libraryOf = (skills: [string, string][]) =>
@@ -68,4 +69,20 @@ Deno.test("the highest scores are those that a stable sort puts first", () => {
     }),
     { seed: 1, numRuns: 500 },
   );
+});
+
+Deno.test("an endless run of marks is cut before it is normalised", () => {
+  assert.equal(runsOf(`ก${"\u0e48\u0e38".repeat(25_000)}`)[0].length, 31);
+});
+
+Deno.test("a vocabulary of more than 65,536 stems is kept apart", () => {
+  const library = libraryOf(Array.from({ length: 70 }, (_, n) => [
+    `s${n + 10}`,
+    Array.from({ length: 1000 }, (_, word) => `w${n}x${word}`).join(" "),
+  ]));
+  const { evidence } = rankByWordsAtOnce(library, "w69x999");
+  assert.deepEqual([evidence.filter(Boolean).length, evidence[69] > 0], [
+    1,
+    true,
+  ]);
 });

@@ -1,4 +1,9 @@
 import assert from "node:assert/strict";
+import { loadLibrary } from "../../lib/skills/load/load_library.ts";
+import { restrictLibrary } from "../../lib/skills/restrict_library.ts";
+import type { Library } from "../../lib/skills/skill.ts";
+import { discoverTool } from "../../lib/tools/discover.ts";
+import { resultOf } from "../../lib/util/answer.ts";
 import { connect, type Wire } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
@@ -112,7 +117,7 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     skill("zebra", { input: "URL", permissions: "network = true" }),
     ...Array.from({ length: 120 }, (_, i) => skill(`s${i}`)),
   ]);
-  const { inputSchema, grants: _grants, table: _table, ...rest } = s.json(
+  const { inputSchema, ...rest } = s.json(
     "effector_inspect",
     {
       tool_name: "zebra",
@@ -256,4 +261,31 @@ Deno.test("an edit of a body alone is found after a reload", async () => {
   dir.write(skill("a", { body: "wombat" }));
   await until(() => total("wombat"));
   assert.equal(await total("quokka"), 0);
+});
+
+Deno.test("a caller's replies are those of a server that has only its skills", async () => {
+  const shown = [
+    skill("shown-a", { description: "Draws a graph", input: "URL" }),
+    skill("shown-b"),
+  ];
+  using all = folder(
+    ...shown,
+    skill("grafana", { description: "Graph dashboards", output: "URL" }),
+  );
+  using some = folder(...shown);
+  const whole = await loadLibrary({ folders: [all.path] });
+  const view = restrictLibrary(whole, ({ name }) => name !== "grafana");
+  const alone = await loadLibrary({ folders: [some.path] });
+  const ask = (library: Library, query: string) =>
+    resultOf(discoverTool.run({ query }, {
+      access: {
+        library,
+        isAllowed: () => true,
+        verdict: () => ({ allowed: true, denied: [] }),
+      },
+    }));
+  for (const query of ["grafana", "graf", "graph dashboards", "Shown_A"]) {
+    assert.deepEqual(await ask(view, query), await ask(alone, query));
+  }
+  assert.notDeepEqual(await ask(whole, "graph"), await ask(view, "graph"));
 });
