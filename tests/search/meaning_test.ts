@@ -165,7 +165,7 @@ Deno.test("the cache is by model and text, and a damaged entry is fetched again"
   }
   assert.deepEqual([await embedded("a"), await embedded("a")], [3, 0]);
   const [first, second] = Deno.readDirSync(cache.at("v"));
-  Deno.truncateSync(cache.at("v", first.name), 16);
+  Deno.writeFileSync(cache.at("v", first.name), new Uint8Array(20));
   Deno.truncateSync(cache.at("v", second.name), 3);
   assert.deepEqual([await embedded("a"), await embedded("b")], [2, 3]);
   endpoint.padding = 3;
