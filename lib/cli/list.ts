@@ -41,8 +41,11 @@ export async function run(args: Arguments): Promise<number> {
     const { name, input, output, kind, allowed, denied, notRun } = row;
     const cells = [name, input, output, kind, sources(library.skills[index])];
     const byLock = denied.some(({ permission }) => permission === "lock");
+    const hint = denied.some(({ permission }) => permission === "scripts")
+      ? ": needs --scripts"
+      : "";
     const status = !allowed
-      ? paint("red", byLock ? "blocked by the lock" : "blocked")
+      ? paint("red", byLock ? "blocked by the lock" : `blocked${hint}`)
       : notRun
       ? paint("yellow", `not run: ${printable(notRun)}`)
       : paint("green", "allowed");

@@ -1,6 +1,6 @@
 /** Why code gave no output. The message follows `Skill "x" failed: `. */
 export class RunError extends Error {
-  readonly status: "failed" | "timeout" | "cancelled";
+  readonly status: "failed" | "denied" | "timeout" | "cancelled";
 
   constructor(cause: string, status: RunError["status"] = "failed") {
     super(cause);

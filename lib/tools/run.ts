@@ -60,8 +60,13 @@ function run(
   }
   const names = calls.map(({ skill }) => skill);
   const plan = { steps: calls, written: names.map((skill) => ({ skill })) };
-  const misfit = checkSteps(plan, library).problems.find((it) => it.misfit);
-  if (!misfit) return runPlan(plan, input, context, { chain: names });
+  const misfit = checkSteps(plan, context.access).problems.find((it) =>
+    it.misfit
+  );
+  if (!misfit) {
+    return blocked(plan, input, context) ??
+      runPlan(plan, input, context, { chain: names });
+  }
   const index = Number(misfit.place[0]);
   return errorResult(
     `No step ran: ${misfit.cause}. effector_compose finds chains that fit.`,
@@ -103,7 +108,10 @@ function runWritten(
     if (unknown !== undefined) return unknownSkill(library, unknown);
     if (!plan) return refusal(problems);
 
-    const checked = checkSteps(plan, library);
+    // Asked before the check, which looks at a skill's files.
+    const refused = blocked(plan, input, context);
+    if (refused) return resultOf(refused);
+    const checked = checkSteps(plan, context.access);
     const errors = checked.problems.filter(isError);
     if (errors.length > 0) return refusal(errors);
     for (const [field, { needed }] of frames ? [] : checked.fields) {
@@ -130,12 +138,12 @@ function refusal(problems: readonly Problem[]): ToolResult {
   });
 }
 
-function runPlan(
+/** The refusal of the first step that this caller may not take. */
+function blocked(
   plan: Plan,
   input: JsonObject,
   context: CallContext,
-  { frames, chain }: { frames?: readonly Frame[]; chain?: string[] },
-): Answer<ToolReply> {
+): Answer<ToolReply> | undefined {
   const { library, isAllowed } = context.access;
   for (const { skill: name, script } of callsIn(plan.steps)) {
     const skill = library.findTool(name);
@@ -144,6 +152,14 @@ function runPlan(
       return errorResult(`No step ran. ${SCRIPTS_OFF.reason}.`);
     }
   }
+}
+
+function runPlan(
+  plan: Plan,
+  input: JsonObject,
+  context: CallContext,
+  { frames, chain }: { frames?: readonly Frame[]; chain?: string[] },
+): Answer<ToolReply> {
   return mapAnswer(runSteps(plan, input, context, frames), (finished) => {
     const { ending, completed } = finished;
     // Once a step has run, its output must not be lost to a protocol error.

@@ -1,5 +1,6 @@
 /** Proves the wiring of steps from their types, before any of them runs. */
 
+import type { FileAccess } from "../skills/files/files.ts";
 import { resolveFile } from "../skills/files/resolve_file.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { assignability } from "../types/assignability.ts";
@@ -9,7 +10,7 @@ import { asObject, isString, type JsonObject, own } from "../util/json.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { declaredRetry, parseRetry, RETRY_FORM } from "./retry.ts";
-import { clash, follow } from "./shapes.ts";
+import { clash, follow, isClosed } from "./shapes.ts";
 import {
   type Call,
   flatten,
@@ -60,7 +61,7 @@ const SCRIPT_PARAMS = {
 
 export function checkSteps(
   plan: Plan,
-  library: Pick<Library, "findTool" | "whole">,
+  { library, files }: { library: Pick<Library, "findTool">; files: FileAccess },
   declared: Pick<Skill, "input" | "output"> = {},
 ): Checked {
   const problems = new Map<string, Problem>();
@@ -204,7 +205,6 @@ export function checkSteps(
     if (!skill) return [];
     const flow = params ? yieldOf(params, known, at) : given;
     if (script !== undefined) {
-      const files = { library: library.whole, isVisible: () => true };
       if (skill.location.loose || !resolveFile(files, skill, script)) {
         add(
           "error",
@@ -367,7 +367,8 @@ export function checkSteps(
     const [name] = read.keys;
     if (!isString(name)) continue;
     const { lacks, hint = "" } = follow(input.shape ?? {}, [name]);
-    if (Object.hasOwn(asObject(input.shape?.properties), name)) {
+    const { shape = {} } = input;
+    if (isClosed(shape) || Object.hasOwn(asObject(shape.properties), name)) {
       checkRead(input, read);
       continue;
     }

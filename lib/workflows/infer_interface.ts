@@ -6,15 +6,28 @@ import {
   STANDARD_NAMES,
   type TypeUse,
 } from "../types/catalog.ts";
-import { mergeShapes } from "../types/shape.ts";
-import type { JsonObject } from "../util/json.ts";
+import { mergeShapes, SchemaError } from "../types/shape.ts";
+import { type JsonObject, weigh } from "../util/json.ts";
 import type { Checked } from "./check_steps.ts";
 
-/** Fills in the sides of a workflow's interface that it does not declare. */
+type Interface = Pick<Skill, "contract" | "input" | "output">;
+
+/** Branches share their shapes, so a few steps can stand for a huge schema. */
+const MAX_WEIGHT = 50_000;
+
+/** Fills in the sides that a workflow does not declare, unless they would pass a schema's limits. */
 export function inferInterface(
   workflow: Skill,
-  { taker, fields, output }: Checked,
-): Pick<Skill, "contract" | "input" | "output"> {
+  checked: Checked,
+): Interface | undefined {
+  try {
+    return infer(workflow, checked);
+  } catch (error) {
+    if (!(error instanceof SchemaError)) throw error;
+  }
+}
+
+function infer(workflow: Skill, { taker, fields, output }: Checked): Interface {
   const { name: title, contract: declared } = workflow;
   const types = new Map(declared?.types);
 
@@ -68,6 +81,7 @@ export function inferInterface(
 
 /** A part of a schema, without the references that pointed outside it. */
 function standalone(shape: JsonObject): JsonObject {
+  if (weigh(shape, MAX_WEIGHT) > MAX_WEIGHT) throw new SchemaError("too large");
   return JSON.parse(
     JSON.stringify(
       shape,

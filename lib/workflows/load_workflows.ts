@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { createLibrary, typesOf } from "../skills/create_library.ts";
 import {
   type Diagnostic,
+  isError,
   type Report,
   reportTo,
 } from "../skills/diagnostic.ts";
@@ -91,19 +92,25 @@ export async function loadWorkflows(library: Library): Promise<Library> {
       }
     }
 
-    const checked = checkSteps(plan, {
-      whole: library,
-      findTool: (name) =>
-        name === skill.name ? skill : served(library.findTool(name)),
-    }, skill);
+    const findTool = (name: string): Skill | undefined =>
+      name === skill.name ? skill : served(library.findTool(name));
+    const files = { library, isVisible: () => true };
+    const checked = checkSteps(plan, { library: { findTool }, files }, skill);
     problems.push(...checked.problems);
-    problems.forEach(report);
-    if (problems.some(({ severity }) => severity === "error")) {
-      return void done.set(skill, undefined);
+    const inferred = inferInterface(skill, checked);
+    if (!inferred) {
+      problems.push({
+        severity: "error",
+        place: [],
+        cause: "The interface is too large to be inferred",
+        fix: "Declare it under [effector.interface].",
+      });
     }
+    problems.forEach(report);
+    if (problems.some(isError)) return void done.set(skill, undefined);
     done.set(skill, {
       ...skill,
-      ...inferInterface(skill, checked),
+      ...inferred,
       workflow: {
         plan,
         depth,

@@ -187,10 +187,9 @@ export function runSteps(
       if (!skill) throw new StepError("The skill is no longer served");
       const settle = (ending: StepsEnding, input?: unknown): StepsEnding => {
         const { id } = step;
-        if (ending.warning) {
-          notes.add(`Warning from ${skill.name}: ${ending.warning}`);
-        }
+        const { warning } = ending;
         if (ending.status === "ok") {
+          if (warning) notes.add(`Warning from ${skill.name}: ${warning}`);
           for (const note of ending.notes ?? []) notes.add(note);
           completed.push({ skill: skill.name, id, output: ending.output });
           return { status: "ok", output: ending.output };
@@ -202,7 +201,8 @@ export function runSteps(
           ...inner,
           frames: [frameAt(plan, step, scope), ...frames],
         };
-        return { ...ending, at: step, pause };
+        const about = ending.about + (warning ? `\nWarning: ${warning}` : "");
+        return { ...ending, about, at: step, pause };
       };
       if (step === waiting) {
         waiting = undefined;

@@ -5,6 +5,7 @@ import type { ScriptResult } from "../runners/script/messages.ts";
 import type { Skill } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import {
+  asList,
   asObject,
   isObject,
   isString,
@@ -38,9 +39,11 @@ export function scriptStep(
   return mapAnswer<CheckedEnding<ScriptResult>, CheckedEnding>(
     callScript(context, skill, call, { whole: true }),
     (outcome) => {
-      // The details of a failure hold all that the script printed.
       if (outcome.status === "failed") {
-        return { ...outcome, details: undefined };
+        // The details hold all that the script printed, so they are left behind.
+        const { refusedHosts } = asObject(outcome.details?.result);
+        const status = asList(refusedHosts).length > 0 ? "denied" : "failed";
+        return { status, message: outcome.message };
       }
       if (outcome.status !== "ok") return outcome;
       const { stdout: text } = outcome.output;

@@ -53,7 +53,9 @@ function lacksField(shape: JsonObject, name: string): boolean {
   return isClosed(shape) || (!others && Object.keys(fields).length > 0);
 }
 
-function isClosed({ additionalProperties: others }: JsonObject): boolean {
+export function isClosed(
+  { additionalProperties: others }: JsonObject,
+): boolean {
   return others === false || (isObject(others) && "not" in others);
 }
 

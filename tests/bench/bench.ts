@@ -4,6 +4,7 @@ import { generateLibrary } from "./generate.ts";
 import { printReport, race, report } from "./measure.ts";
 import { benchSearch } from "./search_bench.ts";
 import { benchSearchCost } from "./search_cost.ts";
+import { benchWorkflows } from "./workflow_bench.ts";
 
 const FLAGS = ["--allow-read", "--allow-net", "--allow-run", "--allow-env"];
 const BARE = [...FLAGS, "tests/bench/bare_server.ts"];
@@ -185,4 +186,5 @@ for (
   report("Sandboxed call, cold", t.cold, "deno on an empty script", t.empty, 3);
 }
 
+await benchWorkflows();
 printReport();

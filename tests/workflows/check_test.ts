@@ -22,6 +22,12 @@ additionalProperties = false
 properties = { total = { type = "number" } }
 required = ["total"]`,
   }),
+  code("wide", "", {
+    input: "String",
+    toml: `[effector.interface.output-schema.properties]\n${
+      Array.from({ length: 2000 }, (_, n) => `f${n}.type = "string"`).join("\n")
+    }`,
+  }),
   skill("think", TEXT),
   { "think/count.py": "" },
 ];
@@ -64,6 +70,8 @@ const ERRORS: [string, RegExp][] = [
   [`- {skill: shout, params: {text: "${"${1}".repeat(1001)}"}}`, /1,000 expressions/],
   [`- {skill: shout, params: {text: ${"a".repeat(70_000)}}}`, /64 KiB/],
   ["- {skill: shout, params: {text: ${a}}}", /:2 .*not valid YAML.*needs quotes/],
+  ["- {skill: measure}\n- {skill: shout, params: {text: '${TITLE}'}}", /no field "TITLE"/],
+  [`- parallel: [${Array(10).fill("{skill: wide}")}]`, /too large to be inferred/],
   ["", /There are no steps/],
 ];
 

@@ -47,7 +47,7 @@ Deno.test("JSON's numbers and lists mix with CEL's", () => {
       "input.a + input.b": [{ x: 1 }, { y: "s" }],
       "input.l.filter(x, x > 1).map(x, {'n': x * size(input.l)})": [{ n: 4 }],
       "'a,b'.split(',').join('-').upperAscii()": "A-B",
-      "input.n > 5 ? 1 : 'few'": "few",
+      "input.n > 5 ? 'many' : 'few'": "few",
     })
   ) assert.deepEqual(value(source, input), expected, source);
   for (const source of ["1.0 / 0.0", "9007199254740993", "type(1)", "b'a'"]) {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { connect, refusal, textOf, type Wire } from "../support/clients.ts";
 import { EXAMPLES, folder, ROOT, skill } from "../support/folders.ts";
 import { installed, run, until } from "../support/processes.ts";
-import { sandboxTest } from "../support/scripts.ts";
+import { listener, sandboxTest } from "../support/scripts.ts";
 import { code, ECHO, last, SHOUT, TEXT, THROWS, workflow } from "./support.ts";
 
 const FLAKY = `if (++calls % 3) throw new Error("try " + calls); return input`;
@@ -36,6 +36,7 @@ Deno.test("running steps", async (t) => {
       skill: "shout",
       params: { text: "${output.text}${text}" },
     }]),
+    workflow("pair", [{ parallel: [{ skill: "shout" }, { skill: "twice" }] }]),
     workflow("breaks", [{ skill: "shout" }, { id: "bad", skill: "throws" }]),
     workflow("guarded", [{ skill: "shout", fallback: { skill: "post" } }]),
     workflow("outer", [{ skill: "guarded" }]),
@@ -95,6 +96,10 @@ Deno.test("running steps", async (t) => {
     assert.deepEqual(await output([{ skill: "twice" }, { skill: "twice" }]), {
       text: "HIHIHIHI",
     });
+    assert.deepEqual(
+      (await session.call("pair", { text: "a" })).structuredContent,
+      { items: [{ text: "A" }, { text: "AA" }] },
+    );
     assert.equal((await refusal(session.call("twice", {}))).code, -32602);
   });
 
@@ -249,6 +254,20 @@ Deno.test("running steps", async (t) => {
     assert.match(error, /HOME/);
   });
 
+  await t.step(
+    "what the sandbox refuses is not tried again, and has no fallback",
+    async () => {
+      const before = (await endings("peek")).length;
+      const step = {
+        skill: "peek",
+        retry: { "max-attempts": 3 },
+        fallback: { skill: "shout" },
+      };
+      assert.match(last(await go([step])).error, /does not declare/);
+      assert.equal((await endings("peek")).length, before + 1);
+    },
+  );
+
   await t.step("items, steps in all and outputs are bounded", async () => {
     const idle = { conditional: { predicate: false, then: { skill: "echo" } } };
     const list = (length: number) => Array(length).fill(0);
@@ -390,6 +409,29 @@ sandboxTest("a one-step workflow makes a script a typed tool", async () => {
   assert.match(last(await call("fails")).error, /^Step 1 .*no luck/s);
 });
 
+sandboxTest("a script that is refused a host has no fallback", async () => {
+  await using site = listener();
+  using dir = folder(skill("tools"), {
+    "tools/get.py":
+      `import sys, urllib.request\nurllib.request.urlopen(sys.argv[1])`,
+    "tools/plain.py": `print("hello")`,
+  });
+  await using session = await connect(installed(dir.path, "--scripts"));
+  const result = await session.call("effector_run", {
+    steps: [{
+      skill: "tools",
+      script: "get.py",
+      args: [site.url],
+      fallback: { skill: "tools", script: "plain.py" },
+    }],
+  });
+  assert.deepEqual(
+    [result.isError, site.requests()],
+    [true, 0],
+    textOf(result),
+  );
+});
+
 sandboxTest("the README's workflow prints what the README shows", async () => {
   const [, input, output] =
     /call skills review-diff.*<<'EOF'\n([^]*?)EOF\n```\s*```json\n([^]*?)```/
@@ -438,4 +480,22 @@ Deno.test("graph --workflow draws each operator, and keeps text as text", async 
   );
   const { code: exit, stderr } = await graph("--workflow=flwo");
   assert.deepEqual([exit, /Did you mean flow/.test(stderr)], [1, true]);
+});
+
+Deno.test("the manual's workflow passes the check, and runs", async () => {
+  const page = Deno.readTextFileSync(`${ROOT}/docs/workflows.md`);
+  const block = (language: string) =>
+    page.split(`\`\`\`${language}\n`)[1].split("```")[0];
+  using dir = folder({
+    "report-secrets/effector.toml": block("toml"),
+    "report-secrets/pipeline.yml": block("yaml"),
+  });
+  await using session = await connect(
+    installed(EXAMPLES, dir.path, "--allow-run=deno"),
+  );
+  const text = "--- a/a.py\n+++ b/a.py\n@@ -0,0 +1 @@\n+a\n";
+  const { content } =
+    (await session.call("report-secrets", { text })).structuredContent;
+  assert.match(content, /No secrets in 1 files.*a\.py/s);
+  assert.doesNotMatch(session.log.join(""), /pipeline\.yml/);
 });

@@ -99,8 +99,10 @@ export function startChild(
         Buffer.byteLength(json) <= LIMITS.outputBytes
       ? parseJson(json)
       : undefined;
-    if (isString(error)) call?.reject(new RunError(explain(error)));
-    else if (output === undefined) call?.reject(new RunError(TOO_LARGE));
+    if (isString(error)) {
+      const status = error.startsWith("NotCapable") ? "denied" : "failed";
+      call?.reject(new RunError(explain(error), status));
+    } else if (output === undefined) call?.reject(new RunError(TOO_LARGE));
     else if (nestsDeeperThan(output, LIMITS.nesting)) {
       call?.reject(
         new RunError(

@@ -50,7 +50,10 @@ export function createPythonRunner(scripts: Scripts): Runner {
       for (const line of result.stderr.split("\n", LOGGED_LINES)) {
         if (line) log(`[${skill.name}] ${line}`);
       }
-      if (result.exitCode !== 0) throw new RunError(failureOf(result));
+      if (result.exitCode !== 0) {
+        const status = result.refusedHosts.length > 0 ? "denied" : "failed";
+        throw new RunError(failureOf(result), status);
+      }
       const output = parseJson(result.stdout);
       if (output === undefined) {
         throw new RunError("it exited before execute returned");
