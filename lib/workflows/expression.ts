@@ -48,6 +48,7 @@ const CHARACTERS_PER_UNIT = 16;
 /** `&&`, `||`, `all` and `exists` may catch an error, and errors are slow to make. */
 const CATCH_COST = 200;
 const NODE_COST = 5;
+const MATCH_COST = 4;
 const PATTERN_COST = 25_000;
 
 /** What the running expression draws on. Evaluation is synchronous, so there is only one. */
@@ -75,7 +76,7 @@ cel.registerFunction("matches(string, string): bool", (text, source) => {
     spend(current, PATTERN_COST);
     return compilePattern(source);
   });
-  spend(current, lengthOf(text) * stepsOf(pattern));
+  spend(current, lengthOf(text) * stepsOf(pattern) * MATCH_COST);
   return pattern.test(text);
 });
 // A number from JSON is a double, which plain CEL would not add to the int 1.
