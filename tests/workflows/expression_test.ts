@@ -109,6 +109,7 @@ Deno.test("an expression's size and cost are bounded", () => {
       "input.list.map(a, input.list)",
       "input.list.all(a, !(-1 in input.list))",
       "size(input.list.map(a, '').join(input.text))",
+      "size(input.list.map(a, input.text).join())",
       "input.text.lastIndexOf(input.text.substring(500000) + 'b')",
       "input.list.all(a, input.text.matches('^a'))",
       `size(${doubled})`,
