@@ -110,6 +110,10 @@ Deno.test("instruction steps", async (t) => {
         [seal({ ...saved, root: "inner" }), /does not fit/],
         [seal({ ...saved, root: "shout" }), /does not fit/],
         [seal({ ...saved, frames: [frame] }), /does not fit/],
+        [
+          seal({ ...saved, frames: [{ ...frame, sum: 1 }, saved.frames[1]] }),
+          /may have changed/,
+        ],
         [seal({ ...saved, frames: [] }), /damaged/],
         [seal({ ...saved, more: "x".repeat(300_000) }), /damaged/],
         [resume.slice(0, -3), /damaged/],
