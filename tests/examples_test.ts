@@ -5,6 +5,7 @@ import { execute as scanSecrets } from "../skills/scan-secrets/main.ts";
 import type { Wire } from "./support/clients.ts";
 import { EXAMPLES, folder, ROOT } from "./support/folders.ts";
 import { installed, run } from "./support/processes.ts";
+import { sandboxTest } from "./support/scripts.ts";
 
 const KEY = `AKIA${"X".repeat(16)}`;
 const DIFF = String.raw`diff --git a/old name b/new name
@@ -86,6 +87,15 @@ Deno.test("the README's chain prints what the README shows", async () => {
   const { stdout } = await run(
     installed("call", EXAMPLES, "effector_run", "--allow-run=deno"),
     input,
+  );
+  assert.equal(stdout, output);
+});
+
+sandboxTest("the README's script prints what the README shows", async () => {
+  const [, input, output] = /--scripts '([^']*)'\n```\s*```text\n([^]*?)```/
+    .exec(Deno.readTextFileSync(`${ROOT}/README.md`))!;
+  const { stdout } = await run(
+    installed("call", EXAMPLES, "effector_script", "--scripts", input),
   );
   assert.equal(stdout, output);
 });

@@ -30,6 +30,8 @@ jobs:
             echo "::error::The tag is $GITHUB_REF_NAME, but deno.json has $version."
             exit 1
           fi
+      # The sandbox for scripts needs user namespaces, which Ubuntu restricts.
+      - run: sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   # Each binary is built where it can run, so that each one is tested.

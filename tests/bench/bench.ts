@@ -40,6 +40,10 @@ async function deno(
   };
 }
 
+if (Deno.args[0] === "scripts") {
+  await import("./scripts_bench.ts");
+  Deno.exit();
+}
 if (Deno.args.length > 0) {
   await (Deno.args[0] === "search"
     ? benchSearchCost()

@@ -9,11 +9,14 @@ export function hasProgram(name: string, ...args: string[]): boolean {
   }
 }
 
+/** With this set, a test that would be skipped runs, and fails. */
+const MAY_SKIP = !Deno.env.get("EFFECTOR_TEST_NO_SKIP");
+
 /** It asks the machine, not the product, so a broken product skips nothing. */
-export const HAS_SANDBOX = Deno.build.os === "linux" &&
-  hasProgram("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true") &&
-  hasProgram("socat", "-V") && hasProgram("rg", "-V") &&
-  hasProgram("python3", "-V");
+export const HAS_SANDBOX = !MAY_SKIP || Deno.build.os === "linux" &&
+    hasProgram("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true") &&
+    hasProgram("socat", "-V") && hasProgram("rg", "-V") &&
+    hasProgram("python3", "-V");
 
 /** A test that is reported as ignored where the sandbox or a program is missing. */
 export function sandboxTest(
@@ -22,7 +25,7 @@ export function sandboxTest(
   ...programs: string[]
 ): void {
   const ignore = !HAS_SANDBOX ||
-    !programs.every((program) => hasProgram(program, "--version"));
+    MAY_SKIP && !programs.every((program) => hasProgram(program, "--version"));
   Deno.test({ name, fn, ignore });
 }
 

@@ -222,7 +222,7 @@ sandboxTest("no link that a script leaves is followed", async () => {
     const path of ["folder/key", "folder/new/x", "folder", "file.png", "pipe"]
   ) {
     assert.ok((await server.call("effector_read", { path })).isError, path);
-    const { error } = await server.code("a", "bash", "", {
+    const { error } = await server.code("a", "bash", "true", {
       files: { [path]: "changed" },
     });
     assert.match(error, /cannot be written/);
