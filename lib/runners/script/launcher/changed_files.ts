@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
-import fs from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../../util/limits.ts";
 import { compareText, count } from "../../../util/text.ts";
 import type { ScriptResult, Workspace } from "../messages.ts";
@@ -19,15 +19,18 @@ const IMAGES: readonly [RegExp, string][] = [
  * earlier one. File times move in ticks of some milliseconds, so it waits one out.
  */
 export async function markTime(stamp: string): Promise<void> {
-  const touch = (path: string): bigint => {
-    fs.writeFileSync(path, "-");
-    return fs.statSync(path, { bigint: true }).mtimeMs;
+  const touch = (path: string): number => {
+    Deno.writeTextFileSync(path, "-", { append: true });
+    return Number(Deno.statSync(path).mtime);
   };
   const marked = touch(stamp);
-  const probe = join(dirname(stamp), "clock");
+  const probe = `${stamp}-probe`;
+  // The shortest timer takes longer than a tick does on a recent kernel.
+  const patience = performance.now() + 1.5;
   while (touch(probe) <= marked) {
-    await new Promise((resolve) => setTimeout(resolve));
+    if (performance.now() > patience) await delay(0);
   }
+  Deno.removeSync(probe);
 }
 
 /** `find` walks a large workspace several times as fast as Deno does. */

@@ -215,12 +215,7 @@ export async function openSandbox(
 
   function discard(spare: Spare): void {
     take(spare);
-    later(
-      spare.box.then((box) => {
-        box.kill();
-        return Promise.all([box.stdout.cancel(), box.stderr.cancel()]);
-      }).finally(() => removeTree(spare.profile.folder)),
-    );
+    later(spare.box.then(end).finally(() => removeTree(spare.profile.folder)));
   }
 
   const sandbox: Sandbox = {
@@ -233,6 +228,7 @@ export async function openSandbox(
       let box: Box | undefined;
       try {
         const waiting = await spare?.box.catch(() => undefined);
+        if (waiting?.hasEnded()) later(end(waiting));
         box = waiting && !waiting.hasEnded()
           ? waiting
           : await start(profile).catch((error) => {
@@ -240,10 +236,12 @@ export async function openSandbox(
           });
         const result = work(box);
         // Calls that come in a row take turns at two boxes.
-        if (spare && !next) later(makeProfile(mounts, key).then(keep));
+        if (spare && !next && spares.length < SPARE_BOXES / 2) {
+          later(makeProfile(mounts, key).then(keep));
+        }
         return await result;
       } finally {
-        box?.kill();
+        if (box) later(end(box));
         refused.delete(profile.id);
         if (!profile.reusable) SandboxManager.cleanupAfterCommand();
         later(
@@ -296,6 +294,12 @@ export async function openSandbox(
     throw new Error(withRemedy(messageOf(error)));
   }
   return sandbox;
+}
+
+/** Ends a box, and closes the pipes that nobody has begun to read. */
+function end(box: Box): Promise<unknown> {
+  box.kill();
+  return Promise.allSettled([box.stdout.cancel(), box.stderr.cancel()]);
 }
 
 function statOf(path: string): ReturnType<typeof statSync> {
