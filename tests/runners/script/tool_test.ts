@@ -3,13 +3,14 @@ import { Buffer } from "node:buffer";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { connect, refusal, textOf, WAYS } from "../../support/clients.ts";
-import { EXAMPLES, folder, skill } from "../../support/folders.ts";
+import { EXAMPLES, folder, ROOT, skill } from "../../support/folders.ts";
 import {
   installed,
   run,
   start,
   underDeno,
   until,
+  WINDOWS,
   withEnv,
 } from "../../support/processes.ts";
 import {
@@ -446,4 +447,45 @@ sandboxTest("a workspace in the wrong place is exit 2", async () => {
     assert.match(stderr, expected);
   }
   assert.ok(!existsSync(dir.at("work")));
+});
+
+sandboxTest(
+  "the API runs scripts, and a program that uses it can exit",
+  async () => {
+    using dir = folder(skill("skills/a"), {
+      "skills/a/a.sh": "echo ran",
+      "embed.ts": `import { createGuardedServer } from "${new URL(
+        "../../../mod.ts",
+        import.meta.url,
+      )}";
+    const server = await createGuardedServer(Deno.args[0], { scripts: true });
+    const { result } = await server.handle({ id: 1, method: "tools/call", params: {
+      name: "effector_script", arguments: { skill: "a", script: "a.sh" },
+    } });
+    console.log(result.content[0].text);`,
+    });
+    const { stdout, stderr } = await run({
+      ...underDeno([]),
+      args: [
+        "run",
+        `--config=${ROOT}/deno.json`,
+        ...LEAST,
+        dir.at("embed.ts"),
+        dir.at("skills"),
+      ],
+    });
+    assert.match(stdout, /"stdout":"ran\\n"/, stderr);
+  },
+);
+
+Deno.test({
+  name: "--scripts names the Deno flag that it lacks",
+  ignore: WINDOWS,
+  async fn() {
+    const { code, stderr } = await run(
+      underDeno(["--allow-read"], EXAMPLES, "--scripts"),
+    );
+    assert.equal(code, 1);
+    assert.match(stderr, /--allow-run=deno/);
+  },
 });
