@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { basename, dirname } from "node:path";
+import { basename, dirname, relative } from "node:path";
+import type { SkillFile } from "../skills/files/files.ts";
 import type { SkillLocation } from "../skills/skill.ts";
 import { memoize } from "../util/memoize.ts";
 import { childPath, isWithin } from "../util/paths.ts";
@@ -22,11 +23,13 @@ const chunk = new Uint8Array(256 * 1024);
  * The SHA-256 of a skill's files as they are now, in the form `sha256:...`.
  * docs/lock.md gives the format. Only a file whose times changed is read again.
  *
+ * @param shared Files outside its folder that are served in its name.
  * @param ignored Real paths that are no part of the skill, such as the lock itself.
  * @throws if a file or folder cannot be read.
  */
 export function checksumOf(
   location: SkillLocation,
+  shared: readonly SkillFile[],
   ignored: readonly string[],
 ): string {
   const { folder, realFolder, document, realDocument, loose } = location;
@@ -72,7 +75,12 @@ export function checksumOf(
 
   if (loose && document) addFile(basename(document).normalize(), document);
   else addFolder("", folder, realFolder);
-  const listing = lines.sort(compareText).join("\n");
+  for (const { file } of shared) {
+    // Named from the real folder, so that the place of a link to it does not count.
+    const path = relative(realFolder, Deno.realPathSync(file));
+    addFile(path.replaceAll("\\", "/").normalize(), file);
+  }
+  const listing = [...new Set(lines)].sort(compareText).join("\n");
   return `sha256:${createHash("sha256").update(listing).digest("hex")}`;
 }
 

@@ -4,7 +4,9 @@ import { protectedFiles, type Settings } from "../config/settings.ts";
 import { parseDeclaration } from "../permissions/declaration.ts";
 import { diskReason } from "../skills/diagnostic.ts";
 import { parseToml } from "../skills/format/toml.ts";
-import type { Skill } from "../skills/skill.ts";
+import { FileError } from "../skills/files/files.ts";
+import { sharedFiles } from "../skills/files/shared_file.ts";
+import type { Library, Skill } from "../skills/skill.ts";
 import { followFile } from "../util/follow_file.ts";
 import { asObject, isObject, isString, type JsonObject } from "../util/json.ts";
 import { log } from "../util/log.ts";
@@ -71,8 +73,16 @@ function isLockedSkill(entry: unknown): entry is LockedSkill {
 }
 
 /** A skill's checksum, as the lock holds it. */
-export function lockChecksum(skill: Skill, settings: Settings): string {
-  return checksumOf(skill.location, protectedFiles(settings).map(resolveLinks));
+export function lockChecksum(
+  library: Library,
+  skill: Skill,
+  settings: Settings,
+): string {
+  return checksumOf(
+    skill.location,
+    sharedFiles(library, skill),
+    protectedFiles(settings).map(resolveLinks),
+  );
 }
 
 /**
@@ -93,23 +103,31 @@ export function lockCheck(settings: Settings, file: string): Check {
     return last ?? new Map();
   });
 
-  function difference(skill: Skill, locked?: LockedSkill): string | undefined {
+  function difference(
+    library: Library,
+    skill: Skill,
+    locked?: LockedSkill,
+  ): string | undefined {
     if (!locked) return "is new, and is not in the lock";
     try {
       // The files may have been put back since a changed manifest was loaded.
       const { permissions } = parseDeclaration(asObject(locked.declared));
-      return lockChecksum(skill, settings) === locked.checksum &&
+      return lockChecksum(library, skill, settings) === locked.checksum &&
           canonical(permissions) === canonical(skill.declared)
         ? undefined
         : "has changed since the lock was written";
     } catch (error) {
-      return `cannot be compared with the lock: ${diskReason(error)}`;
+      const cause = error instanceof FileError
+        ? "its SKILL.md cannot be read"
+        : diskReason(error);
+      return `cannot be compared with the lock: ${cause}`;
     }
   }
 
-  return (skill) => {
+  return (skill, { files }) => {
     const lock = current();
-    const cause = lock && difference(skill, lock.get(skill.name));
+    const cause = lock &&
+      difference(files.library, skill, lock.get(skill.name));
     if (!cause) return [];
     const accept = shellWord(`--update=${skill.name}`);
     return [{

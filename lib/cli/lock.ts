@@ -50,7 +50,7 @@ export async function run(args: Arguments): Promise<number> {
   const auditOf = auditorOf(library);
   const checksumOf = (skill: Skill): string => {
     try {
-      return lockChecksum(skill, settings);
+      return lockChecksum(library, skill, settings);
     } catch (error) {
       throw new UserError(
         `The files of ${skill.name} cannot be read: ${diskReason(error)}.`,

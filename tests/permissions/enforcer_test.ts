@@ -75,7 +75,10 @@ Deno.test("what the server holds for itself satisfies no skill", async () => {
     allowNetwork: ["127.0.0.1:4567"],
     allowedEnvVars: ["EFFECTOR_TOKEN"],
   });
-  assert.equal(s.json("effector_discover", { allowed_only: true }).total, 0);
+  assert.equal(
+    (await s.json("effector_discover", { allowed_only: true })).total,
+    0,
+  );
 });
 
 Deno.test("a skill's text in a remedy stays one shell word", () => {

@@ -20,7 +20,7 @@ const names = (list: Wire[]) => list.map(({ name }) => name);
 
 Deno.test("in search mode the list is small, and skills are reached by discover and run", async () => {
   using s = await serving(many(300), { tools: "search" });
-  const { result } = s.request("tools/list");
+  const { result } = await s.request("tools/list");
   assert.deepEqual(names(result.tools), [
     "effector_discover",
     "effector_compose",
@@ -30,19 +30,20 @@ Deno.test("in search mode the list is small, and skills are reached by discover 
     "effector_read",
   ]);
   assert.ok(JSON.stringify(result).length < 8000);
-  assert.ok(s.request("initialize").result.instructions.length < 2000);
+  assert.ok((await s.request("initialize")).result.instructions.length < 2000);
   const [{ name }] =
-    s.json("effector_discover", { query: "number 217" }).matches;
+    (await s.json("effector_discover", { query: "number 217" })).matches;
   assert.equal(
-    s.call("effector_run", { skill: name }).result.content[0].text,
+    (await s.call("effector_run", { skill: name })).result.content[0].text,
     "Body 217",
   );
 });
 
 Deno.test("a long list comes in pages that hold every tool once", async () => {
   using s = await serving(many(2100));
-  const first = s.request("tools/list").result;
-  const second = s.request("tools/list", { cursor: first.nextCursor }).result;
+  const first = (await s.request("tools/list")).result;
+  const second =
+    (await s.request("tools/list", { cursor: first.nextCursor })).result;
   assert.deepEqual(
     names([...first.tools, ...second.tools]),
     names(s.server.getTools()),
@@ -56,27 +57,36 @@ Deno.test("who may invoke a skill decides where it appears", async () => {
     skill("manual", { front: "disable-model-invocation: true" }),
     skill("auto", { front: "User-Invocable: 'False'" }),
   ]);
-  assert.deepEqual(names(s.request("prompts/list").result.prompts), [
+  assert.deepEqual(names((await s.request("prompts/list")).result.prompts), [
     "both",
     "manual",
   ]);
-  assert.deepEqual(names(s.json("effector_discover").matches), [
+  assert.deepEqual(names((await s.json("effector_discover")).matches), [
     "auto",
     "both",
   ]);
-  assert.deepEqual(names(s.request("resources/list").result.resources), [
-    "telemetry",
-    "auto",
-    "both",
-  ]);
-  assert.equal(s.call("manual").error.code, -32602);
+  assert.deepEqual(
+    names((await s.request("resources/list")).result.resources),
+    [
+      "telemetry",
+      "auto",
+      "both",
+    ],
+  );
+  assert.equal((await s.call("manual")).error.code, -32602);
   assert.equal(
-    s.call("effector_run", { skill: "manual" }).result.isError,
+    (await s.call("effector_run", { skill: "manual" })).result.isError,
     true,
   );
-  assert.equal(s.request("prompts/get", { name: "auto" }).error.code, -32602);
+  assert.equal(
+    (await s.request("prompts/get", { name: "auto" })).error.code,
+    -32602,
+  );
   assert.deepEqual(
-    s.request("prompts/get", { name: "manual", arguments: { arguments: "x" } })
+    (await s.request("prompts/get", {
+      name: "manual",
+      arguments: { arguments: "x" },
+    }))
       .result.messages,
     [
       {
@@ -91,7 +101,7 @@ Deno.test("a SKILL.md that has gone since the start is a clear error", async () 
   using s = await serving(skill("a"));
   Deno.removeSync(s.dir.at("a/SKILL.md"));
   assert.match(
-    s.call("a").error.message,
+    (await s.call("a")).error.message,
     /SKILL.md of a has changed. The file cannot be read/,
   );
 });

@@ -27,18 +27,20 @@ Deno.test("an untyped skill with a place for arguments takes them as a tool", as
     s.tool("fix").inputSchema.required,
   ], [["arguments"], [], undefined]);
   assert.equal(
-    texts(s.call("fix", { arguments: "12 now" }))[0],
+    texts(await s.call("fix", { arguments: "12 now" }))[0],
     `Fix 12 (12 now) in ${s.dir.at("fix")}`,
   );
-  assert.equal(texts(s.call("fix"))[0], `Fix  () in ${s.dir.at("fix")}`);
-  assert.equal(texts(s.call("shell"))[0], "awk '{print $1}' costs $5.00");
+  assert.equal(texts(await s.call("fix"))[0], `Fix  () in ${s.dir.at("fix")}`);
+  assert.equal(texts(await s.call("shell"))[0], "awk '{print $1}' costs $5.00");
   assert.equal(
-    texts(s.call("typed", { text: "", arguments: "x" }))[0],
+    texts(await s.call("typed", { text: "", arguments: "x" }))[0],
     "$ARGUMENTS",
   );
-  const { messages } =
-    s.request("prompts/get", { name: "fix", arguments: { arguments: "7" } })
-      .result;
+  const { messages } = (await s.request("prompts/get", {
+    name: "fix",
+    arguments: { arguments: "7" },
+  }))
+    .result;
   assert.match(messages[0].content.text, /^Fix 7 \(7\)/);
 });
 
@@ -47,14 +49,17 @@ Deno.test("built-in tools take other spellings of a name, and blank optional arg
     "pdf/forms.md": "F",
   }]);
   for (const name of ["/pdf", "docs-plugin:pdf", "PDF"]) {
-    assert.equal(s.json("effector_inspect", { tool_name: name }).name, "pdf");
     assert.equal(
-      texts(s.call("effector_run", { skill: name }))[0],
+      (await s.json("effector_inspect", { tool_name: name })).name,
+      "pdf",
+    );
+    assert.equal(
+      texts(await s.call("effector_run", { skill: name }))[0],
       "Body of pdf",
     );
     assert.equal(
       texts(
-        s.call("effector_read", {
+        await s.call("effector_read", {
           skill: name,
           path: "{baseDir}/FORMS.md#top",
         }),
@@ -78,8 +83,8 @@ Deno.test("built-in tools take other spellings of a name, and blank optional arg
         Object.keys(inputSchema.properties).map((key) => [key, blank]),
       );
       assert.deepEqual(
-        s.call(name, { ...blanks, ...least[name] }),
-        s.call(name, least[name]),
+        await s.call(name, { ...blanks, ...least[name] }),
+        await s.call(name, least[name]),
         name,
       );
     }
@@ -89,7 +94,7 @@ Deno.test("built-in tools take other spellings of a name, and blank optional arg
 Deno.test("tools/list keeps to what every client accepts, and the whole is still reachable", async () => {
   const [name, description] = ["n".repeat(60), "word ".repeat(600).trim()];
   using s = await serving(skill(name, { description, input: "JSON" }));
-  const { tools } = s.request("tools/list").result;
+  const { tools } = (await s.request("tools/list")).result;
   const listed = tools.at(-1);
   assert.deepEqual([
     listed.name.length,
@@ -98,12 +103,12 @@ Deno.test("tools/list keeps to what every client accepts, and the whole is still
   ], [48, name, 1024]);
   for (const asked of [listed.name, name]) {
     assert.equal(
-      s.json("effector_inspect", { tool_name: asked }).description,
+      (await s.json("effector_inspect", { tool_name: asked })).description,
       description,
     );
     assert.deepEqual(
-      texts(s.call(asked, { data: [1] })),
-      texts(s.call(name, { data: 1 })),
+      texts(await s.call(asked, { data: [1] })),
+      texts(await s.call(name, { data: 1 })),
     );
   }
   const fields = tools.flatMap(({ inputSchema }: Wire) =>
@@ -114,7 +119,7 @@ Deno.test("tools/list keeps to what every client accepts, and the whole is still
     [],
   );
   assert.equal(
-    s.json("effector_validate", { type: "URL", value: 3 }).valid,
+    (await s.json("effector_validate", { type: "URL", value: 3 })).valid,
     false,
   );
 });
@@ -138,22 +143,22 @@ Deno.test("the files of a skill that only a user may invoke can be read, but not
   ]);
   const read = (skill: string, path: string) =>
     s.call("effector_read", { skill, path });
-  assert.deepEqual(texts(read("manual", "a.md")), ["A"]);
+  assert.deepEqual(texts(await read("manual", "a.md")), ["A"]);
   assert.equal(
-    s.request("resources/read", { uri: "skill://manual/a.md" }).result
+    (await s.request("resources/read", { uri: "skill://manual/a.md" })).result
       .contents[0].text,
     "A",
   );
   for (const path of ["SKILL.md", "skill.md", "b.md"]) {
-    assert.equal(read("manual", path).result.isError, true, path);
+    assert.equal((await read("manual", path)).result.isError, true, path);
   }
   assert.deepEqual([
-    read("off", "a.md").result.isError,
-    read("blocked", "a.md").error.code,
+    (await read("off", "a.md")).result.isError,
+    (await read("blocked", "a.md")).error.code,
   ], [true, -32600]);
   assert.deepEqual([
-    s.call("manual").error.code,
-    s.json("effector_discover").matches,
+    (await s.call("manual")).error.code,
+    (await s.json("effector_discover")).matches,
   ], [-32602, []]);
 });
 
@@ -170,13 +175,13 @@ for (
     using s = await serving({
       "a/SKILL.md": save(String(skill("a", { body })["a/SKILL.md"])),
     }, { maxReply: 2000 });
-    let [reply, whole] = [texts(s.call("a")), ""];
+    let [reply, whole] = [texts(await s.call("a")), ""];
     while (true) {
       assert.ok(reply.join("").length <= 2000 && reply[0].isWellFormed());
       whole += reply[0];
       const [, args] = /effector_read (\{.*\})$/.exec(reply.at(-1)!) ?? [];
       if (!args) break;
-      reply = texts(s.call("effector_read", JSON.parse(args)));
+      reply = texts(await s.call("effector_read", JSON.parse(args)));
     }
     assert.equal(whole.replaceAll("\r", "").trim(), body);
   });
@@ -188,7 +193,7 @@ Deno.test("inspect shows another host's scopes", async () => {
       toml: `[effector.resources]\npermissions = ["read:repository"]`,
     }),
   );
-  const { metadata, permissions, allowed } = s.json("effector_inspect", {
+  const { metadata, permissions, allowed } = await s.json("effector_inspect", {
     tool_name: "a",
   });
   assert.deepEqual([metadata.resources.permissions, permissions, allowed], [

@@ -139,6 +139,9 @@ Deno.test("the synchronous API answers by words", async () => {
     embeddings: endpoint.url,
     embeddingsModel: "tiny",
   });
-  assert.equal(s.json("effector_discover", { query: "weather" }).total, 1);
+  assert.equal(
+    (await s.json("effector_discover", { query: "weather" })).total,
+    1,
+  );
   await s.server.close();
 });

@@ -36,7 +36,7 @@ Deno.test("the served folder may be a skill, and may hold loose ones", async () 
   assert.deepEqual(s.names(), ["loose", "root"]);
   assert.deepEqual(s.notes(), []);
   assert.equal(
-    s.call("effector_read", { skill: "loose", path: "notes.md" }).result
+    (await s.call("effector_read", { skill: "loose", path: "notes.md" })).result
       .isError,
     true,
   );
@@ -60,7 +60,9 @@ Deno.test("links are followed, and one real file is one skill", async () => {
   }]);
   assert.deepEqual(s.names(), ["far", "real", "single"]);
   assert.deepEqual(s.notes(), []);
-  assert.ok(s.call("real").result.content[1].text.includes(s.dir.at("real")));
+  assert.ok(
+    (await s.call("real")).result.content[1].text.includes(s.dir.at("real")),
+  );
 });
 
 Deno.test("a link to SKILL.md does not shed the manifest beside its target", async () => {
@@ -71,7 +73,9 @@ Deno.test("a link to SKILL.md does not shed the manifest beside its target", asy
     "c.md": { link: "near/SKILL.md" },
   }]);
   assert.deepEqual(s.names(), ["far", "near"]);
-  for (const name of s.names()) assert.equal(s.call(name).error.code, -32600);
+  for (const name of s.names()) {
+    assert.equal((await s.call(name)).error.code, -32600);
+  }
 });
 
 Deno.test("dangling links and loops are warnings", async () => {
@@ -183,17 +187,17 @@ Deno.test("two skills with one name get distinct names that do not depend on whe
   const [plain, hashed] = s.names();
   assert.equal(plain, "twin");
   assert.deepEqual(moved.names(), ["other", "twin", hashed]);
-  assert.equal(s.call(hashed).result.content[0].text, "second");
+  assert.equal((await s.call(hashed)).result.content[0].text, "second");
   assert.match(s.notes()[0], /^warning b\/twin\/SKILL.md .*a.twin.SKILL.md/);
 });
 
 Deno.test("the snake_case form of a name is accepted, and an exact name wins", async () => {
   using s = await serving([skill("code-review"), skill("a-b"), skill("a_b")]);
   assert.equal(
-    s.call("code_review").result.content[0].text,
+    (await s.call("code_review")).result.content[0].text,
     "Body of code-review",
   );
-  assert.equal(s.call("a_b").result.content[0].text, "Body of a_b");
+  assert.equal((await s.call("a_b")).result.content[0].text, "Body of a_b");
 });
 
 Deno.test("names of Object's members work as skills, types and fields", async () => {
@@ -204,21 +208,22 @@ Deno.test("names of Object's members work as skills, types and fields", async ()
       strict: true,
     });
     assert.deepEqual(s.notes(), []);
-    assert.deepEqual(s.call(name, {}).error.data.missingFields, [name]);
+    assert.deepEqual((await s.call(name, {})).error.data.missingFields, [name]);
     assert.deepEqual(
-      s.call(name, JSON.parse(`{"${name}": "x"}`)).error.data.errors,
+      (await s.call(name, JSON.parse(`{"${name}": "x"}`))).error.data.errors,
       [`${name}: ${name}: expected number, got string`],
     );
     assert.equal(
-      s.call(name, JSON.parse(`{"${name}": 1}`)).result.content[0].text,
+      (await s.call(name, JSON.parse(`{"${name}": 1}`))).result.content[0].text,
       `Body of ${name}`,
     );
     assert.equal(
-      s.json("effector_compose", { from_type: name, to_type: name }).suggestions
+      (await s.json("effector_compose", { from_type: name, to_type: name }))
+        .suggestions
         .length,
       1,
     );
     assert.equal(s.server.telemetry!.getStats().byTool[name].calls, 1);
-    assert.equal(s.call("valueOf").error.code, -32602);
+    assert.equal((await s.call("valueOf")).error.code, -32602);
   }
 });

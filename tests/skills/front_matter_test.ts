@@ -39,7 +39,7 @@ for (const [how, save] of Object.entries(SAVED)) {
     assert.deepEqual(saved.server.toolMap, clean.server.toolMap);
     assert.equal(saved.tool("cafe").description, "Résumé of things");
     assert.equal(
-      saved.call("cafe", { text: "" }).result.content[0].text,
+      (await saved.call("cafe", { text: "" })).result.content[0].text,
       "Line one\n\nLine two",
     );
     assert.deepEqual(saved.notes(), []);
@@ -148,7 +148,7 @@ Deno.test("unknown keys are kept, and `requires` is shown but is no permission o
         "allowed-tools: Bash\nx: {y: [1]}\nmetadata:\n  acme:\n    requires: {env: [KEY], bins: [jq]}",
     }),
   );
-  const { metadata, permissions, inputSchema, allowed } = s.json(
+  const { metadata, permissions, inputSchema, allowed } = await s.json(
     "effector_inspect",
     { tool_name: "a" },
   );
@@ -190,7 +190,7 @@ Deno.test("{baseDir} becomes the folder, whatever characters that holds", async 
   );
   const base = s.dir.at("$&", "a");
   assert.equal(
-    s.call("a").result.content[0].text,
+    (await s.call("a")).result.content[0].text,
     `Run ${base}/x and ${base}/y`,
   );
 });

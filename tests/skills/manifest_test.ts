@@ -13,7 +13,7 @@ Deno.test("a manifest alone is a skill, and its description is the body", async 
     "a/effector.toml":
       `[effector]\nname = "a"\ndescription = "Do it"\nemoji = "x"\n[trust]\naudited = true`,
   });
-  assert.equal(s.call("a").result.content[0].text, "Do it");
+  assert.equal((await s.call("a")).result.content[0].text, "Do it");
   assert.deepEqual(s.tool("a")._metadata, {
     emoji: "x",
     trust: { audited: true },
@@ -185,7 +185,10 @@ Deno.test("code that will not be run is a warning", async () => {
   ) {
     using s = await withManifest(`[effector]\n${runtime}`);
     assert.match(s.notes().join(), note);
-    assert.doesNotMatch(s.call("a").result.content[1].text, /execute: true/);
+    assert.doesNotMatch(
+      (await s.call("a")).result.content[1].text,
+      /execute: true/,
+    );
   }
 });
 

@@ -12,8 +12,8 @@ export async function serving(
 ) {
   const dir = folder(...[files].flat());
   const server = await createGuardedServer(dir.path, options);
-  const request = (method: string, params?: unknown): Wire =>
-    server.handleRequest({ id: 1, method, params });
+  const request = (method: string, params?: unknown): Promise<Wire> =>
+    server.handle({ id: 1, method, params });
   const call = (name: string, args?: unknown) =>
     request("tools/call", { name, arguments: args });
   return {
@@ -21,8 +21,8 @@ export async function serving(
     server,
     request,
     call,
-    json: (name: string, args?: unknown) =>
-      JSON.parse(call(name, args).result.content[0].text),
+    json: async (name: string, args?: unknown) =>
+      JSON.parse((await call(name, args)).result.content[0].text),
     names: () => [...server.toolMap.keys()],
     tool: (name: string): Wire => server.toolMap.get(name),
     /** Each diagnostic as `severity file:line cause. fix`, with the path from the folder. */

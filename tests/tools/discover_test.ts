@@ -63,7 +63,9 @@ for (
   Deno.test(`discover ${JSON.stringify(args)}`, async () => {
     using s = await library();
     assert.deepEqual(
-      s.json("effector_discover", args).matches.map(({ name }: Wire) => name),
+      (await s.json("effector_discover", args)).matches.map(({ name }: Wire) =>
+        name
+      ),
       expected,
     );
   });
@@ -72,7 +74,10 @@ for (
 Deno.test("the reply of discover", async () => {
   using s = await library();
   assert.deepEqual(
-    s.json("effector_discover", { output_type: "ReviewReport", offset: 1 }),
+    await s.json("effector_discover", {
+      output_type: "ReviewReport",
+      offset: 1,
+    }),
     {
       summary: "Found 2 matching skill(s)",
       total: 2,
@@ -94,7 +99,7 @@ Deno.test("the reply of discover", async () => {
 Deno.test("a name_pattern built to backtrack is answered, and a bad one is an error result", async () => {
   using s = await serving(skill(`${"a".repeat(63)}b`));
   assert.equal(
-    s.json("effector_discover", { name_pattern: "^(a+)+$" }).total,
+    (await s.json("effector_discover", { name_pattern: "^(a+)+$" })).total,
     0,
   );
   for (
@@ -106,7 +111,7 @@ Deno.test("a name_pattern built to backtrack is answered, and a bad one is an er
     ]
   ) {
     assert.match(
-      s.json("effector_discover", { name_pattern }).error,
+      (await s.json("effector_discover", { name_pattern })).error,
       /^Invalid name_pattern/,
     );
   }
@@ -117,7 +122,7 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     skill("zebra", { input: "URL", permissions: "network = true" }),
     ...Array.from({ length: 120 }, (_, i) => skill(`s${i}`)),
   ]);
-  const { inputSchema, ...rest } = s.json(
+  const { inputSchema, ...rest } = await s.json(
     "effector_inspect",
     {
       tool_name: "zebra",
@@ -139,13 +144,13 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
         `Tool "zebra" requires network access. Use --allow-network to permit.`,
     }],
   });
-  const unknown = s.json("effector_inspect", { tool_name: "zebar" });
+  const unknown = await s.json("effector_inspect", { tool_name: "zebar" });
   assert.deepEqual([
     unknown.error,
     unknown.available[0],
     unknown.available.length,
   ], [`Tool "zebar" not found`, "zebra", 100]);
-  assert.deepEqual(s.json("effector_inspect").available_tools[0], {
+  assert.deepEqual((await s.json("effector_inspect")).available_tools[0], {
     name: "s0",
     description: "About s0",
     hasInterface: false,
@@ -176,7 +181,12 @@ Deno.test("identifiers, bodies and the end of a long query are searched", async 
       ["wombat", []],
       [`${padding} orders`, ["orders"]],
     ] as const
-  ) assert.deepEqual(namesIn(s.json("effector_discover", { query })), expected);
+  ) {
+    assert.deepEqual(
+      namesIn(await s.json("effector_discover", { query })),
+      expected,
+    );
+  }
 });
 
 Deno.test("an exact name comes first, whatever the others say", async () => {
@@ -194,7 +204,7 @@ Deno.test("an exact name comes first, whatever the others say", async () => {
       ["how-to", "how-to"],
     ]
   ) {
-    const [first] = s.json("effector_discover", { query }).matches;
+    const [first] = (await s.json("effector_discover", { query })).matches;
     assert.deepEqual([first.name, first.score], [name, 1]);
   }
 });
@@ -208,19 +218,23 @@ const crowd = () =>
 
 Deno.test("a query that matches nothing of substance has few matches, called weak", async () => {
   await using s = await serving(crowd());
-  const weak = s.json("effector_discover", { query: "polish an oak table" });
+  const weak = await s.json("effector_discover", {
+    query: "polish an oak table",
+  });
   assert.match(weak.summary, /weak/);
   assert.deepEqual([weak.total, weak.matches.length], [5, 5]);
   assert.ok(weak.matches[0].score < 0.1);
   assert.equal(
-    s.json("effector_discover", { query: "sort a table" }).summary,
+    (await s.json("effector_discover", { query: "sort a table" })).summary,
     "Found 30 matching skill(s)",
   );
 });
 
 Deno.test("a brief reply has eight short matches", async () => {
   await using s = await serving(crowd());
-  const { matches, ...rest } = s.json("effector_discover", { brief: true });
+  const { matches, ...rest } = await s.json("effector_discover", {
+    brief: true,
+  });
   const description = `Sorts a table. ${"More about it. ".repeat(12)}More…`;
   assert.deepEqual(rest, { summary: "Found 30 matching skill(s)", total: 30 });
   assert.equal(matches.length, 8);

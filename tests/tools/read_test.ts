@@ -3,8 +3,8 @@ import type { Wire } from "../support/clients.ts";
 import { skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 
-const read = (s: ReturnType<typeof serving>, path: string, more = {}) =>
-  s.call("effector_read", { skill: "a", path, ...more }).result;
+const read = async (s: ReturnType<typeof serving>, path: string, more = {}) =>
+  (await s.call("effector_read", { skill: "a", path, ...more })).result;
 
 Deno.test("a file comes as text, an image or a blob", async () => {
   using s = await serving([skill("a"), {
@@ -13,16 +13,16 @@ Deno.test("a file comes as text, an image or a blob", async () => {
     "a/data.bin": new Uint8Array([255]),
     "a/x.ts": "",
   }]);
-  assert.deepEqual(read(s, "./docs/é #1.md").content, [{
+  assert.deepEqual((await read(s, "./docs/é #1.md")).content, [{
     type: "text",
     text: "héllo",
   }]);
-  assert.deepEqual(read(s, "logo.png").content, [{
+  assert.deepEqual((await read(s, "logo.png")).content, [{
     type: "image",
     data: "iQA=",
     mimeType: "image/png",
   }]);
-  assert.deepEqual(read(s, "data.bin").content, [{
+  assert.deepEqual((await read(s, "data.bin")).content, [{
     type: "resource",
     resource: {
       uri: "skill://a/data.bin",
@@ -31,13 +31,17 @@ Deno.test("a file comes as text, an image or a blob", async () => {
     },
   }]);
   const uri = "skill://a/docs/%C3%A9%20%231.md";
-  assert.deepEqual(s.request("resources/read", { uri }).result.contents, [{
-    uri,
-    mimeType: "text/markdown",
-    text: "héllo",
-  }]);
+  assert.deepEqual(
+    (await s.request("resources/read", { uri })).result.contents,
+    [{
+      uri,
+      mimeType: "text/markdown",
+      text: "héllo",
+    }],
+  );
   assert.equal(
-    s.request("resources/read", { uri: "skill://a/x.ts" }).result.contents[0]
+    (await s.request("resources/read", { uri: "skill://a/x.ts" })).result
+      .contents[0]
       .mimeType,
     "text/typescript",
   );
@@ -46,10 +50,12 @@ Deno.test("a file comes as text, an image or a blob", async () => {
 Deno.test("text is paged without splitting a character", async () => {
   using s = await serving([skill("a"), { "a/t.txt": "ab😀cd" }]);
   assert.deepEqual(
-    read(s, "t.txt", { limit: 3 }).content.map(({ text }: Wire) => text),
+    (await read(s, "t.txt", { limit: 3 })).content.map(({ text }: Wire) =>
+      text
+    ),
     ["ab😀", "The file has 6 characters. Go on with offset 4."],
   );
-  assert.deepEqual(read(s, "t.txt", { offset: 4, limit: 3 }).content, [{
+  assert.deepEqual((await read(s, "t.txt", { offset: 4, limit: 3 })).content, [{
     type: "text",
     text: "cd",
   }]);
@@ -81,12 +87,12 @@ Deno.test("nothing private, outside or blocked is listed or read", async () => {
       "a/to-blocked": { link: "blocked/deep/x.txt" },
     },
   ]);
-  assert.deepEqual(s.json("effector_read", { skill: "a" }).files, [
+  assert.deepEqual((await s.json("effector_read", { skill: "a" })).files, [
     "ok.txt",
     "open/SKILL.md",
     "to-ok",
   ]);
-  assert.equal(read(s, "to-ok").content[0].text, "fine");
+  assert.equal((await read(s, "to-ok")).content[0].text, "fine");
   for (
     const path of [
       "../outside.txt",
@@ -108,7 +114,7 @@ Deno.test("nothing private, outside or blocked is listed or read", async () => {
       "ok.txt\0",
     ]
   ) {
-    assert.equal(read(s, path).isError, true, path);
+    assert.equal((await read(s, path)).isError, true, path);
     for (
       const uri of [
         `skill://a/${path}`,
@@ -116,7 +122,7 @@ Deno.test("nothing private, outside or blocked is listed or read", async () => {
       ]
     ) {
       assert.equal(
-        s.request("resources/read", { uri }).error?.code,
+        (await s.request("resources/read", { uri })).error?.code,
         -32002,
         uri,
       );
@@ -129,8 +135,8 @@ Deno.test("limit: a file of 5 MiB", async () => {
     "a/under": "x".repeat(5242880),
     "a/over": "x".repeat(5242881),
   }]);
-  assert.equal(read(s, "under").content[0].text.length, 5242880);
-  assert.match(read(s, "over").content[0].text, /limit of 5 MiB/);
+  assert.equal((await read(s, "under")).content[0].text.length, 5242880);
+  assert.match((await read(s, "over")).content[0].text, /limit of 5 MiB/);
 });
 
 Deno.test("resources are paged, and a call lists only the first files", async () => {
@@ -138,15 +144,21 @@ Deno.test("resources are paged, and a call lists only the first files", async ()
     Array.from({ length: 700 }, (_, i) => [`a/f${i}.txt`, ""]),
   );
   using s = await serving([skill("a"), skill("b"), files]);
-  const first = s.request("resources/list").result;
+  const first = (await s.request("resources/list")).result;
   const second =
-    s.request("resources/list", { cursor: first.nextCursor }).result;
+    (await s.request("resources/list", { cursor: first.nextCursor })).result;
   const uris = [...first.resources, ...second.resources].map(({ uri }) => uri);
   assert.deepEqual([uris.length, new Set(uris).size, second.nextCursor], [
     703,
     703,
     undefined,
   ]);
-  assert.equal(s.request("resources/list", { cursor: "?" }).error.code, -32602);
-  assert.equal(s.call("a").result.content[1].text.match(/^- /gm).length, 50);
+  assert.equal(
+    (await s.request("resources/list", { cursor: "?" })).error.code,
+    -32602,
+  );
+  assert.equal(
+    (await s.call("a")).result.content[1].text.match(/^- /gm).length,
+    50,
+  );
 });

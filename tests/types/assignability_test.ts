@@ -76,11 +76,13 @@ Deno.test("the same holds for skills' own types", async () => {
   );
 });
 
-const weight = (
+const weight = async (
   s: ReturnType<typeof serving>,
   from_type: string,
   to_type: string,
-) => s.json("effector_compose", { from_type, to_type }).suggestions[0]?.weight;
+) =>
+  (await s.json("effector_compose", { from_type, to_type })).suggestions[0]
+    ?.weight;
 
 Deno.test("output-subtypes is transitive, and changes no standard type for others", async () => {
   using s = await serving([
@@ -97,8 +99,10 @@ Deno.test("output-subtypes is transitive, and changes no standard type for other
     skill("c", { input: "CommitRef", output: "LintReport" }),
   ]);
   assert.deepEqual(
-    ["URL", "FilePath", "CommitRef"].map((from) =>
-      weight(s, from, "ReviewReport")
+    await Promise.all(
+      ["URL", "FilePath", "CommitRef"].map((from) =>
+        weight(s, from, "ReviewReport")
+      ),
     ),
     [0.9, 0.9, undefined],
   );
@@ -124,16 +128,23 @@ Deno.test("a name defined in two ways is warned of, and compared by shape alone"
     s.notes().filter((note) => note.includes("defined differently")).length,
     3,
   );
-  assert.deepEqual([weight(s, "URL", "JSON"), weight(s, "URL", "Markdown")], [
+  assert.deepEqual([
+    await weight(s, "URL", "JSON"),
+    await weight(s, "URL", "Markdown"),
+  ], [
     0.7,
     undefined,
   ]);
   assert.match(
-    s.json("effector_validate", { type: "Bill", value: {} }).error,
+    (await s.json("effector_validate", { type: "Bill", value: {} })).error,
     /Name the skill/,
   );
   assert.deepEqual(
-    s.json("effector_validate", { type: "Bill", value: {}, skill: "clashes" })
+    (await s.json("effector_validate", {
+      type: "Bill",
+      value: {},
+      skill: "clashes",
+    }))
       .missingFields,
     ["amount"],
   );

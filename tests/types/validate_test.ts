@@ -17,7 +17,7 @@ Deno.test("all problems are reported, at every depth, with their paths", async (
     extra: true,
   };
   assert.deepEqual(
-    s.json("effector_validate", { type: "ReviewReport", value }),
+    await s.json("effector_validate", { type: "ReviewReport", value }),
     {
       valid: false,
       errors: [
@@ -40,16 +40,19 @@ Deno.test("all problems are reported, at every depth, with their paths", async (
 Deno.test("effector_validate takes aliases and JSON text, and names unknown types", async () => {
   using s = await serving({});
   assert.equal(
-    s.json("effector_validate", { type: "PlainText", value: `{"text": ""}` })
+    (await s.json("effector_validate", {
+      type: "PlainText",
+      value: `{"text": ""}`,
+    }))
       .valid,
     true,
   );
   assert.deepEqual(
-    s.json("effector_validate", { type: "JSON", value: null }).errors,
+    (await s.json("effector_validate", { type: "JSON", value: null })).errors,
     ["JSON: expected object, got null"],
   );
   assert.match(
-    s.json("effector_validate", { type: "CodeDif", value: {} }).error,
+    (await s.json("effector_validate", { type: "CodeDif", value: {} })).error,
     /Did you mean CodeDiff\?/,
   );
 });
@@ -60,10 +63,12 @@ Deno.test("JSON text is parsed only where the schema wants no string", async () 
     skill("pr", { input: "PullRequestRef" }),
     skill("text", { input: "String" }),
   ], { strict: true });
-  assert.ok(s.call("table", { headers: `["a"]`, rows: "[[1]]" }).result);
-  assert.ok(s.call("pr", { number: "7", title: "7" }).result);
-  assert.ok(s.call("text", { text: "[1]" }).result);
-  assert.deepEqual(s.call("pr", { number: "7.5" }).error.data.errors, [
+  assert.ok(
+    (await s.call("table", { headers: `["a"]`, rows: "[[1]]" })).result,
+  );
+  assert.ok((await s.call("pr", { number: "7", title: "7" })).result);
+  assert.ok((await s.call("text", { text: "[1]" })).result);
+  assert.deepEqual((await s.call("pr", { number: "7.5" })).error.data.errors, [
     "PullRequestRef: number: expected integer, got string",
   ]);
 });
@@ -74,7 +79,7 @@ Deno.test("an unknown type is a warning with its line, and is not checked", asyn
     s.notes()[0],
     /^warning a\/effector.toml:4 .*Did you mean CodeDiff\?/,
   );
-  assert.ok(s.call("a", {}).result);
+  assert.ok((await s.call("a", {})).result);
 });
 
 Deno.test("an inline schema refines a named type, or stands alone", async () => {
@@ -84,9 +89,12 @@ Deno.test("an inline schema refines a named type, or stands alone", async () => 
     skill("both", { input: "URL", toml: schema }),
     skill("alone", { toml: `[effector.interface]\n${schema}` }),
   ], { strict: true });
-  assert.deepEqual(s.call("both").error.data.missingFields, ["href", "n"]);
+  assert.deepEqual((await s.call("both")).error.data.missingFields, [
+    "href",
+    "n",
+  ]);
   assert.deepEqual(s.tool("both").inputSchema.required, ["href", "n"]);
-  assert.deepEqual(s.call("alone").error.data.missingFields, ["n"]);
+  assert.deepEqual((await s.call("alone")).error.data.missingFields, ["n"]);
 });
 
 function assertPortable(schema: Wire, root = true) {
@@ -134,9 +142,10 @@ properties.tree."$ref" = "#/$defs/node"
     "a",
     "tree",
   ]);
-  assert.ok(s.call("a", { a: [], b: 1 }).error);
+  assert.ok((await s.call("a", { a: [], b: 1 })).error);
   assert.deepEqual(
-    s.call("a", { b: 1, tree: { v: 1, next: { v: 2, next: {} } } }).error.data
+    (await s.call("a", { b: 1, tree: { v: 1, next: { v: 2, next: {} } } }))
+      .error.data
       .missingFields,
     ["tree.next.next.v"],
   );
@@ -181,7 +190,8 @@ Deno.test("schemas and values built to take for ever are answered", async () => 
     `properties.a.pattern = "^(a+)+$"\nproperties.b.pattern = "^b$"`,
   );
   assert.equal(
-    pattern.call("a", { a: `${"a".repeat(50_000)}!`, b: "b" }).error.data.errors
+    (await pattern.call("a", { a: `${"a".repeat(50_000)}!`, b: "b" })).error
+      .data.errors
       .length,
     1,
   );
@@ -190,7 +200,8 @@ Deno.test("schemas and values built to take for ever are answered", async () => 
     `required = ["x"]\nproperties.x.anyOf = [{ "$ref" = "#" }, { "$ref" = "#" }]`,
   );
   assert.match(
-    branching.call("a", Array(60).fill(0).reduce((x) => ({ x }), {})).error
+    (await branching.call("a", Array(60).fill(0).reduce((x) => ({ x }), {})))
+      .error
       .message,
     /branch too often/,
   );
@@ -211,11 +222,14 @@ Deno.test("schemas and values built to take for ever are answered", async () => 
     strict: true,
   });
   assert.equal(
-    many.call("a", { files: Array(500).fill(1) }).error.data.errors.at(-1),
+    (await many.call("a", { files: Array(500).fill(1) })).error.data.errors.at(
+      -1,
+    ),
     "CodeDiff: and 400 more problems",
   );
   assert.equal(
-    many.call("a", { files: Array(1_000_000).fill(1) }).error.data.errors
+    (await many.call("a", { files: Array(1_000_000).fill(1) })).error.data
+      .errors
       .length,
     1,
   );
@@ -225,7 +239,10 @@ Deno.test("limit: arguments nest 64 levels", async () => {
   using s = await serving(skill("a"));
   const nested = (levels: number) =>
     Array(levels - 1).fill(0).reduce((x) => ({ x }), {});
-  assert.ok(s.call("a", nested(64)).result);
-  assert.match(s.call("a", nested(65)).error.message, /limit of 64 levels/);
-  assert.equal(s.call("a", nested(100_000)).error.code, -32602);
+  assert.ok((await s.call("a", nested(64))).result);
+  assert.match(
+    (await s.call("a", nested(65))).error.message,
+    /limit of 64 levels/,
+  );
+  assert.equal((await s.call("a", nested(100_000))).error.code, -32602);
 });

@@ -149,21 +149,27 @@ Deno.test("the interface is inferred from the steps, unless it is declared", asy
   ], { execute: true });
   const about = (tool_name: string) =>
     it.json("effector_inspect", { tool_name });
-  const sides = (name: string) => {
-    const { input, output } = about(name).interface;
+  const sides = async (name: string) => {
+    const { input, output } = (await about(name)).interface;
     return `${input} ${output}`;
   };
-  assert.equal(sides("plain"), "String SecurityReport");
-  assert.equal(sides("nested"), "String Markdown");
-  assert.equal(sides("declared"), "CodeDiff ReviewReport");
-  assert.deepEqual(about("own").inputSchema, about("measure").inputSchema);
-  const { inputSchema, outputSchema } = about("fields");
+  assert.equal(await sides("plain"), "String SecurityReport");
+  assert.equal(await sides("nested"), "String Markdown");
+  assert.equal(await sides("declared"), "CodeDiff ReviewReport");
+  assert.deepEqual(
+    (await about("own")).inputSchema,
+    (await about("measure")).inputSchema,
+  );
+  const { inputSchema, outputSchema } = await about("fields");
   assert.deepEqual(
     [inputSchema.required, inputSchema.properties.COUNT.type],
     [["COUNT", "texts"], "integer"],
   );
   assert.deepEqual(outputSchema.properties.items.items.required, ["text"]);
-  assert.deepEqual(about("wider").inputSchema.required, ["text", "title"]);
+  assert.deepEqual((await about("wider")).inputSchema.required, [
+    "text",
+    "title",
+  ]);
   assert.deepEqual(
     it.notes().map((note) => note.replace(/\/.*?:\d+|\. .*/g, "")),
     [
@@ -174,7 +180,7 @@ Deno.test("the interface is inferred from the steps, unless it is declared", asy
   );
   const route = { from_type: "String", to_type: "Markdown", limit: 1 };
   assert.equal(
-    it.json("effector_compose", route).suggestions[0].chain,
+    (await it.json("effector_compose", route)).suggestions[0].chain,
     "String → [nested] → Markdown",
   );
 });
@@ -190,7 +196,7 @@ Deno.test("the specification's spellings are read, as Windows saves them too", a
   assert.deepEqual(it.notes(), []);
   for (const tool_name of ["spec", "saved"]) {
     const { input, output } =
-      it.json("effector_inspect", { tool_name }).interface;
+      (await it.json("effector_inspect", { tool_name })).interface;
     assert.deepEqual([input, output], ["CodeDiff", "LintReport"]);
   }
 });

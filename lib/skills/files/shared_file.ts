@@ -1,6 +1,8 @@
 import { relative, resolve } from "node:path";
-import { resolveLinks } from "../../util/paths.ts";
-import type { Skill } from "../skill.ts";
+import { stampOf } from "../../util/follow_file.ts";
+import { memoize } from "../../util/memoize.ts";
+import { isWithin, resolveLinks } from "../../util/paths.ts";
+import type { Library, Skill, SkillLocation } from "../skill.ts";
 import {
   type FileAccess,
   isOpenBelow,
@@ -22,26 +24,54 @@ export function sharedFile(
   skill: Skill,
   written: string,
 ): SkillFile | undefined {
-  const { root, folder, realFolder } = skill.location;
-  const targetsOf = (path: string): string[] =>
-    spellingsOf(skill, path).filter((spelling) => MARKDOWN.test(spelling))
-      .flatMap((
-        spelling,
-      ) => [resolve(folder, spelling), resolve(realFolder, spelling)]);
-
-  const wanted = targetsOf(written);
+  const wanted = targetsOf(skill, written);
   if (wanted.length === 0) return undefined;
+  const named = namedBy(skill);
+  return wanted.filter((file) => named.has(file))
+    .flatMap((file) => servedAt(access, skill, file))[0];
+}
+
+/** The shared files that are served in a skill's name and lie in no skill at all. */
+export function sharedFiles(library: Library, skill: Skill): SkillFile[] {
+  const { folder, realFolder, loose } = skill.location;
+  const isOwn = (file: string): boolean =>
+    !loose && (isWithin(folder, file) || isWithin(realFolder, file));
+  return [...namedBy(skill)].filter((file) => !isOwn(file)).flatMap((file) =>
+    servedAt({ library, isVisible: () => false }, skill, file)
+  );
+}
+
+function targetsOf(skill: Skill, written: string): string[] {
+  const { folder, realFolder } = skill.location;
+  return spellingsOf(skill, written).filter((path) => MARKDOWN.test(path))
+    .flatMap((path) => [resolve(folder, path), resolve(realFolder, path)]);
+}
+
+const lastNamed = memoize((
+  _: SkillLocation,
+): { stamp?: string; files: Set<string> } => ({ files: new Set() }));
+
+/** The absolute paths of the Markdown files that a body mentions. */
+function namedBy(skill: Skill): Set<string> {
+  const { document } = skill.location;
+  const last = lastNamed(skill.location);
+  const stamp = document && stampOf(document);
+  if (stamp === last.stamp) return last.files;
   const mentions = readBody(skill).split(/[\s()<>[\]"'`|*,;]+/)
     .filter((word) => word.length < 1024 && /\.m(d|arkdown)/i.test(word))
     .map((word) => word.replace(/[.:!]+$/, ""));
-  const named = new Set([...new Set(mentions)].flatMap(targetsOf));
-  const realRoot = resolveLinks(root);
-  const file = wanted.find((path) => {
-    const real = named.has(path) ? realFile(path) : undefined;
-    return real !== undefined && MARKDOWN.test(real) &&
-      isOpenBelow(access, skill, realRoot, real, { withBase: true });
-  });
-  return file === undefined
-    ? undefined
-    : { path: relative(folder, file).replaceAll("\\", "/"), file };
+  last.files = new Set(
+    [...new Set(mentions)].flatMap((word) => targetsOf(skill, word)),
+  );
+  last.stamp = stamp;
+  return last.files;
+}
+
+function servedAt(access: FileAccess, skill: Skill, file: string): SkillFile[] {
+  const { root, folder } = skill.location;
+  const real = realFile(file);
+  return real !== undefined && MARKDOWN.test(real) &&
+      isOpenBelow(access, skill, resolveLinks(root), real, { withBase: true })
+    ? [{ path: relative(folder, file).replaceAll("\\", "/"), file }]
+    : [];
 }
