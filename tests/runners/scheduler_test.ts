@@ -221,6 +221,21 @@ Deno.test("past the bound, busy skills take turns slowly", async () => {
   );
 });
 
+Deno.test("many skills that lack a process do not all start one at once", async () => {
+  const { seen, loop, advance } = simulation(4);
+  for (let i = 0; i < 20; i++) loop({ skill: `s${i}`, takes: 4 }, 3000);
+  await advance(3000);
+  assert.ok(seen.started < 4 + 3000 / 100, `${seen.started} processes started`);
+});
+
+Deno.test("a call that is given up loses its process, and frees its place", async () => {
+  const { call, advance } = simulation(1);
+  call({ skill: "a", takes: 9000, cancelAfter: 100 });
+  const next = call({ skill: "a", takes: 1 });
+  await advance(200);
+  assert.deepEqual(next.answers, ["ok"]);
+});
+
 Deno.test("a call's time starts when it starts", async () => {
   const { call, advance } = simulation(2);
   const records = Array.from(

@@ -210,11 +210,14 @@ Deno.test("schemas and values built to take for ever are answered", async () => 
     `properties.a = { type = "array", uniqueItems = true }`,
   );
   assert.ok(
-    unique.call("a", { a: Array.from({ length: 50_000 }, (_, i) => ({ i })) })
+    (await unique.call("a", {
+      a: Array.from({ length: 50_000 }, (_, i) => ({ i })),
+    }))
       .result,
   );
   assert.match(
-    unique.call("a", { a: [{ x: 1, y: 2 }, { y: 2, x: 1 }] }).error.message,
+    (await unique.call("a", { a: [{ x: 1, y: 2 }, { y: 2, x: 1 }] })).error
+      .message,
     /duplicate/,
   );
 
