@@ -4,6 +4,7 @@ import { generateLibrary } from "./generate.ts";
 import { printReport, race, report } from "./measure.ts";
 import { benchSearch } from "./search_bench.ts";
 import { benchSearchCost } from "./search_cost.ts";
+import { benchTeam } from "./team_bench.ts";
 import { benchWorkflows } from "./workflow_bench.ts";
 
 const FLAGS = ["--allow-read", "--allow-net", "--allow-run", "--allow-env"];
@@ -40,8 +41,14 @@ async function deno(
   };
 }
 
+<<<<<<< HEAD
 if (Deno.args[0] === "scripts") {
   await import("./scripts_bench.ts");
+=======
+if (Deno.args[0] === "team") {
+  await benchTeam();
+  printReport();
+>>>>>>> 8408d62 (Add the replicas task and a benchmark of what callers cost)
   Deno.exit();
 }
 if (Deno.args.length > 0) {
