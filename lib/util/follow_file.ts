@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+
 /** What changes whenever a file does, or `undefined` if there is no such file. */
 export function stampOf(path: string): string | undefined {
   try {
@@ -21,6 +23,8 @@ export function followFile<T>(
   let stamp = stampOf(path);
   let value = read();
   return () => {
+    // A failed stat throws, which would cost a tenth of each call.
+    if (stamp === undefined && !existsSync(path)) return value;
     const now = stampOf(path);
     if (now === stamp) return value;
     stamp = now;

@@ -107,7 +107,14 @@ async function benchViews(): Promise<void> {
     one.first,
   );
   report("Later search, the same", many.later, "one caller", one.later);
-  report("Memory, the same", many.memory, "one caller", one.memory, 2, "MB");
+  report(
+    "Memory, the same",
+    many.memory,
+    "one caller",
+    one.memory,
+    undefined,
+    "MB",
+  );
 }
 
 export async function benchTeam(): Promise<void> {

@@ -7,6 +7,7 @@ import {
   spawn,
   start,
   underDeno,
+  until,
 } from "../support/processes.ts";
 import { after, call } from "./wire.ts";
 
@@ -61,6 +62,30 @@ Deno.test("a server's log counts exactly the lines that it drops", async () => {
   const [, dropped] = /^Dropped ([\d,]+) log lines/m.exec(stderr)!;
   assert.equal(kept + Number(dropped.replace(",", "")), 20_000);
   assert.equal(kept + Number(stdout), 20_000);
+});
+
+Deno.test("a throw or a rejection that nothing catches is logged, and serving goes on", async () => {
+  // The first request sets off both, from outside any handler.
+  const code = `const { parse } = JSON;
+    JSON.parse = (text) => {
+      if (text.includes("trip")) {
+        Promise.reject(new Error("rejected"));
+        setTimeout(() => { throw new Error("thrown"); });
+      }
+      return parse(text);
+    };
+    const { runCli } = await import(${
+    JSON.stringify(new URL("../../lib/cli/run_cli.ts", import.meta.url))
+  });
+    await runCli([${JSON.stringify(EXAMPLES)}]);`;
+  await using server = start(program(code));
+  await server.request("trip");
+  await until(() =>
+    /Internal error: Error: rejected.*Internal error: Error: thrown/.test(
+      server.log.join(),
+    )
+  );
+  assert.deepEqual((await server.request("ping")).result, {});
 });
 
 Deno.test("a command that runs once drops no line", async () => {
