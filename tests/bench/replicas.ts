@@ -76,7 +76,7 @@ function configure(down?: number): void {
         server {
           listen 127.0.0.1:${front};
           keepalive_timeout 0;
-          location = /mcp {
+          location / {
             proxy_pass http://effector;
             proxy_http_version 1.1;
             proxy_set_header Host $http_host;
