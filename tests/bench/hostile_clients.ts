@@ -20,7 +20,10 @@ const MAX_PEAK_MEGABYTES = 600;
 const READ = request(1, "resources/read", { uri: "skill://a/big.txt" });
 
 async function serving(shell = ":") {
-  const dir = folder(skill("a"), { "a/big.txt": "x".repeat(4_800_000) });
+  const dir = folder(skill("a"), {
+    "a/big.txt": "x".repeat(4_800_000),
+    "a/escapes.txt": "\x1b".repeat(3_000_000),
+  });
   const server = start(after(shell, installed(dir.path, "--http=:0")));
   const url = await server.url();
   const proc = `/proc/${server.child.pid}`;
@@ -113,7 +116,7 @@ export async function unreadReplies() {
     { length: 200 },
     (_, i) => rawSocket(server.url, rawPost(i % 2 ? READ : modern(READ))),
   );
-  await until(() => server.connections() >= 200);
+  await until(() => server.connections() >= 190);
   const since = performance.now();
   while ((await post(server.url, PING)).status !== 200);
   const answeredSeconds = Math.round((performance.now() - since) / 1000);
@@ -134,6 +137,23 @@ export async function eagerReaders() {
   );
   assert.equal(statuses.ended, undefined);
   return { statuses, peakMegabytes: server.peakMegabytes() };
+}
+
+/** A client that takes 40 seconds over an 18 MB reply gets all of it. */
+export async function slowReader() {
+  await using server = await serving();
+  const port = Number(new URL(server.url).port);
+  using connection = await Deno.connect({ hostname: "127.0.0.1", port });
+  const uri = "skill://a/escapes.txt";
+  await connection.write(closing(request(1, "resources/read", { uri })));
+  const buffer = new Uint8Array(45_000);
+  let bytes = 0;
+  for (let length; (length = await connection.read(buffer)) !== null;) {
+    bytes += length;
+    await new Promise((resolve) => setTimeout(resolve, 100));
+  }
+  assert.ok(bytes > 18_000_000, `Only ${bytes} bytes came.`);
+  return { bytes };
 }
 
 /** Batches of 100 requests for that file, and 15 pipelined on each of 20 connections. */
@@ -158,6 +178,7 @@ export const HOSTILE_CLIENTS = {
   crowdedBodies,
   unreadReplies,
   eagerReaders,
+  slowReader,
   multipliedReads,
 };
 

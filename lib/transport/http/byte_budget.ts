@@ -6,7 +6,9 @@ import type { HttpLimits } from "./limits.ts";
  * Only so many requests are let in during one turn of the event loop, so that
  * their replies are counted before more are judged.
  */
-const ADMITTED_IN_A_TURN = 6;
+const ADMITTED_IN_A_TURN = 4;
+/** With more than this in flight, replies are likely to be large, and only one is let in. */
+const BUSY_BYTES = 1_000_000;
 
 /** One request's part of the budget. */
 export interface Share {
@@ -44,11 +46,14 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
     total < limits.totalBytes &&
     (byCaller.get(caller) ?? 0) < limits.callerBytes;
 
+  const isTurnFull = (): boolean =>
+    admitted >= (total > BUSY_BYTES ? 1 : ADMITTED_IN_A_TURN);
+
   function awaitTurn(): void {
     nextTurn ??= setImmediate(() => {
       [nextTurn, admitted] = [undefined, 0];
       for (const { caller, enter } of waiters) {
-        if (admitted >= ADMITTED_IN_A_TURN) break;
+        if (isTurnFull()) break;
         if (hasRoom(caller)) enter();
       }
     });
@@ -93,7 +98,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
 
   return {
     admit(caller, bytes, evict) {
-      if (admitted < ADMITTED_IN_A_TURN && hasRoom(caller)) {
+      if (!isTurnFull() && hasRoom(caller)) {
         return Promise.resolve(createShare(caller, bytes, evict));
       }
       return new Promise((resolve) => {

@@ -35,7 +35,7 @@ export async function drain(
 
 /** Refuses what a drain could not finish. Ending a response cancels its call. */
 function cutOff(late: readonly Exchange[]): void {
-  const unread = late.filter(({ response }) => response.writableEnded).length;
+  const unread = late.filter(({ answered }) => answered).length;
   for (const exchange of late) {
     exchange.refuse(
       503,

@@ -6,6 +6,7 @@ import type { Share } from "./byte_budget.ts";
 
 /** The code that the SDKs give a request that HTTP refuses. */
 const REFUSED = -32000;
+const SLICE_BYTES = 256 * 1024;
 
 export const JSON_TYPE = { "content-type": "application/json" };
 const STREAM_HEADERS = {
@@ -24,6 +25,8 @@ export interface Exchange {
   share?: Share;
   /** The JSON-RPC id, once it is known, for a refusal to carry. */
   id: RequestId | null;
+  /** Whether all of the response is made, though it may not have been read. */
+  answered: boolean;
   /** Whether the response has been sent, or the client has gone. */
   readonly closed: boolean;
   onClose(listener: () => void): void;
@@ -60,19 +63,33 @@ export function createExchange(
   if (!response.socket) request.socket.setMaxListeners(0).on("close", close);
 
   function end(status: number, body: string | Uint8Array, headers: Headers) {
-    if (closed || response.writableEnded) return;
+    if (closed || exchange.answered) return;
     const length = Buffer.byteLength(body);
     if (!response.headersSent) {
       response.writeHead(status, { ...headers, "content-length": length });
     }
-    response.setTimeout(stalledMs).end(body);
+    exchange.answered = true;
+    response.setTimeout(stalledMs);
+    if (length <= SLICE_BYTES) response.end(body);
+    else endInSlices(typeof body === "string" ? Buffer.from(body) : body);
     exchange.share?.add(length);
+  }
+
+  /** Only a write puts the time-out off, so a slow reader needs many of them. */
+  function endInSlices(rest: Uint8Array): void {
+    if (closed) return;
+    if (rest.length <= SLICE_BYTES) return void response.end(rest);
+    response.write(
+      rest.subarray(0, SLICE_BYTES),
+      () => endInSlices(rest.subarray(SLICE_BYTES)),
+    );
   }
 
   const exchange: Exchange = {
     request,
     response,
     id: null,
+    answered: false,
     get closed() {
       return closed;
     },
@@ -81,7 +98,7 @@ export function createExchange(
     send: (status, body, headers) =>
       end(status, body, { "content-type": "text/plain", ...headers }),
     stream(text) {
-      if (closed || response.writableEnded) return;
+      if (closed || exchange.answered) return;
       if (!response.headersSent) response.writeHead(200, STREAM_HEADERS);
       const { length } = text;
       response.write(text, () => exchange.share?.add(-length));

@@ -9,12 +9,12 @@ export const HTTP_LIMITS = {
   requestMs: 60_000,
   /** Above the minute for which load balancers commonly reuse a connection. */
   idleMs: 65_000,
-  /** For a client to take any more of a reply. */
+  /** For a client to take any more of a reply. node:http may allow twice this. */
   stalledMs: 10_000,
   /** Bodies and unsent replies past which a caller's next request waits. */
-  callerBytes: 20_000_000,
+  callerBytes: 16_000_000,
   /** The same for all callers together. */
-  totalBytes: 60_000_000,
+  totalBytes: 48_000_000,
   /** Past this, the largest holder's connection is ended. */
   ceilingBytes: 150_000_000,
   waitMs: 10_000,
