@@ -3,7 +3,7 @@ import type { Wire } from "../support/clients.ts";
 import { ROOT } from "../support/folders.ts";
 
 /** The thinnest possible client, so that what is timed is the server. */
-export function drive(denoArgs: string[]) {
+export function drive(denoArgs: string[], options: Deno.CommandOptions = {}) {
   const startedAt = performance.now();
   const child = new Deno.Command(Deno.execPath(), {
     args: ["run", "-q", ...denoArgs],
@@ -11,12 +11,15 @@ export function drive(denoArgs: string[]) {
     stdin: "piped",
     stdout: "piped",
     stderr: "null",
+    ...options,
   }).spawn();
   const stdin = child.stdin.getWriter();
   const encoder = new TextEncoder();
   const waiting = new Map<number, (reply: Wire) => void>();
   let nextId = 0;
   let strays = 0;
+  /** A reply may cross its cancellation. */
+  const cancelled = new Set<number>();
   const notifications: string[] = [];
   const reading = (async () => {
     for await (const line of readLines(child.stdout, Infinity)) {
@@ -27,7 +30,9 @@ export function drive(denoArgs: string[]) {
         continue;
       }
       waiting.get(message.id)?.({ ...message, arrivedAt });
-      if (!waiting.delete(message.id)) strays++;
+      if (!waiting.delete(message.id) && !cancelled.delete(message.id)) {
+        strays++;
+      }
     }
     for (const answer of waiting.values()) {
       answer({ error: { message: "The server ended." }, lost: true });
@@ -58,7 +63,28 @@ export function drive(denoArgs: string[]) {
     return arrivedAt - since;
   }
 
+  /** Sends a request, and cancels it after a time. */
+  async function sendAndCancel(method: string, params: unknown, ms: number) {
+    const reply = send(method, params);
+    const requestId = nextId;
+    await Promise.race([
+      reply,
+      new Promise((resolve) => setTimeout(resolve, ms)),
+    ]);
+    if (!waiting.delete(requestId)) return;
+    cancelled.add(requestId);
+    const notice = { method: "notifications/cancelled", params: { requestId } };
+    await stdin.write(encoder.encode(`${JSON.stringify(notice)}\n`));
+  }
+
   return {
+    pid: child.pid,
+    sendAndCancel,
+    /** Closes stdin, and gives the exit code. */
+    async end(): Promise<number> {
+      await stdin.close();
+      return (await child.status).code;
+    },
     send,
     time,
     strays: () => strays,
@@ -80,7 +106,9 @@ export function drive(denoArgs: string[]) {
       return Number(new TextDecoder().decode(stdout)) / 1024;
     },
     async [Symbol.asyncDispose]() {
-      child.kill("SIGKILL");
+      try {
+        child.kill("SIGKILL");
+      } catch { /* It has ended. */ }
       await Promise.all([child.status, reading]);
     },
   };
