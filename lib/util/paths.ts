@@ -42,3 +42,14 @@ export function resolveLinks(path: string): string {
     return join(resolveLinks(dirname(path)), basename(path));
   }
 }
+
+/** This program's folder in the user's cache, if the variables tell where that is. */
+export function ownCacheFolder(): string | undefined {
+  const { os } = Deno.build;
+  const home = readVariable("HOME");
+  const usual = os === "windows"
+    ? readVariable("LOCALAPPDATA")
+    : home && join(home, os === "darwin" ? "Library/Caches" : ".cache");
+  const cache = readVariable("XDG_CACHE_HOME") || usual;
+  return cache ? join(cache, "effector-serve") : undefined;
+}

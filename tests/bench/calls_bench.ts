@@ -1,17 +1,89 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { folder, skill } from "../support/folders.ts";
-import { drive } from "./driver.ts";
+import { BARE, deno, drive, FLAGS, ours } from "./driver.ts";
 import { generateLibrary } from "./generate.ts";
 import { race, report } from "./measure.ts";
 
-const FLAGS = ["--allow-read", "--allow-net", "--allow-run", "--allow-env"];
 const BUSY_MS = 3000;
 const CHECKED = {
   name: "checked",
   arguments: { files: [{ path: "a.ts", status: "modified" }] },
 };
 
-export async function benchFirstCall(): Promise<void> {
+export async function benchCalls(): Promise<void> {
+  await benchFirstCall();
+  await benchSteadyCalls();
+  await benchColdCall();
+  await benchBusySkills();
+}
+
+async function benchSteadyCalls(): Promise<void> {
+  using large = generateLibrary(10_000);
+  await using bare = drive(BARE);
+  await using server = drive(ours(large.path));
+  await Promise.all([bare.open(), server.open()]);
+  const call = (name: string, args: () => unknown, on = server) => () =>
+    on.time("tools/call", { name, arguments: args() });
+  const diff = () => ({ files: [{ path: "a.ts", status: "modified" }] });
+  // The queries vary, so that no answer can simply be remembered.
+  let turn = 0;
+  const types = [
+    "CodeDiff",
+    "String",
+    "URL",
+    "Summary",
+    "Markdown",
+    "DataTable",
+    "Notification",
+  ];
+  const type = () => types[turn++ % types.length];
+  const compose = (max_depth: number) =>
+    call(
+      "effector_compose",
+      () => ({ from_type: type(), to_type: type(), max_depth }),
+    );
+
+  const c = await race(2001, {
+    bare: call("checked", diff, bare),
+    ours: call("checked", diff),
+  }, 500);
+  report("Checked call", c.ours, "bare server's call", c.bare, 1.1);
+  const t = await race(501, {
+    call: call("checked", diff),
+    discover: call("effector_discover", () => ({ input_type: type() })),
+    compose3: compose(3),
+    compose10: compose(10),
+    code: call("code", () => ({ text: "hello" })),
+  }, 100);
+  report("Discover by type", t.discover, "checked call", t.call, 5);
+  report("Compose, depth 3", t.compose3, "checked call", t.call, 5);
+  report("Compose, depth 10", t.compose10, "checked call", t.call, 5);
+  report("Sandboxed call, warm", t.code, "checked call", t.call, 4);
+}
+
+async function benchColdCall(): Promise<void> {
+  using small = generateLibrary(10);
+  using scripts = folder({ "empty.js": "" });
+  const t = await race(11, {
+    empty: async () =>
+      (await deno("run", "--no-config", scripts.at("empty.js"))).elapsed,
+    async cold() {
+      await using server = drive(ours(small.path));
+      await server.open();
+      await server.time("tools/call", {
+        name: "checked",
+        arguments: { files: [] },
+      });
+      return await server.time("tools/call", {
+        name: "code",
+        arguments: { text: "hello" },
+      });
+    },
+  });
+  report("Sandboxed call, cold", t.cold, "deno on an empty script", t.empty, 3);
+}
+
+async function benchFirstCall(): Promise<void> {
   using library = generateLibrary(10);
   const firstCall = (...args: string[]) => async () => {
     await using server = drive([...FLAGS, ...args]);
@@ -27,7 +99,7 @@ export async function benchFirstCall(): Promise<void> {
 }
 
 /** One client for each code skill, each calling again as soon as it is answered. */
-export async function benchBusySkills(): Promise<void> {
+async function benchBusySkills(): Promise<void> {
   const code = "export const execute = (input) => input;";
   using library = folder(
     ...Array.from({ length: 40 }, (_, i) => skill(`s${i}`, { code })),
@@ -65,11 +137,11 @@ export async function benchAgainst(other: string): Promise<void> {
   const s = await race(41, { other: startUp(other), ours: startUp("main.ts") });
   report("Start, 10 skills", s.ours, "the other checkout", s.other, 1.05);
   await using theirs = drive(args(other));
-  await using ours = drive(args("main.ts"));
-  await Promise.all([theirs.open(), ours.open()]);
+  await using mine = drive(args("main.ts"));
+  await Promise.all([theirs.open(), mine.open()]);
   const c = await race(5001, {
     other: () => theirs.time("tools/call", CHECKED),
-    ours: () => ours.time("tools/call", CHECKED),
+    ours: () => mine.time("tools/call", CHECKED),
   }, 3000);
   report("Checked call", c.ours, "the other checkout", c.other, 1.05);
 }

@@ -113,3 +113,32 @@ export function drive(denoArgs: string[], options: Deno.CommandOptions = {}) {
     },
   };
 }
+
+export const FLAGS = [
+  "--allow-read",
+  "--allow-net",
+  "--allow-run",
+  "--allow-env",
+];
+export const BARE = [...FLAGS, "tests/bench/bare_server.ts"];
+export const ours = (
+  dir: string,
+  program = "main.ts",
+) => [...FLAGS, program, dir, "--strict"];
+
+/** Runs Deno to its end, and gives its stdout and the time that it took. */
+export async function deno(
+  ...args: string[]
+): Promise<{ output: string; elapsed: number }> {
+  const start = performance.now();
+  const { stdout, success } = await new Deno.Command(Deno.execPath(), {
+    args,
+    cwd: ROOT,
+    stderr: "inherit",
+  }).output();
+  if (!success) throw new Error(`deno ${args.join(" ")} failed`);
+  return {
+    output: new TextDecoder().decode(stdout),
+    elapsed: performance.now() - start,
+  };
+}

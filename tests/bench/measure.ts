@@ -48,5 +48,5 @@ export function report(
 }
 
 export function printReport(): void {
-  console.log(table(rows));
+  if (rows.length > 1) console.log(table(rows));
 }

@@ -4,7 +4,7 @@ import { STANDARD_TYPES } from "../../lib/types/standard_types.ts";
 import { folder, skill } from "../support/folders.ts";
 import { drive } from "./driver.ts";
 import { seededRandom, topic } from "./generate.ts";
-import { printReport, race, report } from "./measure.ts";
+import { race, report } from "./measure.ts";
 
 const COUNT = 10_000;
 const TYPES = Object.keys(STANDARD_TYPES);
@@ -84,5 +84,4 @@ export async function benchSearchCost(): Promise<void> {
     ),
   });
   report("Compose, * to *, cut", widest, "standard types", t.standard);
-  printReport();
 }

@@ -46,6 +46,7 @@ for (const way of WAYS) {
           steps: [
             {
               name: "code-review",
+              skill: "code-review",
               version: "1.0.0",
               input: "CodeDiff",
               output: "ReviewReport",
@@ -53,6 +54,7 @@ for (const way of WAYS) {
             },
             {
               name: "format-report",
+              skill: "format-report",
               version: "1.0.0",
               input: "ReviewReport",
               output: "Markdown",
@@ -60,6 +62,7 @@ for (const way of WAYS) {
             },
             {
               name: "notify",
+              skill: "notify",
               version: "1.0.0",
               input: "Markdown",
               output: "Notification",
@@ -85,6 +88,18 @@ for (const way of WAYS) {
         "- **medium** app.js:2: Password or key added. Revoke it, and read it from the environment.",
       );
       assert.deepEqual(progress.slice(0, 3), [0, 1, 2]);
+    });
+
+    await t.step("run a suggestion of compose as it stands", async () => {
+      const { suggestions } = await json("effector_compose", {
+        from_type: "String",
+        to_type: "SecurityReport",
+      });
+      const result = await call("effector_run", {
+        ...suggestions[0],
+        input: { text: DIFF },
+      });
+      assert.equal(result.structuredContent.severity, "medium");
     });
 
     await t.step("refuse invalid input", async () => {

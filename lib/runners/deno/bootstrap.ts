@@ -109,6 +109,7 @@ async function relay(): Promise<void> {
       event.preventDefault();
       reply({ error: event.message });
     };
+    started.postMessage(JSON.stringify(setup));
     // A skill that never finishes loading never asks for this.
     setTimeout(removeCache, 200);
     return started;
@@ -124,8 +125,8 @@ async function relay(): Promise<void> {
       const lines = [partial + first, ...rest];
       partial = lines.pop() ?? "";
       for (const line of lines) {
-        worker ??= start(setup = JSON.parse(line));
-        worker.postMessage(line);
+        if (setup) (worker ??= start(setup)).postMessage(line);
+        else setup = JSON.parse(line);
       }
     }
   } catch (error) {

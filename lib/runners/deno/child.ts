@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { existsSync } from "node:fs";
 import {
   asObject,
   isString,
@@ -7,6 +8,7 @@ import {
 } from "../../util/json.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { readLines, TOO_LONG } from "../../util/lines.ts";
+import { mayRead } from "../../util/paths.ts";
 import { messageOf, quote, truncate } from "../../util/text.ts";
 import type { Call } from "./bootstrap.ts";
 import type { Confinement } from "./confinement.ts";
@@ -33,12 +35,17 @@ const TOO_LARGE = `its output passes the limit of ${
   formatBytes(LIMITS.outputBytes)
 }`;
 
-/** @throws {RunError} if `deno` cannot be started. */
+/**
+ * @param sweeps How many more children may be started to clear up after this one.
+ * @throws {RunError} if `deno` cannot be started.
+ */
 export function startChild(
   deno: string,
-  { setup, ...options }: Confinement,
+  confinement: Confinement,
   log: (line: string) => void,
+  sweeps = 2,
 ): Child {
+  const { setup, ...options } = confinement;
   const process = spawn(deno, options);
   const stdin = process.stdin.getWriter();
   const open = new Map<unknown, PromiseWithResolvers<unknown>>();
@@ -150,7 +157,12 @@ export function startChild(
         : `its process ended with ${signal ?? `exit code ${code}`}`,
     );
     await stdin.close().catch(() => {});
-  });
+    // A child that is killed, or ends while Deno writes its cache, leaves that
+    // folder. One that gets no call does nothing but remove it.
+    if (sweeps > 0 && mayRead(setup.cache) && existsSync(setup.cache)) {
+      await startChild(deno, confinement, log, sweeps - 1).stop();
+    }
+  }).catch((error) => log(messageOf(error)));
 
   function ask(input?: unknown): Promise<unknown> {
     if (endedBy !== undefined) return Promise.reject(new RunError(endedBy));

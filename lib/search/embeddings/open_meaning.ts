@@ -5,6 +5,7 @@ import {
   readVariable,
 } from "../../util/environment.ts";
 import { log } from "../../util/log.ts";
+import { ownCacheFolder } from "../../util/paths.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { createMeaning, type Meaning } from "./meaning.ts";
 
@@ -17,21 +18,12 @@ export function openMeaning(url: string, model: string): Meaning {
       `--embeddings needs the network. Start Deno with --allow-net=${host}.`,
     );
   }
-  const cache = userCacheFolder();
+  const cache = ownCacheFolder();
   return createMeaning({
     url,
     model,
     key: readVariable(EMBEDDINGS_KEY_VARIABLE)?.trim(),
-    cacheFolder: cache && join(cache, "effector-serve", "embeddings"),
+    cacheFolder: cache && join(cache, "embeddings"),
     log,
   });
-}
-
-function userCacheFolder(): string | undefined {
-  const chosen = readVariable("XDG_CACHE_HOME");
-  if (chosen) return chosen;
-  const { os } = Deno.build;
-  if (os === "windows") return readVariable("LOCALAPPDATA") || undefined;
-  const home = readVariable("HOME") || undefined;
-  return home && join(home, os === "darwin" ? "Library/Caches" : ".cache");
 }

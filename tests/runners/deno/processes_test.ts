@@ -166,6 +166,26 @@ Deno.test("no temporary folder stays after calls are cancelled at a cold start, 
   assert.deepEqual([...Deno.readDirSync(temporary.path)], []);
 });
 
+Deno.test("no temporary folder stays after a child is killed", async () => {
+  // Reading a stack makes Deno write its cache, here after it was first removed.
+  const code = `export async function execute(_: unknown) {
+    await new Promise((resolve) => setTimeout(resolve, 400));
+    console.log(new Error().stack && "pid", Deno.pid);
+    while (true);
+  }`;
+  using dir = folder(skill("a", { code }));
+  using temporary = folder();
+  await using server = start(withEnv(
+    underDeno([...FLAGS, "--allow-env=TMPDIR"], dir.path),
+    { TMPDIR: temporary.path },
+  ));
+  await server.write(`{"id":1,"method":"tools/call","params":{"name":"a"}}\n`);
+  Deno.kill(await loggedPid(server.log), "SIGKILL");
+  await server.endInput();
+  await server.ended;
+  assert.deepEqual([...Deno.readDirSync(temporary.path)], []);
+});
+
 Deno.test("the child's command line fits the 8,191 characters of a Windows shim", () => {
   assert.ok(relayUrl().length < 4096, `${relayUrl().length} characters`);
 });

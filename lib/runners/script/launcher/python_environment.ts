@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isWithin, resolveLinks } from "../../../util/paths.ts";
+import { isWithin, ownCacheFolder, resolveLinks } from "../../../util/paths.ts";
 import type { Job } from "../messages.ts";
 import type { Python, System } from "./find_system.ts";
 import { removeTree } from "./remove_tree.ts";
@@ -51,10 +51,7 @@ function sitePackages(environment: string, version: string): string {
 
 /** Holds every prepared environment. */
 export function cacheFolder(): string {
-  const home = Deno.env.get("HOME") || "/root";
-  const cache = Deno.env.get("XDG_CACHE_HOME") ||
-    join(home, Deno.build.os === "darwin" ? "Library/Caches" : ".cache");
-  return resolveLinks(join(cache, "effector-serve"));
+  return resolveLinks(ownCacheFolder() ?? "/root/.cache/effector-serve");
 }
 
 function folderFor(python: Python, packages: readonly string[]): string {
