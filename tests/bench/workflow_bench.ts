@@ -1,7 +1,7 @@
 import { folder } from "../support/folders.ts";
 import { code, workflow } from "../workflows/support.ts";
 import { drive } from "./driver.ts";
-import { printReport, race, report } from "./measure.ts";
+import { race, report } from "./measure.ts";
 
 const WAIT = "await new Promise((resolve) => setTimeout(resolve, 200));";
 const named = (stem: string, length: number) =>
@@ -46,9 +46,4 @@ export async function benchWorkflows(): Promise<void> {
   }, 3);
   report("Eight 200 ms branches", u.eight, "one of them", u.one, 1.5);
   report("Eight 200 ms items", u.items, "one of them", u.one, 1.5);
-}
-
-if (import.meta.main) {
-  await benchWorkflows();
-  printReport();
 }
