@@ -26,6 +26,15 @@ export function mayRead(path: string): boolean {
   return Deno.permissions.querySync({ name: "read", path }).state === "granted";
 }
 
+/** This avoids `node:fs`, whose import would add a tenth to a start. */
+export function isKnownToExist(path: string): boolean {
+  try {
+    return mayRead(path) && Boolean(Deno.lstatSync(path));
+  } catch {
+    return false;
+  }
+}
+
 /** Makes a path absolute. `~` stays as it is when the home folder is unknown. */
 export function absolutePath(path: string): string {
   if (!/^~($|[/\\])/.test(path)) return resolve(path);
