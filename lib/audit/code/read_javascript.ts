@@ -106,6 +106,9 @@ export function readJavaScript(program: Program, source: Source): void {
       case "ClassExpression":
         readClass(node);
         break;
+      case "EnumDeclaration":
+        readEnum(node);
+        break;
       case "ImportDeclaration":
         readImport(node);
         break;
@@ -275,6 +278,21 @@ export function readJavaScript(program: Program, source: Source): void {
         bind(scope, textOf(name), value);
       } else bind(program.fields, textOf(key), value);
     }
+  }
+
+  function readEnum(node: Node): void {
+    const name = childOf(node, "TypeDefinition");
+    const members = childOf(node, "EnumBody")?.children ?? [];
+    const entries = splitAt(members, ",").flatMap(([key, , value]): Entry[] =>
+      value ? [[textOf(key), read(value)]] : []
+    );
+    if (!name) return;
+    bind(scope, textOf(name), {
+      kind: "table",
+      entries,
+      source,
+      offset: node.from,
+    });
   }
 
   function importOf(node: Node | undefined): Import | undefined {

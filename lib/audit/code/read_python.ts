@@ -156,6 +156,13 @@ export function readPython(program: Program, source: Source): void {
     const offset = node.from;
     const call: Call = { kind: "call", callee, args, named, source, offset };
     program.calls.push(call);
+    // These call their first argument on each item of the second.
+    if (
+      callee.kind === "name" && /^(map|filter)$/.test(callee.name) && args[1]
+    ) {
+      const item: Expression = { kind: "item", of: args[1] };
+      program.calls.push({ ...call, callee: args[0], args: [item] });
+    }
     return call;
   }
 
