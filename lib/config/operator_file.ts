@@ -3,11 +3,13 @@ import {
   parseDeclaration,
   type Permissions,
 } from "../permissions/declaration.ts";
+import { grantProblem, KINDS } from "../permissions/scope.ts";
 import { INTERFACE_KEYS, parseContract } from "../skills/format/contract.ts";
 import type { SkillTable } from "../skills/skill.ts";
 import { isString, isStrings } from "../util/json.ts";
 import { absolutePath } from "../util/paths.ts";
-import { OPTIONS, type Options } from "./options.ts";
+import { quote } from "../util/text.ts";
+import { type NamedOption, OPTIONS, type Options } from "./options.ts";
 import { readTeam, type Team, TEAM_KEYS } from "./team.ts";
 import { readTomlFile, type TomlTable } from "./toml_table.ts";
 import { list, text } from "./values.ts";
@@ -20,6 +22,8 @@ export interface OperatorFile {
   readonly team?: Team;
   /** Where its lock is, or would be. */
   readonly lock: string;
+  /** Throws a `UsageError` with the line on which the file sets an option. */
+  fail(problem: string, option: keyof Options): never;
 }
 
 const FILE_OPTIONS = OPTIONS.filter(({ name, group }) =>
@@ -44,6 +48,13 @@ export function readOperatorFile(file: string): OperatorFile {
     ),
     team: readTeam(root),
     lock: join(dirname(file), "effector.lock"),
+    fail: (problem, option) =>
+      root.fail(
+        problem,
+        ...FILE_OPTIONS.filter(({ name }) => name === option).flatMap((found) =>
+          keysOf(found, root)
+        ),
+      ),
   };
 }
 
@@ -55,6 +66,11 @@ function pathIn({ file }: TomlTable): (path: string) => string {
       : resolve(dirname(file), path);
 }
 
+/** The keys under which the file sets an option. */
+function keysOf({ flag, alias }: NamedOption, root: TomlTable): string[] {
+  return [flag, alias ?? []].flat().filter((key) => key in root.values);
+}
+
 function readOptions(root: TomlTable): Options {
   const resolved = (value: unknown): unknown =>
     isString(value)
@@ -63,15 +79,25 @@ function readOptions(root: TomlTable): Options {
       ? value.map(pathIn(root))
       : value;
   return Object.fromEntries(
-    FILE_OPTIONS.flatMap(({ name, flag, alias, kind, isNegated, isPath }) => {
-      const keys = [flag, alias ?? []].flat().filter((key) =>
-        key in root.values
-      );
+    FILE_OPTIONS.flatMap((option) => {
+      const { name, kind, isNegated, isPath } = option;
+      const keys = keysOf(option, root);
       if (keys.length === 0) return [];
       if (keys.length > 1) {
         root.fail(`${keys.join(" and ")} are one option. Keep one.`, keys[1]);
       }
       const value = root.optional(keys[0], kind);
+      const granted = KINDS.find((kind) => option.flag === `allow-${kind}`);
+      if (granted && isStrings(value)) {
+        for (const item of value) {
+          const problem = grantProblem(granted, item);
+          if (!problem) continue;
+          root.fail(
+            `${keys[0]} has ${quote(item)}, which ${problem}.`,
+            keys[0],
+          );
+        }
+      }
       // A bare `deno` is a name to look up on PATH.
       const holdsPath = isPath || (name === "deno" && /[/\\]/.test(`${value}`));
       return [[name, isNegated ? !value : holdsPath ? resolved(value) : value]];

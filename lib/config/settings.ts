@@ -57,7 +57,12 @@ export async function resolveSettings(
     ...file?.options,
     ...chosen,
   };
-  checkEmbeddings(options);
+  const refuse: Refuse = (problem, option) => {
+    if (file && !(option in chosen)) file.fail(problem, option);
+    throw new UsageError(problem);
+  };
+  checkEmbeddings(options, refuse);
+  checkGlobs(options, refuse);
   return {
     ...options,
     folders: folders.length > 0 ? folders : file?.folders ?? [],
@@ -66,29 +71,53 @@ export async function resolveSettings(
     lock: file?.lock,
     address: options.http === false
       ? undefined
-      : parseAddress(options.http === true ? "" : String(options.http)),
+      : parseAddress(options.http === true ? "" : String(options.http), refuse),
   };
 }
 
-function checkEmbeddings({ embeddings, embeddingsModel }: Options): void {
+type Refuse = (problem: string, option: keyof Options) => never;
+
+function checkEmbeddings(
+  { embeddings, embeddingsModel }: Options,
+  refuse: Refuse,
+): void {
   if ((embeddings === undefined) !== (embeddingsModel === undefined)) {
-    throw new UsageError("--embeddings and --embeddings-model go together.");
+    refuse(
+      "--embeddings and --embeddings-model go together.",
+      embeddings === undefined ? "embeddingsModel" : "embeddings",
+    );
   }
   if (embeddings && !/^https?:$/.test(URL.parse(embeddings)?.protocol ?? "")) {
-    throw new UsageError(
+    refuse(
       `embeddings must be an http or https URL, not ${quote(embeddings)}.`,
+      "embeddings",
     );
   }
 }
 
-function parseAddress(text: string): Address {
+/** A skill has several names and paths, so a negated glob would match every skill by one of them. */
+function checkGlobs(options: Options, refuse: Refuse): void {
+  for (const option of ["include", "exclude"] as const) {
+    const glob = options[option]?.find((glob) => glob.startsWith("!"));
+    if (glob === undefined) continue;
+    refuse(
+      `${option} has ${
+        quote(glob)
+      }, but a glob cannot start with "!". List the skills to serve in include, and those to leave out in exclude.`,
+      option,
+    );
+  }
+}
+
+function parseAddress(text: string, refuse: Refuse): Address {
   const match = /^(\[[\da-f:.]+\]|[\w.-]+)?(?::(\d+))?$/i.exec(
     /^\d+$/.test(text) ? `:${text}` : text,
   );
   const [, host = "127.0.0.1", port = "3000"] = match ?? [];
   if (!match || Number(port) > 65535) {
-    throw new UsageError(
+    refuse(
       `http must be host:port, such as 127.0.0.1:3000, not ${quote(text)}.`,
+      "http",
     );
   }
   return { host, port: Number(port) };

@@ -43,6 +43,12 @@ export function scopeProblem(kind: Kind, item: string): string | undefined {
   }
 }
 
+/** Unlike a declaration, an `allow-*` option may hold `*.example.com` or `AWS_*`. */
+export function grantProblem(kind: Kind, item: string): string | undefined {
+  if (kind === "net") return scopeProblem(kind, item.replace(/^\*\./, ""));
+  return scopeProblem(kind, kind === "env" ? item.replace(/\*$/, "_") : item);
+}
+
 export function splitHost(item: string): { host: string; port?: number } {
   const [, host, port] = /^(.*?)\.?(?::(\d+))?$/s.exec(item.toLowerCase()) ??
     [];

@@ -111,6 +111,13 @@ Deno.test("an unknown key or a wrong value names its line and the nearest key", 
       `[oidc]\nissuer = "https://login.example"`,
       /:1: The key audience of \[oidc\] is missing/,
     ],
+    [`\nallow-env = ["A B"]`, /:2: allow-env has "A B", which is not a var/],
+    [`\nallow-network = ["https://a.test"]`, /:2: .* which is not a host/],
+    [`\nhttp = "a:b:c"`, /:2: http must be host:port/],
+    [`embeddings-model = "m"\nembeddings = "x"`, /:2: embeddings must be an/],
+    [`\nembeddings-model = "m"`, /:2: .* go together/],
+    [`\ninclude = ["!old-*"]`, /:2: include has "!old-\*", but a glob cannot/],
+    [`\nexclude = ["*", "!a"]`, /:2: exclude has "!a", but a glob cannot/],
     [`a = = 1`, /:1: The file is not TOML/],
   ];
   using dir = folder();
