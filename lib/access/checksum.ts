@@ -1,13 +1,12 @@
 import { createHash } from "node:crypto";
 import { basename, dirname, relative } from "node:path";
+import { isLitter } from "../skills/file_names.ts";
 import type { SkillFile } from "../skills/files/files.ts";
 import type { SkillLocation } from "../skills/skill.ts";
 import { memoize } from "../util/memoize.ts";
 import { childPath, isWithin } from "../util/paths.ts";
 import { compareText } from "../util/text.ts";
 
-/** These differ between machines that hold the same skill. Scripts cannot read the folders. */
-const LEFT_OUT = new Set([".git", "__pycache__", ".DS_Store"]);
 /** A second change this soon after the first may leave the file's times as they were. */
 const SETTLE_MS = 2000;
 
@@ -66,7 +65,8 @@ export function checksumOf(
       const child = childPath(path, entry.name);
       const realChild = childPath(real, entry.name);
       const name = prefix + entry.name.normalize();
-      if (LEFT_OUT.has(entry.name) || ignored.includes(realChild)) continue;
+      // Scripts cannot read the folders that are litter.
+      if (isLitter(entry.name) || ignored.includes(realChild)) continue;
       if (entry.isSymlink) addLink(name, child);
       else if (entry.isDirectory) addFolder(`${name}/`, child, realChild);
       else if (entry.isFile) addFile(name, child);

@@ -12,6 +12,9 @@ export const isPackagesName = (name: string): boolean =>
   name === ".venv" || name === "node_modules";
 export const isSkipped = (name: string): boolean =>
   name === ".git" || name === "node_modules";
+/** Tools leave these behind, so they differ between two copies of one skill. */
+export const isLitter = (name: string): boolean =>
+  name === ".git" || name === "__pycache__" || name === ".DS_Store";
 
 /** Whether a file was meant as the manifest: `effector.yaml`, `efector.toml`. */
 export function looksLikeManifest(fileName: string): boolean {

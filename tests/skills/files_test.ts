@@ -253,3 +253,16 @@ Deno.test("a conforming SKILL.md changes only what breaks a rule", async () => {
     `---\nname: a\ndescription: About a\nwhen_to_use: Often\nallowed-tools:\n  - Read\nmetadata:\n  owner: me\n  acme: '{"bins":["jq"]}'\n---\n\nBody of a\n`,
   );
 });
+
+Deno.test("a shared file may have spaces in its name", async () => {
+  using s = await loading([
+    skill("pdf", {
+      body: "`../a b.md`, [c](<../c d.md>) and [e](../e f.md#x)",
+    }),
+    { "a b.md": "A", "c d.md": "C", "e f.md": "E", "g h.md": "x" },
+  ]);
+  assert.deepEqual(
+    ["a b", "c d", "e f", "g h"].map((name) => read(s, `../${name}.md`)),
+    ["A", "C", "E", undefined],
+  );
+});

@@ -38,7 +38,10 @@ Deno.test("identical copies are one skill, and one different file keeps them apa
     ".claude/skills/pdf/s/a.py": "1",
     ".agents/skills/pdf/s/a.py": other,
   });
-  using same = await loading([...copies, scripts("1")]);
+  using same = await loading([...copies, scripts("1"), {
+    ".agents/skills/pdf/.DS_Store": "x",
+    ".agents/skills/pdf/s/__pycache__/a.pyc": "x",
+  }]);
   assert.deepEqual([same.names, same.notes], [["pdf"], []]);
   using apart = await loading([...copies, scripts("2")]);
   assert.equal(apart.names.length, 2);
@@ -77,6 +80,8 @@ Deno.test("links checked out as text, and archives, get a warning and no tool", 
   using s = await loading([skill("pdf"), {
     "a/b/SKILL.md": "../../pdf/SKILL.md",
     "c/skills/pdf": "../../pdf",
+    "a/c/SKILL.md": "/home/me/my skills/pdf/SKILL.md",
+    "a/f.ZIP": "PK",
     "d.skill": "PK",
     "e.zip": "PK",
     "pdf.zip": "PK",
@@ -90,6 +95,8 @@ Deno.test("links checked out as text, and archives, get a warning and no tool", 
     ).sort(),
     [
       "a/b/SKILL.md link support",
+      "a/c/SKILL.md link support",
+      "a/f.ZIP unpack",
       "c/skills/pdf link support",
       "d.skill unpack",
       "e.zip unpack",

@@ -57,7 +57,9 @@ function namedBy(skill: Skill): Set<string> {
   const last = lastNamed(skill.location);
   const stamp = document && stampOf(document);
   if (stamp === last.stamp) return last.files;
-  const mentions = readBody(skill).split(/[\s()<>[\]"'`|*,;]+/)
+  // A name with spaces is known by the quotes or brackets around it.
+  const spans = readBody(skill).split(/[\r\n()<>[\]"'`|*,;]+/);
+  const mentions = spans.flatMap((span) => [span, ...span.split(/\s+/)])
     .filter((word) => word.length < 1024 && /\.m(d|arkdown)/i.test(word))
     .map((word) => word.replace(/[.:!]+$/, ""));
   last.files = new Set(

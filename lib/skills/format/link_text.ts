@@ -10,9 +10,10 @@ export const LINK_FIX =
 
 export function isLinkText(text: string): boolean {
   return text.length < 1024 &&
-    /^(\.{1,2}[/\\].+|\S*[/\\](skill\.md|effector\.toml)|\S+\.md)$/i.test(
-      text.trim(),
-    );
+    /^(\.{1,2}[/\\].+|(\S*|(\/|[a-z]:).*)[/\\](skill\.md|effector\.toml)|\S+\.md)$/i
+      .test(
+        text.trim(),
+      );
 }
 
 export function warnOfLinkText(report: Report): undefined {

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Pace } from "../../util/pace.ts";
 import type { Diagnostic } from "../diagnostic.ts";
+import { isLitter } from "../file_names.ts";
 import { foldName, plainName } from "../names.ts";
 import type { ParsedSkill, SkillTable } from "../skill.ts";
 import { assignNames, type Copies, type Names } from "./assign_names.ts";
@@ -81,7 +82,9 @@ async function foldCopies(
       const { loose, folder, document = "" } = skill.location;
       const files = loose
         ? [{ path: document, key: "", linked: false }]
-        : walkFolder(folder);
+        : walkFolder(folder).filter(({ key }) =>
+          !key.split("/").some(isLitter)
+        );
       digests.set(skill, await digestFiles(files, pace));
     }
     const digest = digests.get(skill) ?? skill;

@@ -18,7 +18,7 @@ export function warnOfStrays(
   const holdsSkills = folder.depth === 0 || basename(folder.path) === "skills";
   let names: Set<string> | undefined;
   for (const { name, kind, path } of entries) {
-    if (kind !== "file" || !(holdsSkills || name.endsWith(".skill"))) continue;
+    if (kind !== "file") continue;
     const report = reportTo(diagnostics, path);
     if (ARCHIVE.test(name)) {
       names ??= new Set(entries.map(({ name }) => name));
@@ -28,7 +28,7 @@ export function warnOfStrays(
         "If it holds a skill, unpack it into a folder here.",
       );
     } else if (
-      !name.includes(".") &&
+      holdsSkills && !name.includes(".") &&
       isLinkText(readText(path, 1024, reportTo([], path)) ?? "")
     ) {
       warnOfLinkText(report);
