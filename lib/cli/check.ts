@@ -84,7 +84,7 @@ async function examine(library: Library, skill: Skill): Promise<Diagnostic[]> {
           "error",
           [table, name],
           `No value can pass the schema ${quote(name)}: ${problem}`,
-          "Write its patterns without look-around or back-references.",
+          "Write its patterns without look-around, back-references or very large counts.",
         );
       }
     }

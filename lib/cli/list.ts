@@ -13,7 +13,7 @@ import { count, messageOf, printable, shellWord } from "../util/text.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
 import { deniesByDefault } from "./policy.ts";
-import { diagnosticLines } from "./summary.ts";
+import { diagnosticLines, scriptsOffLines } from "./summary.ts";
 import { paint, print, printJson, table } from "./terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
@@ -64,6 +64,7 @@ export async function run(args: Arguments): Promise<number> {
     print(`\nThe narrowest flags that allow them all${where}:`);
     print(`  ${printable(flags.map(shellWord).join(" "))}`);
   }
+  for (const line of scriptsOffLines(core)) print(`\n${line}`);
   const silent = library.skills.filter(({ permissions }) => !permissions);
   if (silent.length > 0) {
     print(

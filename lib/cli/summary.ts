@@ -5,6 +5,7 @@ import type { Core } from "../protocol/core.ts";
 import { type Diagnostic, isError } from "../skills/diagnostic.ts";
 import { count, truncate } from "../util/text.ts";
 import { SERVER_INFO } from "../util/version.ts";
+import { workflowOf } from "../workflows/steps.ts";
 import { policyFrom } from "./policy.ts";
 import { oneLine } from "./terminal.ts";
 
@@ -44,6 +45,7 @@ export function startUpSummary(
       } served as instructions. To run code, add --allow-run=deno.`,
     );
   }
+  lines.push(...scriptsOffLines(core));
   if (settings.tools === "all" && library.tools.length > MANY_TOOLS) {
     lines.push(
       "Some clients refuse this many tools. With --tools=search, skills are found by search instead.",
@@ -61,6 +63,20 @@ export function startUpSummary(
     );
   }
   return lines;
+}
+
+/** Names the workflows that are blocked because scripts are off, if there are any. */
+export function scriptsOffLines({ library, settings }: Core): string[] {
+  const names = library.skills.filter((skill) =>
+    !settings.scripts && workflowOf(skill)?.scripts.length
+  ).map(({ name }) => name);
+  return names.length === 0 ? [] : [
+    `${
+      count(names.length, "workflow")
+    } with a script step cannot run without --scripts: ${
+      truncate(names.join(", "), 200)
+    }.`,
+  ];
 }
 
 /** Errors first, and only a few. */

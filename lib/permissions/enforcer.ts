@@ -166,7 +166,11 @@ export function createEnforcer(
       ? {
         allowed: false,
         denied,
-        table: tableFor(skill.name, skill.permissions),
+        table: tableFor(
+          skill.name,
+          skill.permissions,
+          skill.table !== undefined,
+        ),
       }
       : { allowed: denied.length === 0, denied };
   }

@@ -3,7 +3,7 @@
 import { shellWord } from "../util/text.ts";
 import { inlineTable, type Permissions } from "./declaration.ts";
 import { denoGrant } from "./deno_grant.ts";
-import { denoFlags, type Need } from "./needs.ts";
+import { declaredPaths, denoFlags, type Need } from "./needs.ts";
 
 export function describeNeed({ permission, kind, scope }: Need): string {
   const what = {
@@ -41,10 +41,21 @@ export function flagRemedy(
 }
 
 /** The table of the operator's file that grants a skill what it declares. */
-export function tableFor(skill: string, declared: Permissions): string {
+export function tableFor(
+  skill: string,
+  declared: Permissions,
+  hasTable: boolean,
+): string {
   const { secrets: _secrets, ...needed } = declared;
+  // In the operator's file, a relative path would start from another folder.
+  if (needed.filesystem?.length) {
+    needed.filesystemPaths = [...new Set(declaredPaths(declared))];
+  }
   const isOn = ([, value]: [string, unknown]): boolean =>
     Array.isArray(value) ? value.length > 0 : value === true;
   const permissions = Object.fromEntries(Object.entries(needed).filter(isOn));
-  return `[skills.${skill}]\npermissions = ${inlineTable(permissions)}`;
+  const note = hasTable
+    ? " # The file has this table already, so replace its permissions."
+    : "";
+  return `[skills.${skill}]${note}\npermissions = ${inlineTable(permissions)}`;
 }

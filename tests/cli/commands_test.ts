@@ -265,3 +265,42 @@ Deno.test("init never overwrites", async () => {
   ], [before, "mine"]);
   assert.match((await cli("init", dir.at("My Skill"))).stderr, /like my-skill/);
 });
+
+Deno.test("the summary and list say that a workflow's script step needs --scripts", async () => {
+  for (const command of [[], ["list"]]) {
+    const said = async (...flags: string[]): Promise<string> => {
+      const { stdout, stderr } = await cli(...command, EXAMPLES, ...flags);
+      return stdout + stderr;
+    };
+    assert.match(
+      await said(),
+      /^1 workflow with a script step cannot run without --scripts: review-diff\.$/m,
+    );
+    assert.doesNotMatch(await said("--scripts"), /without --scripts/);
+  }
+});
+
+Deno.test("a refusal's table works wherever the operator's file lies", async () => {
+  using dir = folder(
+    skill("lib/a", {
+      permissions: `filesystem = ["write"]\nfilesystem-paths = ["./out"]`,
+    }),
+    skill("lib/b", { permissions: `filesystem = ["read"]` }),
+  );
+  const call = (name: string, text: string) => {
+    dir.write({ "etc/serve.toml": text });
+    return run({
+      ...installed("call", "lib", name, "{}", "--config=etc/serve.toml"),
+      cwd: dir.path,
+    });
+  };
+  for (const name of ["a", "b"]) {
+    const { stderr } = await call(name, "");
+    const table = stderr.slice(stderr.indexOf("[skills."));
+    assert.match((await call(name, table)).stdout, /^Body of/, table);
+  }
+  assert.match(
+    (await call("a", `[skills.a]\npackages = []`)).stderr,
+    /^\[skills.a\] # The file has this table already/m,
+  );
+});
