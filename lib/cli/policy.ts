@@ -6,10 +6,10 @@ import { denoGrant } from "../permissions/deno_grant.ts";
 import type { Policy } from "../permissions/enforcer.ts";
 import { denoFlags, needsOf } from "../permissions/needs.ts";
 import {
+  grantProblem,
   type Kind,
   KINDS,
   type Scope,
-  scopeProblem,
 } from "../permissions/scope.ts";
 import { quote, shellWord } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
@@ -37,15 +37,7 @@ export function policyFrom(options: PolicyOptions): Policy {
 
 function checked(kind: Kind, asked: true | readonly string[]): Scope {
   for (const item of asked === true ? [] : asked) {
-    // Unlike a declaration, a grant may be *.example.com or AWS_*.
-    const problem = scopeProblem(
-      kind,
-      kind === "net"
-        ? item.replace(/^\*\./, "")
-        : kind === "env"
-        ? item.replace(/\*$/, "_")
-        : item,
-    );
+    const problem = grantProblem(kind, item);
     if (problem) {
       throw new UsageError(
         `--allow-${kind} has ${quote(item)}, which ${problem}.`,
