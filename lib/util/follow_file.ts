@@ -1,5 +1,8 @@
 import { existsSync } from "node:fs";
 
+/** A read can fail for a passing reason, such as a lack of descriptors. */
+const RETRY_MS = 1000;
+
 /** What changes whenever a file does, or `undefined` if there is no such file. */
 export function stampOf(path: string): string | undefined {
   try {
@@ -13,7 +16,7 @@ export function stampOf(path: string): string | undefined {
 /**
  * Returns a function that gives the file's latest good value, reading it again
  * whenever it has changed. Asking the disk, rather than watching it, also sees
- * a file that was replaced through a link.
+ * a file that was replaced through a link. `onError` is called once for a change.
  */
 export function followFile<T>(
   path: string,
@@ -22,16 +25,19 @@ export function followFile<T>(
 ): () => T {
   let stamp = stampOf(path);
   let value = read();
+  let retryAt = Infinity;
   return () => {
     // A failed stat throws, which would cost a tenth of each call.
     if (stamp === undefined && !existsSync(path)) return value;
     const now = stampOf(path);
-    if (now === stamp) return value;
-    stamp = now;
+    const hasChanged = now !== stamp;
+    if (!hasChanged && performance.now() < retryAt) return value;
+    [stamp, retryAt] = [now, Infinity];
     try {
       return value = read();
     } catch (error) {
-      return value = onError(error, value);
+      retryAt = performance.now() + RETRY_MS;
+      return hasChanged ? value = onError(error, value) : value;
     }
   };
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { followFile } from "../../lib/util/follow_file.ts";
 import { createRateLimiter } from "../../lib/transport/http/rate_limit.ts";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
 import { installed, run, until } from "../support/processes.ts";
@@ -172,4 +173,18 @@ Deno.test("the call log names the caller and the header's trace, and the health 
   );
   Deno.mkdirSync(logs.at("live"));
   await until(async () => await health() === "200 ok\n");
+});
+
+Deno.test("a changed file that cannot be read is tried again, and reported once", async () => {
+  using dir = folder({ file: "old" });
+  let [failures, reports] = [0, 0];
+  const current = followFile(dir.at("file"), () => {
+    if (failures-- > 0) throw new Error("Too many open files");
+    return Deno.readTextFileSync(dir.at("file"));
+  }, (_, last) => (reports++, last));
+  failures = 2;
+  dir.write({ file: "newer" });
+  assert.equal(current(), "old");
+  await until(() => current() === "newer");
+  assert.equal(reports, 1);
 });

@@ -110,7 +110,33 @@ Deno.test("limit: connections and subscriptions", async () => {
     String((await once(second.resume(), "data"))[0]),
     /503.*limit of 1 subscription/s,
   );
+  // The idle connection gives way. Once both are in use, a new one is closed.
+  const third = server.socket(
+    rawPost(PING, { expect: "100-continue" }).slice(0, -5),
+  );
+  await once(third.resume(), "data");
+  await until(() => second.closed);
   await assert.rejects(post(server.url));
+});
+
+Deno.test("a client that sends its whole body before it reads gets its refusal", async () => {
+  await using server = await serving({});
+  for (const connection of ["close", "keep-alive"]) {
+    for (
+      const [status, length, headers] of [
+        [413, 30_000_000, {}],
+        [403, 9_000_000, { host: "other.example" }],
+      ] as const
+    ) {
+      const socket = server.socket();
+      const bytes = rawPost(" ".repeat(length), { connection, ...headers });
+      let sent: unknown;
+      socket.write(bytes, (error) => sent = error ?? "whole");
+      assert.equal(await until(() => sent), "whole");
+      const [reply] = await once(socket.resume(), "data");
+      assert.equal(String(reply).slice(9, 12), String(status));
+    }
+  }
 });
 
 Deno.test("limit: an unread reply makes the next request wait, and then get 503", async () => {
@@ -183,18 +209,40 @@ Deno.test(
   { ignore: Deno.build.os !== "linux" },
   async () => {
     await using server = start(
-      after("ulimit -n 100", installed(EXAMPLES, "--http=:0")),
+      after("ulimit -n 48", installed(EXAMPLES, "--http=:0")),
     );
     const url = await server.url();
     const sockets = Array.from({ length: 150 }, () => rawSocket(url));
     await until(() =>
-      [...Deno.readDirSync(`/proc/${server.child.pid}/fd`)].length >= 100
+      [...Deno.readDirSync(`/proc/${server.child.pid}/fd`)].length >= 48
     );
     sockets.forEach((socket) => socket.destroy());
-    let status;
+    let status: number | undefined;
     post(url, call(1, "code-review")).then((response) =>
       status = response.status
     );
     assert.equal(await until(() => status), 200);
+  },
+);
+
+Deno.test(
+  "idle connections leave descriptors for calls",
+  { ignore: Deno.build.os === "windows" },
+  async () => {
+    using dir = folder(skill("a", { code: "export const execute = () => 7" }));
+    await using server = start(
+      after(
+        "ulimit -n 256",
+        installed(dir.path, "--http=:0", "--allow-run=deno"),
+      ),
+    );
+    const url = await server.url();
+    const sockets = Array.from({ length: 300 }, () => rawSocket(url).resume());
+    await until(() => server.log.join().includes("Raise ulimit -n"));
+    await until(() => sockets.filter(({ closed }) => closed).length > 100);
+    const steps = [{ skill: "a" }];
+    const { reply } = await post(url, call(1, "effector_run", { steps }));
+    sockets.forEach((socket) => socket.destroy());
+    assert.equal(reply.result.content[0].text, '{"value":7}');
   },
 );

@@ -297,7 +297,7 @@ Deno.test("a subject shares no process with the token caller of its name", async
       files: skill("skills/invoice-pid", { code }),
     },
   );
-  const pids = [];
+  const pids: number[] = [];
   for (
     const token of [
       "ann",

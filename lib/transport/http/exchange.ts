@@ -70,9 +70,19 @@ export function createExchange(
     }
     exchange.answered = true;
     response.setTimeout(stalledMs);
-    if (length <= SLICE_BYTES) response.end(body);
+    if (!request.complete) endAfterRequest(body);
+    else if (length <= SLICE_BYTES) response.end(body);
     else endInSlices(typeof body === "string" ? Buffer.from(body) : body);
     exchange.share?.add(length);
+  }
+
+  /**
+   * Many clients read nothing until they have sent their whole body. If the
+   * connection closed on them first, they would never see why they were refused.
+   */
+  function endAfterRequest(body: string | Uint8Array): void {
+    response.write(body);
+    request.on("end", () => response.end()).resume();
   }
 
   /** Only a write puts the time-out off, so a slow reader needs many of them. */

@@ -35,18 +35,6 @@ export async function listen(
     keepAliveTimeout: limits.idleMs,
     connectionsCheckingInterval: CHECK_MS,
   }, onRequest);
-  server.maxConnections = limits.connections;
-
-  // A client may send requests without waiting, and each one takes memory.
-  const unanswered = new WeakMap<object, number>();
-  server.on("request", ({ socket }, response) => {
-    const add = (change: number): void =>
-      void unanswered.set(socket, (unanswered.get(socket) ?? 0) + change);
-    if ((unanswered.get(socket) ?? 0) > limits.pipelined) socket.destroy();
-    add(1);
-    response.on("close", () => add(-1));
-  });
-
   try {
     server.listen({
       host: host.replace(/^\[|\]$/g, ""),

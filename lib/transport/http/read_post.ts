@@ -60,6 +60,7 @@ function readBody(exchange: Exchange): Promise<Uint8Array | undefined> {
     if ((length += chunk.length) <= LIMITS.messageBytes) chunks.push(chunk);
     else {
       chunks.length = 0;
+      exchange.share?.release();
       refuseAsTooLong(exchange);
     }
   }).on("end", () => {

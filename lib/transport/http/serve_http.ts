@@ -12,6 +12,7 @@ import { drain } from "./drain.ts";
 import { createExchange, type Exchange, JSON_TYPE } from "./exchange.ts";
 import { createGuard } from "./guard.ts";
 import { createIdentify, type Identity } from "./identify.ts";
+import { limitConnections } from "./limit_connections.ts";
 import { HTTP_LIMITS, type HttpLimits } from "./limits.ts";
 import { listen } from "./listen.ts";
 import { protectedResourceOf, refuseStranger } from "./protected_resource.ts";
@@ -45,10 +46,12 @@ export async function serveHttp(
     if (!server.listening) response.setHeader("connection", "close");
     inProgress.add(exchange);
     exchange.onClose(() => inProgress.delete(exchange));
-    route(exchange).catch((error) =>
-      exchange.refuse(500, internalError(error))
-    );
+    route(exchange).then(() => {
+      // A refused client may go on sending for long, and is owed nothing more.
+      if (!request.complete) inProgress.delete(exchange);
+    }, (error) => exchange.refuse(500, internalError(error)));
   });
+  limitConnections(server, limits, core.settings.folders[0]);
   const { port } = server.address() as AddressInfo;
   const url = `http://${address.host}:${port}/mcp`;
   const subscriptions = createSubscriptions(core, identify);
