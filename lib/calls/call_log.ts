@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { denoGrant } from "../permissions/deno_grant.ts";
 import { log } from "../util/log.ts";
 import { count, messageOf, shellWord } from "../util/text.ts";
@@ -33,18 +34,25 @@ export async function openCallLog(path: string): Promise<CallLog> {
     );
   }
   const hasInner = new WeakSet<Activity>();
-  let held: string[] = [];
+  const held: string[] = [];
+  /** What is left of the lines that were taken for writing, and how many those were. */
+  let [unwritten, taken] = [Buffer.alloc(0), 0];
   let lost = 0;
   let problem: string | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let writing = Promise.resolve();
 
   async function write(): Promise<void> {
-    const lines = held;
-    held = [];
+    unwritten = Buffer.concat([unwritten, Buffer.from(held.join(""))]);
+    taken += held.splice(0).length;
     try {
-      // One write, so that lines stay whole in a file that replicas share.
-      await Deno.writeTextFile(path, lines.join(""), { append: true });
+      using file = await Deno.open(path, { append: true, create: true });
+      // One write, so that lines stay whole in a file that replicas share. A
+      // disk that fills up takes only a part, which must not be written again.
+      while (unwritten.length > 0) {
+        unwritten = unwritten.subarray(await file.write(unwritten));
+      }
+      taken = 0;
       if (problem) {
         log(`The call log is written again; ${count(lost, "line")} lost.`);
       }
@@ -52,7 +60,6 @@ export async function openCallLog(path: string): Promise<CallLog> {
     } catch (error) {
       const cause = `The call log cannot be written: ${messageOf(error)}`;
       if (cause !== problem) log(`error: ${problem = cause}`);
-      held = [...lines, ...held];
       Deno.unrefTimer(timer ??= setTimeout(flush, RETRY_MS));
     }
   }
@@ -70,7 +77,7 @@ export async function openCallLog(path: string): Promise<CallLog> {
     return ({ caller, skill, script, status, durationMs }) => {
       const isWrapper = kind === "request" || kind === "tool";
       if (isWrapper && hasInner.has(activity)) return;
-      if (held.length >= MAX_HELD_LINES) return void lost++;
+      if (held.length + taken >= MAX_HELD_LINES) return void lost++;
       const line = {
         time: new Date().toISOString(),
         caller,
@@ -93,9 +100,10 @@ export async function openCallLog(path: string): Promise<CallLog> {
     async close() {
       await flush();
       clearTimeout(timer);
-      const unwritten = held.length + lost;
-      if (unwritten > 0) {
-        log(`error: The call log lacks its last ${count(unwritten, "line")}.`);
+      const lacking = unwritten.toString().split("\n").length - 1 +
+        held.length + lost;
+      if (lacking > 0) {
+        log(`error: The call log lacks its last ${count(lacking, "line")}.`);
       }
     },
   };

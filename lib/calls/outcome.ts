@@ -14,6 +14,8 @@ export interface TypeCheck {
 export type CheckedEnding<Output = unknown> = Ending<Output> & {
   /** Nothing of the skill ran or was handed out. */
   readonly refused?: boolean;
+  /** The JSON-RPC error that a whole request was answered with. */
+  readonly rpcCode?: number;
   readonly denied?: readonly Denial[];
   readonly typeChecks?: readonly TypeCheck[];
   /** What was wrong with an input that was let through. */

@@ -10,6 +10,7 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api";
+import { asObject } from "../util/json.ts";
 import { SERVER_INFO } from "../util/version.ts";
 import { type Activity, type Observer, TRACEPARENT } from "./observer.ts";
 import type { Outcome } from "./outcome.ts";
@@ -63,10 +64,11 @@ export function createTracing(): Observer {
       attributes[key] = activity.skill;
     }
     return (outcome) => {
-      const error = errorType(outcome);
-      if (error) attributes["error.type"] ??= error;
+      attributes["effector.outcome"] ??= outcome.status;
       if (isSame) return;
-      if (attributes["error.type"]) {
+      const error = errorType(activity, outcome);
+      if (error) {
+        attributes["error.type"] = error;
         span.setStatus({ code: SpanStatusCode.ERROR });
       }
       span.setAttributes(attributes).end();
@@ -80,8 +82,13 @@ const NAME_KEYS = new Map([
   ["prompts/get", "gen_ai.prompt.name"],
 ]);
 
-function errorType({ status }: Outcome): string | undefined {
-  return status === "ok" || status === "instructions" ? undefined : status;
+/** The conventions ask for the JSON-RPC code, or `tool_error` for a result that is an error. */
+function errorType({ kind }: Activity, outcome: Outcome): string | undefined {
+  if (kind === "request" && outcome.rpcCode) return String(outcome.rpcCode);
+  const failed = outcome.status === "ok"
+    ? kind === "request" && asObject(outcome.output).isError
+    : outcome.status !== "instructions";
+  return failed ? "tool_error" : undefined;
 }
 
 function remoteParent(traceparent = ""): Context {

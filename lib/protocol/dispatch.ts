@@ -1,5 +1,6 @@
 import type { CallContext } from "../calls/context.ts";
 import { observe } from "../calls/observe.ts";
+import { TRACEPARENT } from "../calls/observer.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";
 import { asObject, isString, type JsonObject } from "../util/json.ts";
 import { log } from "../util/log.ts";
@@ -15,7 +16,12 @@ export type Method<Result extends object = object> = (
 
 type Reply<Result> =
   | { status: "ok"; output: Result }
-  | { status: "invalid" | "failed"; message: string; error: RpcError };
+  | {
+    status: "invalid" | "failed";
+    message: string;
+    rpcCode: number;
+    error: RpcError;
+  };
 
 /**
  * Runs a method for one request, as its caller and under the observers' eyes.
@@ -35,7 +41,9 @@ export function dispatch<Result extends object>(
     ...request,
     access: core.accessFor(caller),
     method: name,
-    traceparent: isString(inParams) ? inParams : traceparent,
+    traceparent: isString(inParams) && TRACEPARENT.test(inParams)
+      ? inParams
+      : traceparent,
   };
   const reply = observe(
     context,
@@ -59,7 +67,12 @@ export function dispatch<Result extends object>(
 function failure(method: string, thrown: unknown): Reply<never> {
   if (thrown instanceof RpcError) {
     const status = thrown.code === RPC.internalError ? "failed" : "invalid";
-    return { status, message: thrown.message, error: thrown };
+    return {
+      status,
+      message: thrown.message,
+      rpcCode: thrown.code,
+      error: thrown,
+    };
   }
   const details = thrown instanceof Error && thrown.stack || messageOf(thrown);
   log(`Internal error in ${method}: ${details}`);

@@ -3,6 +3,7 @@ import { createGuardedServer } from "../../mod.ts";
 import { connect, textOf, type Wire } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
 import { run, start, underDeno, until, withEnv } from "../support/processes.ts";
+import { after } from "../transport/wire.ts";
 
 const TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 const PARENT = "00f067aa0ba902b7";
@@ -123,6 +124,28 @@ Deno.test("the call log can be rotated, and what cannot be written is reported a
   ], [100, 3]);
 });
 
+Deno.test(
+  "a disk that fills up within a line leaves each line whole, and there once",
+  { ignore: Deno.build.os !== "linux" },
+  async () => {
+    using dir = folder(...LIBRARY);
+    const path = dir.at("calls.log");
+    await using server = start(
+      after(
+        "trap '' XFSZ; ulimit -S -f 1",
+        underDeno(["-A"], dir.at("lib"), `--call-log=${path}`),
+      ),
+    );
+    for (let i = 0; i < 20; i++) await server.request(...tool("guide"));
+    await until(() => server.log.join().includes("cannot be written"));
+    const args = [`--pid=${server.child.pid}`, "--fsize=unlimited"];
+    await new Deno.Command("prlimit", { args }).output();
+    await server.endInput();
+    await server.ended;
+    assert.equal(linesOf(path).length, 20);
+  },
+);
+
 Deno.test("a call log outside Deno's grant stops the start, and names the flag", async () => {
   using dir = folder(...LIBRARY);
   const { code, stderr } = await run(
@@ -184,6 +207,7 @@ Deno.test("with OTEL_DENO, spans and the histogram reach a collector", async () 
   for (const name of ["guide", "blocked", "made-up"]) {
     await server.request(...tool(name));
   }
+  await server.request(...tool("code", { fail: "no" }));
   await server.endInput();
   await server.ended;
 
@@ -196,17 +220,25 @@ Deno.test("with OTEL_DENO, spans and the histogram reach a collector", async () 
   const named = (name: string) => spans.filter((span) => span.name === name);
   const [outer] = named("tools/call effector_run");
   assert.deepEqual([outer.traceId, outer.parentSpanId], [TRACE, PARENT]);
-  assert.deepEqual(named("tools/call code").map((span) => span.parentSpanId), [
-    outer.spanId,
-    outer.spanId,
-  ]);
+  assert.deepEqual(
+    named("tools/call code").slice(0, 2).map((span) => span.parentSpanId),
+    [
+      outer.spanId,
+      outer.spanId,
+    ],
+  );
   assert.deepEqual(named("tools/call blocked").map(labels), [
     {
       "mcp.method.name": "tools/call",
       "gen_ai.tool.name": "blocked",
-      "error.type": "denied",
+      "error.type": "-32600",
+      "effector.outcome": "denied",
     },
   ]);
+  const [failed] = named("tools/call code").filter((span) =>
+    span.parentSpanId !== outer.spanId
+  );
+  assert.equal(labels(failed)["error.type"], "tool_error");
   const histogram = received.flatMap((body) => body.resourceMetrics ?? [])
     .flatMap(({ scopeMetrics }) => scopeMetrics).flatMap(({ metrics }) =>
       metrics
@@ -216,7 +248,7 @@ Deno.test("with OTEL_DENO, spans and the histogram reach a collector", async () 
     histogram.histogram.dataPoints.map((point: Wire) =>
       labels(point)["gen_ai.tool.name"]
     ).sort(),
-    ["blocked", "effector_run", "guide", undefined],
+    ["blocked", "code", "effector_run", "guide", undefined],
   );
   assert.doesNotMatch(JSON.stringify(received), /made-up/);
 });
