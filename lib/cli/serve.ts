@@ -13,23 +13,40 @@ export async function run(args: Arguments): Promise<number> {
   try {
     const serving = await serve(core);
     logUncaughtFaults({ signal: faults.signal });
-    // On stdio a signal just ends the process: children notice, and follow.
-    if (serving.url) drainOnSignal(serving.stop);
+    let signalCode: number | undefined;
+    if (serving.url) {
+      onSignal(() => {
+        log("Draining: answering the requests in progress.");
+        serving.stop();
+      });
+    } else if (core.settings.callLog !== undefined) {
+      // On stdio a signal ends the calls at once, but their lines are written first.
+      onSignal((signal) => {
+        signalCode = signal === "SIGINT" ? 130 : 143;
+        serving.stop();
+        void core.close();
+      });
+    }
     startUpSummary(core, serving.url).forEach(log);
 
-    let shown = core.library.diagnostics;
+    let shown = core.library;
     core.onReload((changes) => {
       const { skills, diagnostics } = core.library;
-      const known = new Set(shown.map(oneLine));
-      if (listsFor(changes).length > 0) {
+      const known = new Set(shown.diagnostics.map(oneLine));
+      // A skill keeps its location until it is loaded anew.
+      const isEdited = skills.some(({ location }, index) =>
+        location !== shown.skills[index]?.location
+      );
+      if (isEdited || listsFor(changes).length > 0) {
         log(`Reloaded: ${count(skills.length, "skill")}`);
       }
       diagnosticLines(
         diagnostics.filter((diagnostic) => !known.has(oneLine(diagnostic))),
       ).forEach(log);
-      shown = diagnostics;
+      shown = core.library;
     });
-    return await serving.finished ? 0 : 1;
+    const isClean = await serving.finished;
+    return signalCode ?? (isClean ? 0 : 1);
   } finally {
     faults.abort();
     await core.close();
@@ -52,9 +69,9 @@ function logUncaughtFaults(options: { signal: AbortSignal }): void {
   );
 }
 
-/** The first signal drains; a second one ends the process at once. */
-function drainOnSignal(drain: () => void): void {
-  let draining = false;
+/** The first signal calls `stop`; a second one ends the process at once. */
+function onSignal(stop: (signal: Deno.Signal) => void): void {
+  let stopping = false;
   for (
     const signal of [
       "SIGINT",
@@ -62,10 +79,9 @@ function drainOnSignal(drain: () => void): void {
     ] as const
   ) {
     Deno.addSignalListener(signal, () => {
-      if (draining) Deno.exit(1);
-      draining = true;
-      log("Draining: answering the requests in progress.");
-      drain();
+      if (stopping) Deno.exit(1);
+      stopping = true;
+      stop(signal);
     });
   }
 }

@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
 import { installed, start, until, WINDOWS } from "../support/processes.ts";
-import { call, ENDLESS, modern, post, subscribe } from "./wire.ts";
+import {
+  call,
+  ENDLESS,
+  modern,
+  PING,
+  post,
+  rawPost,
+  rawSocket,
+  subscribe,
+} from "./wire.ts";
 
 const signals = { ignore: WINDOWS };
 
@@ -79,5 +89,45 @@ Deno.test(
     assert.ok(server.log.includes(
       `The drain ran out of time: ${cutOff.length} requests cut off with an error, and 0 responses not read.`,
     ));
+  },
+);
+
+Deno.test(
+  "a drain does not wait for the body of a refused request",
+  signals,
+  async () => {
+    await using server = start(
+      installed(EXAMPLES, "--http=:0", "--timeout=0.1"),
+    );
+    const refused = rawPost(PING, { host: "other.example" }).slice(0, -5);
+    const socket = rawSocket(await server.url(), refused);
+    await once(socket.resume(), "data");
+    server.child.kill("SIGTERM");
+    assert.equal((await server.ended).code, 0);
+    await socket.ended;
+  },
+);
+
+Deno.test(
+  "on stdio, a signal ends the calls, and the call log has them all",
+  signals,
+  async () => {
+    using dir = folder(skill("lib/a"), skill("lib/endless", { code: ENDLESS }));
+    await using server = start(
+      installed(
+        dir.at("lib"),
+        "--allow-run=deno",
+        `--call-log=${dir.at("log")}`,
+      ),
+    );
+    await server.write(`${JSON.stringify(call(1, "endless"))}\n`);
+    await until(() => server.log.join().includes("begun"));
+    await server.request("tools/call", { name: "a" });
+    server.child.kill("SIGTERM");
+    assert.equal((await server.ended).code, 143);
+    assert.deepEqual(
+      Deno.readTextFileSync(dir.at("log")).match(/(?<="outcome":")\w+/g),
+      ["instructions", "failed"],
+    );
   },
 );

@@ -92,3 +92,11 @@ Deno.test("a command that runs once drops no line", async () => {
   const { stderr } = await run(program(`${FLOOD} Deno.exit();`));
   assert.equal(stderr.match(/^line/gm)!.length, 20_000);
 });
+
+Deno.test("a reload is logged even if it changes no list", async () => {
+  using dir = folder(skill("a", { code: "export const execute = () => 1" }));
+  await using server = start(installed(dir.path, "--watch"));
+  await server.request("ping");
+  dir.write({ "a/main.ts": "export const execute = () => 22" });
+  await until(() => server.log.includes("Reloaded: 1 skill"));
+});
