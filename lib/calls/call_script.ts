@@ -78,17 +78,11 @@ export function callScript(
     if (typeof program === "string") return invalid(program);
     const problem = inputProblem(args, files);
     if (problem) return invalid(problem);
-    // A remote client knows the skill's folder by this name only.
-    const base = `skill://${skill.name}/`;
     const run = {
       program,
       stdin,
       files,
-      args: args.map((arg) =>
-        arg.startsWith(base)
-          ? `${skill.location.realFolder}/${arg.slice(base.length)}`
-          : arg
-      ),
+      args: args.map((arg) => withRealFolder(arg, skill)),
       declared: "file" in program,
       whole,
     };
@@ -101,6 +95,16 @@ export function callScript(
       };
     };
   });
+}
+
+/** A reply names the folder by a URI or through a link, and a sandbox has neither. */
+function withRealFolder(arg: string, { name, location }: Skill): string {
+  const [option] = /^--[\w-]+=/.exec(arg) ?? [""];
+  const path = arg.slice(option.length);
+  const base = [`skill://${name}`, location.folder].find((base) =>
+    `${path}/`.startsWith(`${base}/`)
+  );
+  return base ? option + location.realFolder + path.slice(base.length) : arg;
 }
 
 function inputProblem(

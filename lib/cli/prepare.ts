@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { defaultDeno } from "../protocol/core.ts";
 import { RunError } from "../runners/run_error.ts";
 import { packagesOf } from "../runners/script/packages_of.ts";
 import { startLauncher } from "../runners/script/start_launcher.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { log } from "../util/log.ts";
+import { mayRead } from "../util/paths.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { count, printable, quote } from "../util/text.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
@@ -24,7 +25,9 @@ interface Report {
 export async function run(args: Arguments): Promise<number> {
   const { positionals } = args;
   // The operator's file can name the folders, and then the skills come first.
-  const hasFolder = !args.has("config") || /[/~]|^\.+$/.test(positionals[0]);
+  const [first = "."] = positionals;
+  const hasFolder = !args.has("config") || /[/~]/.test(first) ||
+    mayRead(resolve(first)) && existsSync(first);
   const folders = positionals.slice(0, Number(hasFolder));
   const { library, settings } = await openCore(args, { folders });
   const skills = chosen(library, positionals.slice(folders.length));

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { requiresOf } from "../../audit/requires.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { quote, shellWord } from "../../util/text.ts";
@@ -6,7 +8,7 @@ import type { Job, ScriptResult } from "./messages.ts";
 /** Sentences on why a script may have failed, and what the operator can do. */
 export function knownCauses(
   skill: Skill,
-  { program, packages, env }: Job,
+  { program, folder, packages, env }: Job,
   { exitCode, stdout, stderr, refusedHosts }: ScriptResult,
   declared: boolean,
 ): string[] {
@@ -33,17 +35,26 @@ export function knownCauses(
   const found = (pattern: RegExp): string | undefined =>
     pattern.exec(said)?.slice(1).find(Boolean);
   const module = found(/No module named '([\w]+)/);
-  if (module) {
+  // Many scripts catch the ImportError, and print the command instead.
+  if (module || /\bpip3? install /.test(said)) {
     const prepare = `\`effector-serve prepare DIR ${shellWord(skill.name)}\``;
     causes.push(
-      `The Python module ${module} is not installed. The operator can ${
-        packages.length > 0
+      `${
+        module
+          ? `The Python module ${module} is not installed`
+          : "A Python package may be missing"
+      }. The operator can ${
+        existsSync(join(folder, ".venv"))
+          ? "install it in the skill's .venv."
+          : packages.length > 0
           ? `run ${prepare}. If the skill does not declare that package, first add it to packages under ${table}.`
           : `install it for python3, or add its package to packages under ${table} and run ${prepare}.`
       }`,
     );
   }
-  const npm = found(/Cannot find (?:module|package) '([@\w][^']{0,200})'/);
+  const npm = found(/Cannot find (?:module|package) '([@\w][^']{0,200})'/) ??
+    found(/npm package not found in cache: "(\S{1,200})"/) ??
+    found(/Import "(\S{1,200})" not a dependency/);
   if (npm) {
     causes.push(
       `The package ${
@@ -52,7 +63,9 @@ export function knownCauses(
     );
   }
   const isCrlf = "file" in program && /\$'[^'\n]*\\r'|\r: /.test(stderr);
-  const command = found(/ (\S{1,200}): (?:command )?not found$/m);
+  const command = found(/ (\S{1,200}): (?:command )?not found$/m) ??
+    found(/in _execute_child\n.*\nFileNotFoundError: .* '(\S{1,200})'$/m) ??
+    found(/\bspawn(?:Sync)? (\S{1,200}) ENOENT/);
   if (isCrlf) {
     causes.push(
       "The script has Windows line ends (CRLF), which a shell cannot read. Save it with LF.",

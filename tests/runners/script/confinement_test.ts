@@ -169,6 +169,8 @@ sandboxTest("a script cannot go round the proxy", async () => {
     ...skill("a", { permissions: `network-hosts = ["${target.host}"]` }),
     "a/direct.sh": `curl -fsS --noproxy '*' "$1"`,
     "a/get.mjs": "console.log(await (await fetch(process.argv[2])).text())",
+    "a/get.cjs":
+      "require('http').get(process.argv[2], (reply) => reply.pipe(process.stdout))",
   });
   await using server = await scriptClient(
     withScripts(dir.path, `--allow-net=${target.host}`),
@@ -181,6 +183,8 @@ sandboxTest("a script cannot go round the proxy", async () => {
   assert.equal(target.requests(), 0);
   const { stdout } = await server.script("a", "get.mjs", { args });
   assert.equal(stdout, "reached\n");
+  const viaHttp = await server.script("a", "get.cjs", { args });
+  assert.equal(viaHttp.stdout, "reached");
 }, "curl");
 
 sandboxTest("a port that Deno denies to the server is denied", async () => {
@@ -379,6 +383,10 @@ sandboxTest("no file in the workspace changes which code runs", async () => {
     "skills/a/a.js":
       "try { require('left') } catch { console.log(typeof module) }",
     "skills/a/a.ts": "import 'node:os'; console.log('ts' as string)",
+    "skills/a/b.ts": "import own from 'own'; console.log(own)",
+    "skills/a/c.ts": "import './a.js'",
+    "skills/a/node_modules/own/index.js": "module.exports = 'own'",
+    "skills/a/node_modules/own/package.json": "{}",
     "sitecustomize.py": trap,
     "json.py": trap,
     ".python-version": "0.0",
@@ -399,11 +407,19 @@ sandboxTest("no file in the workspace changes which code runs", async () => {
     cwd: dir.path,
   });
   const outputs = [];
-  for (const name of ["a.py", "a.sh", "a.js", "a.ts"]) {
+  for (const name of ["a.py", "a.sh", "a.js", "a.ts", "b.ts", "c.ts"]) {
     outputs.push((await server.script("a", name)).stdout);
   }
   outputs.push((await server.code("a", "python", "import json")).stdout);
-  assert.deepEqual(outputs, ["py\n", "sh\n", "object\n", "ts\n", ""]);
+  assert.deepEqual(outputs, [
+    "py\n",
+    "sh\n",
+    "object\n",
+    "ts\n",
+    "own\n",
+    "object\n",
+    "",
+  ]);
 }, "node");
 
 sandboxTest(

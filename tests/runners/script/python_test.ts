@@ -117,6 +117,15 @@ sandboxTest("prepare installs declared wheels, and runs no code", async () => {
   const unknown = await run(inSkill(installed("prepare", "..", "listd")));
   assert.equal(unknown.code, 2);
   assert.match(unknown.stderr, /listed/);
+
+  // Beside --config, the first word may be a folder or a skill.
+  for (const words of [["skills", "table"], ["table"]]) {
+    const { stdout } = await run({
+      ...withEnv(installed("prepare", ...words, config), env),
+      cwd: dir.path,
+    });
+    assert.match(stdout, /^table: ready .*\n1 skill /);
+  }
 }, "uv");
 
 sandboxTest(
@@ -140,6 +149,8 @@ sandboxTest(
       withScripts(dir.path, "--allow-run=deno"),
     );
     assert.equal((await server.script("a", "use.py")).stdout, "venv\n");
+    const { notes } = await server.code("a", "python", "import not_installed");
+    assert.match(notes[0], /install it in the skill's \.venv/);
     assert.equal((await server.script("a", "use.js")).stdout, "npm\n");
     assert.deepEqual((await server.call("a")).structuredContent, { ran: true });
     assert.equal((await run(installed("check", "--strict", dir.path))).code, 0);

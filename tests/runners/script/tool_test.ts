@@ -109,6 +109,61 @@ sandboxTest("a script runs by its extension or its #! line", async () => {
   assert.equal((await server.code("a", "javascript", js)).stdout, "2\n");
 });
 
+sandboxTest("a script imports its neighbours as its author does", async () => {
+  using dir = folder(skill("a"), {
+    "a/scripts/in-package.py":
+      "import sys, json, util\nfrom .util import x\nprint(x, __name__, sys.argv[1:])",
+    "a/scripts/util.py": "x = 1",
+    "a/assets/colours.py": "red = 2",
+    "a/a.ts": `import { x } from "./b"; import * as b from "./b.js";
+console.log(x + b.x)`,
+    "a/b.ts": "export const x: number = 3",
+    "a/elsewhere": "#!/not/on/this/machine/bash\necho 4",
+  });
+  await using server = await scriptClient(withScripts(dir.path));
+  const replies = [
+    await server.script("a", "scripts/in-package.py", {
+      args: ["-h"],
+      files: { "json.py": "exit(9)", "runpy.py": "exit(9)" },
+    }),
+    await server.code("a", "python", "import colours; print(colours.red)"),
+    await server.script("a", "a.ts"),
+    await server.script("a", "elsewhere"),
+  ];
+  assert.deepEqual(
+    replies.map(({ stdout, stderr }) => stdout + stderr),
+    ["1 __main__ ['-h']\n", "2\n", "6\n", "4\n"],
+  );
+});
+
+sandboxTest("an argument can name the folder as the reply does", async () => {
+  using dir = folder(skill("store/a"), {
+    "store/a/a.sh": `for arg; do ls -d "\${arg#--in=}"; done`,
+    "skills/a": { link: "../store/a" },
+  });
+  await using server = await scriptClient(withScripts(dir.at("skills")));
+  const real = Deno.realPathSync(dir.at("store/a"));
+  for (const base of [dir.at("skills/a"), "skill://a"]) {
+    const args = [base, `${base}/a.sh`, `--in=${base}/a.sh`, `${base}b`];
+    const { stdout, stderr } = await server.script("a", "a.sh", { args });
+    assert.equal(stdout, `${real}\n${real}/a.sh\n${real}/a.sh\n`);
+    assert.ok(stderr.includes(`${base}b`), stderr);
+  }
+});
+
+sandboxTest("no script locks the next one out of the workspace", async () => {
+  using dir = folder(skill("a"));
+  await using server = await scriptClient(withScripts(dir.path));
+  await server.code("a", "bash", "echo kept > file; chmod 644 .");
+  assert.equal((await server.code("a", "bash", "cat file")).stdout, "kept\n");
+  for (const path of ["", "new/"]) {
+    const { error } = await server.code("a", "bash", "true", {
+      files: { [path]: "" },
+    });
+    assert.match(error, /names a folder/);
+  }
+});
+
 sandboxTest("a wrong call runs nothing, and says why", async () => {
   using dir = folder(
     skill("skills/a"),
@@ -242,6 +297,14 @@ sandboxTest("a failure with a known cause names it", async () => {
       "b/module.py": "import not_installed.part",
       "b/program.sh": "not-installed",
       "b/other": "#!/usr/bin/env not-installed",
+      "b/absolute": "#!/opt/bin/not-installed",
+      "b/program.py": "import subprocess; subprocess.run(['not-installed'])",
+      "b/program.js":
+        "require('node:child_process').execFileSync('not-installed')",
+      "b/caught.py": "exit('Install it with: pip install some-package')",
+      "b/npm.ts": "import 'npm:@some/package'",
+      "b/bare.ts": "import 'some-package'",
+      "b/file.py": "open('not-there')",
       "b/crlf.sh": "set -e\r\n\r\nls\r\n",
     },
   );
@@ -251,6 +314,13 @@ sandboxTest("a failure with a known cause names it", async () => {
     ["b", "module.py", /not_installed .*effector-serve prepare/],
     ["b", "program.sh", /"not-installed" was not found/],
     ["b", "other", /"not-installed" was not found/],
+    ["b", "absolute", /"not-installed" was not found/],
+    ["b", "program.py", /"not-installed" was not found/],
+    ["b", "program.js", /"not-installed" was not found/],
+    ["b", "caught.py", /Python package .*effector-serve prepare/],
+    ["b", "npm.ts", /"@some\/package" is not installed/],
+    ["b", "bare.ts", /"some-package" is not installed/],
+    ["b", "file.py", /^undefined$/],
     ["b", "crlf.sh", /CRLF/],
   ];
   for (const [name, script, expected] of cases) {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { basename, isAbsolute, join } from "node:path";
+import { isWithin } from "../../../util/paths.ts";
 import type { Job } from "../messages.ts";
 import type { System } from "./find_system.ts";
 import type { Environment } from "./python_environment.ts";
@@ -8,7 +9,7 @@ import type { Environment } from "./python_environment.ts";
 export function commandFor(
   [program, ...options]: readonly string[],
   { folder }: Job,
-  { node, deno }: System,
+  { node, deno, read }: System,
   python: Environment,
   online: boolean,
 ): string[] {
@@ -20,7 +21,12 @@ export function commandFor(
   if (program === "python3") {
     return [python.executable ?? missing(program), ...options];
   }
-  if (program !== "node" && program !== "deno") return [program, ...options];
+  if (program !== "node" && program !== "deno") {
+    // A #! line gives the place that the program has on its author's machine.
+    const isHere = isAbsolute(program) && existsSync(program) &&
+      [folder, ...read].some((path) => isWithin(path, program));
+    return [isHere ? program : basename(program), ...options];
+  }
   // The proxy is the only way out, and the `fetch` of an older Node ignores it.
   if (program === "node" && node && (node.usesProxy || !online || !deno)) {
     return [node.executable];
@@ -30,7 +36,8 @@ export function commandFor(
   return [
     deno ?? missing(program),
     ...["run", "--allow-all", "--quiet", "--no-lock", "--cached-only"],
-    "--unstable-detect-cjs",
+    // Most scripts are written for Node, Bun or tsx.
+    ...["--unstable-detect-cjs", "--sloppy-imports"],
     `--node-modules-dir=${has("node_modules") ? "manual" : "none"}`,
     config ? `--config=${join(folder, config)}` : "--no-config",
   ];

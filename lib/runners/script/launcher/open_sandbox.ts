@@ -93,6 +93,8 @@ export async function openSandbox(
   const refused = new Map<string, Set<string>>();
   const spares: Spare[] = [];
   const chores = new Set<Promise<unknown>>();
+  const emptyPackage = join(own, "empty.json");
+  Deno.writeTextFileSync(emptyPackage, "{}");
   let closing = false;
 
   function later(chore: Promise<unknown>): void {
@@ -139,7 +141,13 @@ export async function openSandbox(
     );
     const reusable = !line.includes(" srt-args ");
     if (reusable) SandboxManager.cleanupAfterCommand();
-    return { key, id, line, folder, reusable };
+    // The library hides a file behind /dev/null, which cannot be opened there.
+    // Deno stops at such a package.json, so it gets an empty one.
+    const shown = line.replace(
+      /--ro-bind \/dev\/null (?=(?:[^\s']+\/package\.json|'[^']+\/package\.json') )/g,
+      () => `--ro-bind ${emptyPackage} `,
+    );
+    return { key, id, line: shown, folder, reusable };
   }
 
   async function start({ id, line, folder }: Profile): Promise<Box> {

@@ -1,10 +1,17 @@
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
-import { basename, delimiter, dirname, extname, join } from "node:path";
+import {
+  basename,
+  delimiter,
+  dirname,
+  extname,
+  join,
+  relative,
+} from "node:path";
 import { formatBytes, LIMITS } from "../../../util/limits.ts";
 import { isWithin, lineage, resolveLinks } from "../../../util/paths.ts";
 import { count, quote } from "../../../util/text.ts";
-import type { Job, ScriptResult, Workspace } from "../messages.ts";
+import type { Job, Program, ScriptResult, Workspace } from "../messages.ts";
 import { changedFiles, markTime } from "./changed_files.ts";
 import { interpreterOf } from "../interpreter_of.ts";
 import { commandFor } from "./command_for.ts";
@@ -41,6 +48,7 @@ export async function runJob(
   const command = commandFor(interpreter, job, system, python, sandbox.online);
 
   makeFolder(workspace.folder);
+  const mode = Deno.statSync(workspace.folder).mode!;
   makeDeclaredFolders(job);
   const settings = settingsIn(workspace.folder, 1);
   const mounts = mountsFor(job, system, python, settings, interpreter[0]);
@@ -75,6 +83,10 @@ export async function runJob(
       ]);
       // A script may reach the limit and finish before it can be ended.
       const exitCode = notes.length > 0 ? code || 1 : code;
+      // After `chmod -R 644 .`, no later script could enter to undo it.
+      if ((Deno.statSync(workspace.folder).mode! & 0o700) < (mode & 0o700)) {
+        Deno.chmodSync(workspace.folder, mode | 0o700);
+      }
       notes.push(...setAsideSettings(workspace.folder, settings));
       signal.throwIfAborted();
       const changed = job.whole
@@ -151,8 +163,9 @@ function mountsFor(
 }
 
 /** Makes the box's private folders, and returns the path of the file to run. */
-function place({ program, folder }: Job, box: Box): string {
+function place({ program: given, folder }: Job, box: Box): string {
   for (const name of ["home", "tmp"]) Deno.mkdirSync(join(box.folder, name));
+  const program = "file" in given && asModule(folder, given.file) || given;
   if ("file" in program) return program.file;
   const file = join(box.folder, LANGUAGES[program.language].file);
   Deno.writeTextFileSync(file, program.code);
@@ -168,6 +181,23 @@ function place({ program, folder }: Job, box: Box): string {
   return file;
 }
 
+/**
+ * Starts a Python script that has a relative import, which works only in a
+ * module of a package. `python3 -m` would put the workspace on the path.
+ */
+function asModule(folder: string, file: string): Program | undefined {
+  const [, path] = /^([^.]+\/[^.]+)\.py$/.exec(relative(folder, file)) ?? [];
+  if (!path || !/^from +\./m.test(Deno.readTextFileSync(file))) return;
+  const [home, name] = [dirname(file), path.replaceAll("/", ".")]
+    .map((text) => JSON.stringify(text));
+  return {
+    language: "python",
+    code: `import runpy, sys
+sys.path[0] = ${home}
+runpy.run_module(${name}, run_name="__main__", alter_sys=True)`,
+  };
+}
+
 function variablesFor(
   { folder, program, env }: Job,
   system: System,
@@ -178,7 +208,9 @@ function variablesFor(
   const path = own && !system.path.includes(own)
     ? [own, ...system.path]
     : system.path;
-  const modules = "code" in program ? [join(folder, "scripts")] : [];
+  const modules = "code" in program
+    ? ["scripts", "assets"].map((name) => join(folder, name))
+    : [];
   return {
     ...system.env,
     ...env,
@@ -189,7 +221,7 @@ function variablesFor(
     PYTHONPATH: [folder, ...modules, ...python.path]
       .filter((item) => !item.includes(delimiter)).join(delimiter),
     ...system.python && { PYTHONUSERBASE: system.python.userBase },
-    ...system.node?.usesProxy && { NODE_USE_ENV_PROXY: "1" },
+    NODE_USE_ENV_PROXY: "1",
     DENO_NO_UPDATE_CHECK: "1",
     NO_COLOR: "1",
     ..."code" in program && { SKILL_DIR: folder },

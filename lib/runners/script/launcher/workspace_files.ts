@@ -97,6 +97,8 @@ function explaining<T>(path: string, verb: string, act: () => T): T {
       ? "it is a link"
       : code === "ENOENT"
       ? "there is no such file"
+      : code === "EISDIR" || code === "ENXIO"
+      ? "it is not a plain file"
       : code ?? name;
     throw new Error(`${quote(path)} cannot be ${verb}: ${cause}`);
   }
@@ -107,6 +109,9 @@ export function writeFiles(workspace: Workspace, files: InputFiles): void {
   const judged = Object.entries(files).map(([path, content]) =>
     explaining(path, "written", () => {
       const parts = partsOf(workspace, path);
+      if (parts.length === 0 || path.endsWith("/")) {
+        throw new Refusal("it names a folder");
+      }
       const full = join(workspace.folder, ...parts);
       if (
         isSettingsPath(parts) ||
