@@ -4,6 +4,7 @@ import { quote, truncate } from "../util/text.ts";
 import { UserError } from "../util/user_error.ts";
 import {
   asText,
+  faultOf,
   type Step,
   type Template,
   workflowOf,
@@ -29,6 +30,8 @@ export function workflowPicture(
 ): Picture {
   const skill = library.findSkill(name);
   const workflow = skill && workflowOf(skill);
+  const fault = skill && faultOf(skill);
+  if (fault) throw new UserError(`The workflow has an error. ${fault}.`);
   if (!workflow) {
     const names = library.skills.flatMap((it) => it.workflow ? it.name : []);
     throw new UserError(

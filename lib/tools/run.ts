@@ -12,6 +12,7 @@ import { resumeSkill, runSteps } from "../workflows/run_steps.ts";
 import {
   type Call,
   callsIn,
+  faultOf,
   type Plan,
   type Problem,
 } from "../workflows/steps.ts";
@@ -138,7 +139,7 @@ function refusal(problems: readonly Problem[]): ToolResult {
   });
 }
 
-/** The refusal of the first step that this caller may not take. */
+/** The refusal of the first step that this caller may not take, or that is a workflow with an error. */
 function blocked(
   plan: Plan,
   input: JsonObject,
@@ -147,7 +148,9 @@ function blocked(
   const { library, isAllowed } = context.access;
   for (const { skill: name, script } of callsIn(plan.steps)) {
     const skill = library.findTool(name);
-    if (skill && !isAllowed(skill)) return callSkill(context, skill, input);
+    if (skill && (!isAllowed(skill) || (!script && faultOf(skill)))) {
+      return callSkill(context, skill, input);
+    }
     if (script !== undefined && !context.scripts) {
       return errorResult(`No step ran. ${SCRIPTS_OFF.reason}.`);
     }

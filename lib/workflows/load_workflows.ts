@@ -1,9 +1,10 @@
-/** The last stage of a load: it checks each workflow, and leaves out those with an error. */
+/** The last stage of a load: it checks each workflow. One with an error is served, but refuses to run. */
 
 import { join } from "node:path";
 import { createLibrary, typesOf } from "../skills/create_library.ts";
 import {
   type Diagnostic,
+  diskReason,
   isError,
   type Report,
   reportTo,
@@ -21,11 +22,14 @@ import { checkSteps } from "./check_steps.ts";
 import { inferInterface } from "./infer_interface.ts";
 import { parseSteps } from "./parse_steps.ts";
 import {
+  type BrokenWorkflow,
   callsIn,
+  faultOf,
   type Place,
   type Plan,
   type Problem,
   type Workflow,
+  workflowOf,
 } from "./steps.ts";
 
 const LABELS = ["name", "description", "version"];
@@ -38,15 +42,34 @@ interface Draft {
 export async function loadWorkflows(library: Library): Promise<Library> {
   const pace = createPace();
   const diagnostics = [...library.diagnostics];
-  /** Each workflow as it is served, or `undefined` if it is not. */
-  const done = new Map<Skill, Skill & { workflow: Workflow } | undefined>();
-  const served = (skill?: Skill): Skill | undefined =>
-    skill?.pipeline ? done.get(skill) : skill;
+  /** Each workflow as it is served. */
+  const done = new Map<Skill, Skill>();
+  /** A step whose own error has been reported draws no more of them. */
+  const sound = (skill?: Skill): Skill | undefined => {
+    const loaded = skill?.pipeline ? done.get(skill) : skill;
+    return loaded && !faultOf(loaded) ? loaded : undefined;
+  };
 
   async function load(skill: Skill, callers: readonly Skill[]): Promise<void> {
     await pace();
-    const draft = readDraft(skill, library, diagnostics);
-    if (!draft) return void done.set(skill, undefined);
+    const file = join(skill.location.folder, skill.pipeline ?? "");
+    const found: Diagnostic[] = [];
+    const to = reportTo(found, file);
+    const loaded = isFile(file, to)
+      ? await check(skill, readDraft(file, library, to), callers, found)
+      : skill;
+    diagnostics.push(...found);
+    done.set(skill, loaded);
+  }
+
+  /** `found` holds what has been reported of the workflow's file. */
+  async function check(
+    skill: Skill,
+    draft: Draft | undefined,
+    callers: readonly Skill[],
+    found: readonly Diagnostic[],
+  ): Promise<Skill> {
+    if (!draft) return broken(skill, found, []);
     const { plan, report } = draft;
     const problems: Problem[] = [];
     const [reaches, calls, scripts] = [0, 1, 2].map(() => new Set<string>());
@@ -64,6 +87,7 @@ export async function loadWorkflows(library: Library): Promise<Library> {
       const path = [...callers, skill];
       if (path.includes(step)) {
         const circle = [...path.slice(path.indexOf(step)), step];
+        circle.forEach(({ name }) => reaches.add(name));
         reject(
           `The workflow calls itself: ${
             circle.map(({ name }) => name).join(" → ")
@@ -73,13 +97,13 @@ export async function loadWorkflows(library: Library): Promise<Library> {
         continue;
       }
       if (!done.has(step)) await load(step, path);
-      const inner = done.get(step)?.workflow;
-      if (!inner) {
-        reject(
-          `The workflow ${quote(name)} is not served`,
-          "Correct it first.",
-        );
-      } else if (inner.depth >= LIMITS.workflowNesting) {
+      const loaded = sound(step);
+      const inner = loaded && workflowOf(loaded);
+      if (!loaded) {
+        reject(`The workflow ${quote(name)} has an error`, "Correct it first.");
+      }
+      if (!inner) continue;
+      if (inner.depth >= LIMITS.workflowNesting) {
         reject(
           `Workflows pass the limit of ${LIMITS.workflowNesting} levels of nesting`,
           "Call fewer of them inside one another.",
@@ -93,7 +117,7 @@ export async function loadWorkflows(library: Library): Promise<Library> {
     }
 
     const findTool = (name: string): Skill | undefined =>
-      name === skill.name ? skill : served(library.findTool(name));
+      name === skill.name ? skill : sound(library.findTool(name));
     const files = { library, isVisible: () => true };
     const checked = checkSteps(plan, { library: { findTool }, files }, skill);
     problems.push(...checked.problems);
@@ -107,24 +131,21 @@ export async function loadWorkflows(library: Library): Promise<Library> {
       });
     }
     problems.forEach(report);
-    if (problems.some(isError)) return void done.set(skill, undefined);
-    done.set(skill, {
-      ...skill,
-      ...inferred,
-      workflow: {
-        plan,
-        depth,
-        reaches: [...reaches],
-        calls: [...calls],
-        scripts: [...scripts],
-      },
-    });
+    if (problems.some(isError)) return broken(skill, found, [...reaches]);
+    const workflow: Workflow = {
+      plan,
+      depth,
+      reaches: [...reaches],
+      calls: [...calls],
+      scripts: [...scripts],
+    };
+    return { ...skill, ...inferred, workflow };
   }
 
   for (const skill of library.skills) {
     if (skill.pipeline && !done.has(skill)) await load(skill, []);
   }
-  const kept = library.skills.flatMap((skill) => served(skill) ?? []);
+  const kept = library.skills.map((skill) => done.get(skill) ?? skill);
   const catalog = createCatalog(kept.flatMap(({ contract }) => contract ?? []));
   const skills: Skill[] = [];
   for (const skill of kept) {
@@ -132,20 +153,42 @@ export async function loadWorkflows(library: Library): Promise<Library> {
     const { contract } = skill;
     skills.push(contract ? { ...skill, ...typesOf(contract, catalog) } : skill);
   }
-  const unserved = new Set(library.unserved);
-  for (const [{ location: { realDocument } }, loaded] of done) {
-    if (!loaded && realDocument) unserved.add(realDocument);
-  }
+  const { unserved } = library;
   return createLibrary({ skills, catalog, diagnostics, unserved });
 }
 
+/** A caller is told the first error without its fix, which may name any skill. */
+function broken(
+  skill: Skill,
+  found: readonly Diagnostic[],
+  reaches: readonly string[],
+): Skill {
+  const [{ line, cause }] = found.filter(isError);
+  const fault = `${skill.pipeline}${line ? `:${line}` : ""}: ${cause}`;
+  const workflow: BrokenWorkflow = { fault, reaches, calls: [] };
+  return { ...skill, workflow };
+}
+
+/** This is asked first, because opening a pipe would wait for ever. */
+function isFile(file: string, to: Report): boolean {
+  let reason = "it is not a file";
+  try {
+    if (Deno.statSync(file).isFile) return true;
+  } catch (error) {
+    reason = diskReason(error);
+  }
+  to.error(
+    `The steps cannot be read, so the skill is served as instructions: ${reason}`,
+    "Save them there, or correct entry in effector.toml.",
+  );
+  return false;
+}
+
 function readDraft(
-  { location, pipeline = "" }: Skill,
+  file: string,
   library: Library,
-  diagnostics: Diagnostic[],
+  to: Report,
 ): Draft | undefined {
-  const file = join(location.folder, pipeline);
-  const to: Report = reportTo(diagnostics, file);
   const text = readText(file, LIMITS.workflowBytes, to);
   if (text === undefined) return undefined;
   const parsed = parseYaml(text);

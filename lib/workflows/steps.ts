@@ -153,7 +153,17 @@ export interface Workflow extends NonNullable<Skill["workflow"]> {
   readonly depth: number;
 }
 
+/** A saved workflow that has failed its check. It is served, but runs no step. */
+export interface BrokenWorkflow extends NonNullable<Skill["workflow"]> {
+  /** Its first error, with the file and line. */
+  readonly fault: string;
+}
+
 export function workflowOf({ workflow }: Skill): Workflow | undefined {
   // Only `loadWorkflows` sets it.
-  return workflow as Workflow | undefined;
+  return workflow && "plan" in workflow ? workflow as Workflow : undefined;
+}
+
+export function faultOf({ workflow }: Skill): string | undefined {
+  return (workflow as BrokenWorkflow | undefined)?.fault;
 }

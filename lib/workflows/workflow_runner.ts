@@ -3,13 +3,22 @@ import type { Runner } from "../runners/runner.ts";
 import { mapAnswer } from "../util/answer.ts";
 import { endingOf } from "./endings.ts";
 import { runSteps } from "./run_steps.ts";
-import { workflowOf } from "./steps.ts";
+import { faultOf, workflowOf } from "./steps.ts";
 
 export const workflowRunner: Runner<CallContext> = {
   accepts: ({ workflow }) => workflow !== undefined,
-  run: (skill, input, context) =>
-    mapAnswer(
-      runSteps(workflowOf(skill)!.plan, input, context),
+  run(skill, input, context) {
+    const plan = workflowOf(skill)?.plan;
+    if (!plan) {
+      const message =
+        `No step ran, because the workflow "${skill.name}" has an error. ${
+          faultOf(skill)
+        }.`;
+      return { status: "failed", message };
+    }
+    return mapAnswer(
+      runSteps(plan, input, context),
       (finished) => endingOf(finished, skill.name),
-    ),
+    );
+  },
 };

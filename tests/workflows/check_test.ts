@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { skill } from "../support/folders.ts";
+import { createGuardedServer } from "../../lib/api/guarded_server.ts";
+import { folder, skill } from "../support/folders.ts";
+import { run, WINDOWS } from "../support/processes.ts";
 import { serving } from "../support/in_process.ts";
 import type { Wire } from "../support/clients.ts";
-import { code, ECHO, SHOUT, TEXT, workflow } from "./support.ts";
+import { code, ECHO, SHOUT, TEXT, THROWS, workflow } from "./support.ts";
 
 const SKILLS = [
   SHOUT,
@@ -75,7 +77,7 @@ const ERRORS: [string, RegExp][] = [
   ["", /There are no steps/],
 ];
 
-Deno.test("a workflow with an error is not served, and the error has its file and line", async () => {
+Deno.test("a workflow with an error refuses to run, and the error has its file and line", async () => {
   using it = await serving([
     ...SKILLS,
     workflow("thinks", [{ skill: "think" }]),
@@ -85,11 +87,13 @@ Deno.test("a workflow with an error is not served, and the error has its file an
     const start = `error w${n}/pipeline.yml`;
     const errors = it.notes().filter((note) => note.startsWith(start));
     assert.match(errors.join("\n"), expected, `${steps}\n${errors}`);
-    assert.equal(it.tool(`w${n}`), undefined);
+    const { result } = await it.call(`w${n}`);
+    assert.ok(result.isError);
+    assert.match(result.content[0].text, /No step ran.*pipeline\.yml/);
   }
 });
 
-Deno.test("cycles, deep nests and callers of a broken workflow are not served", async () => {
+Deno.test("cycles, deep nests and callers of a broken workflow refuse to run", async () => {
   using it = await serving([
     SHOUT,
     workflow("a", [{ skill: "b" }]),
@@ -100,11 +104,58 @@ Deno.test("cycles, deep nests and callers of a broken workflow are not served", 
       (_, n) => workflow(`n${n}`, [{ skill: n ? `n${n - 1}` : "shout" }]),
     ),
   ]);
-  assert.equal(it.names().join(), "n0,n1,n2,n3,n4,n5,n6,n7,shout");
+  const refused = [];
+  for (const name of it.names()) {
+    const { result } = await it.call(name, { text: "a" });
+    if (result.isError) refused.push(name);
+  }
+  assert.equal(refused.join(), "a,b,c,n8");
   const notes = it.notes().join("\n");
   assert.match(notes, /calls itself: a → b → a/);
-  assert.match(notes, /error c\/.* The workflow "a" is not served/);
+  assert.match(notes, /error c\/.* The workflow "a" has an error/);
   assert.match(notes, /error n8\/.* 8 levels/);
+});
+
+Deno.test("a workflow with an error is listed and read, and stops a run before its first step", async () => {
+  using it = await serving([THROWS, workflow("broken", [{ skill: "gone" }])], {
+    execute: true,
+  });
+  const { tools } = (await it.request("tools/list")).result;
+  assert.ok(tools.some(({ name }: Wire) => name === "broken"));
+  const prompt = await it.request("prompts/get", { name: "broken" });
+  assert.match(JSON.stringify(prompt.result), /Body of broken/);
+  for (
+    const run of [
+      { chain: ["throws", "broken"] },
+      { steps: [{ skill: "throws" }, { skill: "broken" }] },
+    ]
+  ) {
+    assert.match(
+      (await it.call("effector_run", run)).result.content[0].text,
+      /No step ran.*pipeline.yml:4: There is no skill "gone"/,
+    );
+  }
+});
+
+Deno.test("a workflow whose entry is not a file is served as instructions", async () => {
+  const names = ["folder", "missing", "pipe"];
+  using dir = folder(...names.map((name) => workflow(name, "")));
+  for (const name of names) Deno.removeSync(dir.at(name, "pipeline.yml"));
+  Deno.mkdirSync(dir.at("folder/pipeline.yml"));
+  if (!WINDOWS) {
+    await run({ command: "mkfifo", args: [dir.at("pipe/pipeline.yml")] });
+  }
+  const server = await createGuardedServer(dir.path);
+  for (const name of names) {
+    const params = { name };
+    const reply = await server.handle({ id: 1, method: "tools/call", params });
+    assert.match(JSON.stringify(reply), new RegExp(`Body of ${name}`));
+  }
+  assert.equal(
+    server.diagnostics.filter(({ cause }) => /as instructions/.test(cause))
+      .length,
+    3,
+  );
 });
 
 Deno.test("an untyped side is a warning, and what fits draws none", async () => {

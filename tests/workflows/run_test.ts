@@ -351,14 +351,15 @@ Deno.test("a suggestion of effector_compose runs as it stands", async () => {
   }
 });
 
-Deno.test("--watch picks up a first workflow, and withdraws one that no longer fits", async () => {
+Deno.test("--watch picks up a first workflow, and stops one that no longer fits", async () => {
   using dir = folder(SHOUT);
   await using session = await connect(
     installed(dir.path, "--watch", "--allow-run=deno"),
   );
   const answer = () =>
     session.call("flow", { text: "a" }).then(
-      ({ structuredContent }) => structuredContent?.text,
+      ({ structuredContent, content }) =>
+        structuredContent?.text ?? content[0].text,
       () => "unknown",
     );
   dir.write(workflow("flow", [{ skill: "shout" }]));
@@ -368,7 +369,7 @@ Deno.test("--watch picks up a first workflow, and withdraws one that no longer f
   });
   await until(async () => await answer() === "B");
   dir.write(code("shout", "", { input: "CodeDiff" }));
-  await until(async () => await answer() === "unknown");
+  await until(async () => /^No step ran/.test(await answer()));
 });
 
 sandboxTest("a one-step workflow makes a script a typed tool", async () => {
