@@ -10,6 +10,13 @@ const JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 /** Anything longer is a hash or encoded data. */
 const MAX_WORD_LENGTH = 64;
 
+/** Unicode does not split these into a letter and an accent, but people type them so. */
+// deno-fmt-ignore
+const PLAIN: Record<string, string> = {
+  ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i",
+};
+const UNSPLIT = new RegExp(`[${Object.keys(PLAIN).join("")}]`, "g");
+
 const FILLER = new Set(
   `a about after again all also am an and any anything are as at be because been before being both
   but by can could d did do does doing don each for from further had has have having he her
@@ -53,7 +60,7 @@ export function wordsOf(run: string): Word[] {
     if (part === "" || part.length > MAX_WORD_LENGTH) return [];
     const pieces = part.split(JOINT);
     return [part, ...pieces.length > 1 ? pieces : []].map((text, at) => ({
-      text: text.toLowerCase(),
+      text: text.toLowerCase().replace(UNSPLIT, (letter) => PLAIN[letter]),
       partial: at > 0,
     }));
   });

@@ -10,7 +10,7 @@ import { asObject, isString, type JsonObject, own } from "../util/json.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { declaredRetry, parseRetry, RETRY_FORM } from "./retry.ts";
-import { clash, follow, isClosed } from "./shapes.ts";
+import { clash, follow, isClosed, type Keys, withPart } from "./shapes.ts";
 import {
   type Call,
   flatten,
@@ -31,6 +31,8 @@ export interface Value {
   readonly skill?: Skill;
   readonly type?: DataType;
   readonly shape?: JsonObject;
+  /** Where it lies in the workflow's input, if it is a part of that. */
+  readonly origin?: Keys;
 }
 
 /** A value is one of these, by the branches that were taken. */
@@ -76,12 +78,31 @@ export function checkSteps(
     path.some((_, end) => tested.has(path.slice(0, end + 1).join(".")));
   const input: { -readonly [K in keyof Value]: Value[K] } = {
     from: "the input",
+    origin: [],
     type: declared.input,
     shape: declared.input?.shape,
   };
   const inputReads: (Read & { place: Place; keys: Read["path"][number][] })[] =
     [];
-  const wantedOfField = new Map<string, JsonObject>();
+  /** What steps, and then expressions, need parts of the input to be. */
+  const [taken, used]: [Keys, JsonObject][][] = [[], []];
+
+  function originOf(
+    path: Read["path"] | undefined,
+    known: Known,
+  ): Keys | undefined {
+    const origin = path && known.get(path[0])?.[0]?.origin;
+    return origin && [...origin, ...path.slice(1)];
+  }
+
+  /** Notes that whatever the template takes from the input goes where `wanted` is. */
+  function take(template: Template, wanted: JsonObject, known: Known): void {
+    const origin = originOf(template.path, known);
+    if (origin) taken.push([origin, wanted]);
+    for (const [name, field] of Object.entries(template.fields ?? {})) {
+      take(field, asObject(own(asObject(wanted.properties), name)), known);
+    }
+  }
 
   function add(
     severity: Problem["severity"],
@@ -123,6 +144,8 @@ export function checkSteps(
     for (const read of template.reads) {
       const [name, ...keys] = read.path;
       const flow = known.get(name);
+      const origin = originOf(read.path, known);
+      if (origin) used.push([origin, read.wanted ?? {}]);
       if (!flow) {
         add(
           "error",
@@ -130,6 +153,8 @@ export function checkSteps(
           `There is no ${quote(name)} here`,
           ids.has(name)
             ? "A step can name only those that are sure to have ended before it."
+            : ids.values().some((id) => id.startsWith(`${name}-`))
+            ? "CEL reads - as a minus sign, so write the id with _."
             : `Use input, output, the id of an earlier step, or item inside each.${
               didYouMean(name, [...known.keys(), ...ids])
             }`,
@@ -213,6 +238,7 @@ export function checkSteps(
           "Give the path inside the skill's folder.",
         );
       }
+      if (params) take(params, SCRIPT_PARAMS, known);
       const cause = clash(flow[0].shape ?? {}, SCRIPT_PARAMS);
       if (cause) {
         add("error", place, cause, "Write args as a list, and files as a map.");
@@ -237,12 +263,9 @@ export function checkSteps(
       const { input: type } = skill;
       Object.assign(input, { skill, type, shape: type.shape });
     }
-    for (const [name, { path }] of Object.entries(params?.fields ?? {})) {
-      const wanted = own(asObject(skill.input?.shape?.properties), name);
-      if (path?.length === 2 && known.get(path[0])?.[0] === input && wanted) {
-        wantedOfField.getOrInsert(`${path[1]}`, asObject(wanted));
-      }
-    }
+    const wanted = skill.input?.shape ?? {};
+    if (params) take(params, wanted, known);
+    else if (given[0]?.origin) taken.push([given[0].origin, wanted]);
     link(flow, skill.input, `${skill.name} takes`, params?.place ?? place);
     const { output: type } = skill;
     return [{ from: skill.name, skill, type, shape: type?.shape }];
@@ -275,10 +298,7 @@ export function checkSteps(
       const cause = clash(shape, { type }, key);
       if (cause) add("error", template.place, cause, "Correct the expression.");
     }
-    const { path } = template;
-    if (path?.length === 2 && known.get(path[0])?.[0] === input) {
-      wantedOfField.getOrInsert(`${path[1]}`, { type });
-    }
+    take(template, { type }, known);
     return shapes.length === 1 ? shapes[0] : {};
   }
 
@@ -311,7 +331,12 @@ export function checkSteps(
       }
       case "each": {
         const list = expect(step.list, "array", known, at);
-        const item = [{ from: "each item", shape: follow(list, [null]).shape }];
+        const origin = originOf(step.list.path, known);
+        const item = [{
+          from: "each item",
+          shape: follow(list, [null]).shape,
+          origin: origin && [...origin, null],
+        }];
         const flow = check(step.step, item, new Map(known).set("item", item), {
           ...at,
           within: "each",
@@ -392,7 +417,11 @@ export function checkSteps(
     const needed = read.use === "needed" &&
       !isTested([read.path[0], name]);
     fields.set(name, {
-      shape: wantedOfField.get(name) ?? {},
+      shape: fields.get(name)?.shape ?? [...taken, ...used].reduce(
+        (shape, [[field, ...keys], part]) =>
+          field === name ? withPart(shape, keys, part) : shape,
+        {},
+      ),
       needed: needed || (fields.get(name)?.needed ?? false),
     });
   }

@@ -2,7 +2,7 @@
 
 import { type ASTNode, Environment } from "@marcbachmann/cel-js";
 import { compilePattern } from "../types/pattern.ts";
-import { isObject, isString } from "../util/json.ts";
+import { isObject, isString, type JsonObject } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { memoize } from "../util/memoize.ts";
 import { didYouMean } from "../util/spelling.ts";
@@ -44,6 +44,8 @@ const TYPES = new Map([
   ["map", "object"],
   ["string", "string"],
 ]);
+const BOOLEAN = { type: "boolean" };
+const COLLECTION = { type: ["array", "object"] };
 const CHARACTERS_PER_UNIT = 16;
 /** `&&`, `||`, `all` and `exists` may catch an error, and errors are slow to make. */
 const CATCH_COST = 200;
@@ -196,6 +198,15 @@ function pathOf(node: ASTNode, bound: Bound): Read["path"] | undefined {
   return path && [...path, isString(key.args) ? key.args : Number(key.args)];
 }
 
+/** What one side of an operator must be, if a side is a number or a truth value. */
+function operandOf(sides: readonly ASTNode[]): JsonObject | undefined {
+  const kinds = sides.map(({ op, args }) => op === "value" && typeof args);
+  if (kinds.includes("boolean")) return BOOLEAN;
+  return kinds.includes("bigint") || kinds.includes("number")
+    ? { type: "number" }
+    : undefined;
+}
+
 /** The same expression with its cost counted. What it reads is added to `reads`. */
 function rewrite(
   root: ASTNode,
@@ -204,15 +215,25 @@ function rewrite(
 ): { text: string; cost: number } {
   let cost = 0;
 
-  function write(node: ASTNode, bound: Bound, use: Read["use"]): string {
+  function write(
+    node: ASTNode,
+    bound: Bound,
+    use: Read["use"],
+    wanted?: JsonObject,
+  ): string {
     cost += NODE_COST;
     const path = pathOf(node, bound);
-    if (path) reads.push({ path, use });
-    const child = (node: ASTNode, how = use) => write(node, bound, how);
+    if (path) reads.push({ path, use, wanted });
+    const child = (node: ASTNode, how = use, wanted?: JsonObject) =>
+      write(node, bound, how, wanted);
     const holder = (node: ASTNode) =>
       path ? write(node, bound, "passed") : child(node);
     const lazy = use === "needed" ? "optional" : use;
-    const paid = (node: ASTNode) => `__text(${child(node)})`;
+    const paidAs = (node: ASTNode, wanted?: JsonObject) =>
+      `__text(${child(node, use, wanted)})`;
+    const paid = (node: ASTNode) => paidAs(node);
+    const operands = (sides: readonly ASTNode[]) =>
+      sides.map((side) => paidAs(side, operandOf(sides)));
     const both = (a: string, b: string, body: string) =>
       `cel.bind(__a, ${a}, cel.bind(__b, ${b}, ${body}))`;
 
@@ -238,32 +259,39 @@ function rewrite(
           node.args.map(([key, value]) => `${paid(key)}: dyn(${child(value)})`)
         }}`;
       case "!_":
+        return `(!${child(node.args, use, BOOLEAN)})`;
       case "-_":
-        return `(${node.op[0]}${child(node.args)})`;
+        return `(-${child(node.args, use, { type: "number" })})`;
       case "?:": {
         const [test, yes, no] = node.args;
-        return `(${child(test)} ? dyn(${child(yes, lazy)}) : dyn(${
-          child(no, lazy)
-        }))`;
+        return `(${child(test, use, BOOLEAN)} ? dyn(${
+          child(yes, lazy)
+        }) : dyn(${child(no, lazy)}))`;
       }
       case "&&":
       case "||":
         cost += CATCH_COST;
-        return `(${node.args.map((side) => child(side, lazy)).join(node.op)})`;
+        return `(${
+          node.args.map((side) => child(side, lazy, BOOLEAN)).join(node.op)
+        })`;
       case "==":
       case "!=":
         return `(${node.op === "!=" ? "!" : ""}__equal(${
-          node.args.map((side) => child(side))
+          node.args.map((side) => child(side, use, operandOf(node.args)))
         }))`;
       case "in":
-        return `__in(${node.args.map(paid)})`;
-      case "+":
+        return `__in(${paid(node.args[0])},${
+          paidAs(node.args[1], COLLECTION)
+        })`;
+      case "+": {
         cost += 3 * NODE_COST;
+        const [a, b] = operands(node.args);
         return both(
-          paid(node.args[0]),
-          paid(node.args[1]),
+          a,
+          b,
           "__lists(__a, __b) ? __concat(__a, __b) : dyn(__a + __b)",
         );
+      }
       case "call":
       case "rcall": {
         const [name, ...rest] = node.args;
@@ -282,7 +310,11 @@ function rewrite(
         if (node.op === "call") return `${name}(${args.map(paid)})`;
         const [receiver, ...others] = args;
         if (LOOPS.includes(name)) return loop(name, args, bound, use);
-        const [subject, texts] = [paid(receiver), others.map(paid)];
+        const subject = paidAs(
+          receiver,
+          name === "join" ? { type: "array" } : undefined,
+        );
+        const texts = others.map(paid);
         return SEARCHES.includes(name)
           ? both(
             subject,
@@ -292,7 +324,7 @@ function rewrite(
           : `${subject}.${name}(${texts})`;
       }
       default:
-        return `(${(node.args as ASTNode[]).map(paid).join(` ${node.op} `)})`;
+        return `(${operands(node.args as ASTNode[]).join(` ${node.op} `)})`;
     }
   }
 
@@ -303,7 +335,7 @@ function rewrite(
     bound: Bound,
     use: Read["use"],
   ): string {
-    const items = write(list, bound, use);
+    const items = write(list, bound, use, COLLECTION);
     const from = pathOf(list, bound);
     const inner = new Map(bound).set(
       String(variable.args),

@@ -13,7 +13,7 @@ import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import type { Read } from "./steps.ts";
 
-type Keys = readonly Read["path"][number][];
+export type Keys = readonly Read["path"][number][];
 
 /** The shape of a part of a value, or else the key that the value lacks. */
 export function follow(
@@ -40,6 +40,28 @@ export function follow(
   return lacksField(shape, key)
     ? { shape: {}, lacks: key, hint: didYouMean(key, Object.keys(fields)) }
     : { shape: {} };
+}
+
+/** The shape with `part` added at `keys`. What it already says stays as it is. */
+export function withPart(
+  shape: JsonObject,
+  [key, ...rest]: Keys,
+  part: JsonObject,
+): JsonObject {
+  if (key === undefined) return { ...part, ...shape };
+  if (isString(key)) {
+    if (isClosed(shape) && lacksField(shape, key)) return shape;
+    const fields = asObject(shape.properties);
+    const field = withPart(asObject(own(fields, key)), rest, part);
+    return {
+      type: "object",
+      ...shape,
+      properties: { ...fields, [key]: field },
+    };
+  }
+  // One element says nothing of the others.
+  if (key !== null) return { type: "array", ...shape };
+  return { ...shape, items: withPart(asObject(shape.items), rest, part) };
 }
 
 /** A shape that lists its fields is taken to list them all, unless it says otherwise. */

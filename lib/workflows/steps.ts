@@ -23,6 +23,8 @@ export interface Read {
   readonly path: readonly [string, ...(string | number | null)[]];
   /** It is only `passed` on the way to a field, or `tested` with `has`. */
   readonly use: "needed" | "optional" | "tested" | "passed";
+  /** What the expression needs it to be, where that shows. */
+  readonly wanted?: JsonObject;
   /** It was written as `${NAME}`, for a field of the input. */
   readonly bare?: boolean;
 }

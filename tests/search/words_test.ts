@@ -57,6 +57,13 @@ Deno.test("views share one index, which a caller that cannot wait may finish", a
   assert.ok(!isJob(rankByWords(view, "topic1")));
 });
 
+Deno.test("letters with a stroke, and ligatures, are found by their plain spelling", () => {
+  const library = libraryOf([["a", "Łódź smørrebrød Straße Œuvre Đà kırmızı"]]);
+  for (const query of "lodz smorrebrod strasse oeuvre da kirmizi".split(" ")) {
+    assert.ok(rankByWordsAtOnce(library, query).evidence[0] > 0, query);
+  }
+});
+
 Deno.test("the highest scores are those that a stable sort puts first", () => {
   const scores = fc.array(fc.nat(6), { maxLength: 60, size: "max" });
   fc.assert(

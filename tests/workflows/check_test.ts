@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { createGuardedServer } from "../../lib/api/guarded_server.ts";
+import { mapValues } from "../../lib/util/json.ts";
 import { folder, skill } from "../support/folders.ts";
 import { run, WINDOWS } from "../support/processes.ts";
 import { serving } from "../support/in_process.ts";
@@ -42,6 +43,7 @@ const ERRORS: [string, RegExp][] = [
   ["- skill: shout\n- skill: scan", /:3 shout produces String, but scan takes CodeDiff/],
   ["- {id: diff, skill: parse}\n- skill: shout\n  params:\n    text: ${dif.files}", /:5 There is no "dif" here.*Did you mean diff/],
   ["- {skill: shout, params: {text: '${later}'}}\n- {id: later, skill: shout}", /:2 There is no "later" here/],
+  ["- {id: a-b, skill: shout}\n- {skill: shout, params: '${a-b}'}", /There is no "a" here.*minus sign/],
   ["- {id: a, skill: shout}\n- {id: a, skill: shout}", /:3 The id "a" is taken/],
   ["- {id: list, skill: shout}", /The id "list" is taken/],
   ["- {id: diff, skill: parse}\n- each: ${diff.files}\n  skill: shout\n  params: {text: '${item.pth}'}", /:5 item.pth cannot be read.*Did you mean path/],
@@ -234,6 +236,47 @@ Deno.test("the interface is inferred from the steps, unless it is declared", asy
     (await it.json("effector_compose", route)).suggestions[0].chain,
     "String → [nested] → Markdown",
   );
+});
+
+Deno.test("an inferred field has the type that its uses ask for", async () => {
+  const when = (predicate: string) => ({
+    conditional: { predicate, then: { skill: "shout", params: { text: "a" } } },
+  });
+  using it = await serving([
+    ...SKILLS,
+    workflow("uses", [
+      { skill: "scan", params: "${diff}" },
+      { skill: "measure", params: { n: "${input.size.width}" } },
+      { each: "${texts}", skill: "shout" },
+      { each: "${rows}", skill: "measure", params: { n: "${item.n}" } },
+      when("input.limit > 3 && !input.quiet && input.deep == true"),
+      when("input.tags.exists(tag, tag.rank * 2 > 1) || 'a' in input.names"),
+      { skill: "shout", params: { text: "${input.pair[0]} ${input.title}" } },
+    ]),
+  ], { execute: true });
+  const { tools } = (await it.request("tools/list")).result;
+  const outline = ({ type, items, properties }: Wire): unknown =>
+    items
+      ? [outline(items)]
+      : properties
+      ? mapValues(properties, outline)
+      : type;
+  const { diff, ...fields } = outline(
+    tools.find(({ name }: Wire) => name === "uses").inputSchema,
+  ) as Wire;
+  assert.equal(diff.files?.[0].path, "string");
+  assert.deepEqual(fields, {
+    size: { width: "integer" },
+    texts: [{ text: "string", encoding: "string" }],
+    rows: [{ n: "integer" }],
+    limit: "number",
+    quiet: "boolean",
+    deep: "boolean",
+    tags: [{ rank: "number" }],
+    names: ["string"],
+    pair: ["string"],
+    title: "string",
+  });
 });
 
 Deno.test("the specification's spellings are read, as Windows saves them too", async () => {
