@@ -136,6 +136,28 @@ console.log(x + b.x)`,
   );
 });
 
+sandboxTest("Deno runs JavaScript where there is no Node", async () => {
+  using dir = folder(skill("skills/a"), {
+    "skills/a/a.js":
+      "require('fs').writeFileSync('out', process.argv[2]); console.log(typeof Deno)",
+    "bin/deno": { link: Deno.execPath() },
+  });
+  const launch = withScripts(dir.at("skills"));
+  for (const name of ["bash", "bwrap", "socat", "rg", "find", "which"]) {
+    const link = launch.env.PATH.split(":").map((entry) => `${entry}/${name}`)
+      .find(existsSync)!;
+    dir.write({ [`bin/${name}`]: { link } });
+  }
+  await using server = await scriptClient(
+    withEnv(launch, { PATH: dir.at("bin") }),
+  );
+  const reply = await server.script("a", "a.js", { args: ["-h"] });
+  assert.deepEqual(
+    [reply.stdout + reply.stderr, reply.files],
+    ["object\n", [{ path: "out", bytes: 2 }]],
+  );
+});
+
 sandboxTest("an argument can name the folder as the reply does", async () => {
   using dir = folder(skill("store/a"), {
     "store/a/a.sh": `for arg; do ls -d "\${arg#--in=}"; done`,

@@ -137,10 +137,11 @@ export function findPython(): Promise<Python | undefined> {
   return ask("python3", ["-E", "-c", ASK_PYTHON]);
 }
 
+/** Where there is no Node, Deno puts a link to itself on PATH under that name. */
 function findNode(): Promise<Node | undefined> {
   return ask("node", [
     "-p",
-    `JSON.stringify({
+    `process.versions.deno ? "" : JSON.stringify({
       executable: process.execPath,
       usesProxy: process.allowedNodeEnvironmentFlags.has("--use-env-proxy"),
     })`,

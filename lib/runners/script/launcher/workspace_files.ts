@@ -97,6 +97,8 @@ function explaining<T>(path: string, verb: string, act: () => T): T {
       ? "it is a link"
       : code === "ENOENT"
       ? "there is no such file"
+      : code === "EACCES"
+      ? "its permissions do not allow that"
       : code === "EISDIR" || code === "ENXIO"
       ? "it is not a plain file"
       : code ?? name;
