@@ -17,10 +17,13 @@ export interface PythonPackage {
   readonly line: number;
 }
 
+/** A script may have no extension, and start with a `#!` line. */
+const SCRIPT_NAME = /\.py$|(^|\/)[^./]+$/;
+
 /** What a skill declares in PEP 723 blocks, requirements.txt and pyproject.toml. */
 export function pythonPackages(location: SkillLocation): PythonPackage[] {
   return skillFiles(location)
-    .filter(({ name }) => name.endsWith(".py") || isPackageList(name))
+    .filter(({ name }) => SCRIPT_NAME.test(name) || isPackageList(name))
     .flatMap((file) => pythonPackagesIn(file.name, readSource(file) ?? ""));
 }
 

@@ -10,6 +10,7 @@ import type { Skill } from "../skills/skill.ts";
 import { grantsOf, interfaceOf } from "../tools/describe_skill.ts";
 import { log } from "../util/log.ts";
 import { count, messageOf, printable, shellWord } from "../util/text.ts";
+import { faultOf } from "../workflows/steps.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
 import { deniesByDefault } from "./policy.ts";
@@ -80,9 +81,9 @@ function kindOf({ forModel, entry, workflow }: Skill): string {
   return workflow ? "workflow" : entry ? "code" : "instructions";
 }
 
-/** Why a skill's code would not run under these flags, if it has code. */
+/** Why a skill's code or steps would not run under these flags. */
 function whyNotRun({ services }: Core, skill: Skill): string | undefined {
-  if (!isDenoSkill(skill)) return undefined;
+  if (!isDenoSkill(skill)) return faultOf(skill);
   if (!services.runners.some(({ accepts }) => accepts(skill))) {
     return "needs --allow-run=deno";
   }

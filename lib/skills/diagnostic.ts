@@ -1,6 +1,6 @@
 /** Something wrong with a skill's files. */
 export interface Diagnostic {
-  /** After an error the skill is not served; after a warning it is. */
+  /** After an error the skill is not served, or its steps do not run. After a warning it works. */
   readonly severity: "error" | "warning";
   /** The absolute path of the file or folder. */
   readonly file: string;

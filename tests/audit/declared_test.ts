@@ -34,6 +34,8 @@ Deno.test("Python packages come from script blocks and package lists", () => {
   using dir = folder({
     "a.py":
       '#!/bin/python\n# /// script\n# dependencies = [\n#   "Rich_Text>=1",\n# ]\n# ///\n',
+    "bin/tool":
+      '#!/usr/bin/env -S uv run\n# /// script\n# dependencies = ["six"]\n# ///\n',
     "pyproject.toml": '[project]\nname = "x"\ndependencies = ["httpx[http2]"]',
     "requirements.txt":
       "\ufeffnumpy==2.0 \\\r\n  --hash=sha256:00\r\n# no\r\nlxml ; os_name == 'nt' # why\r\n",
@@ -45,6 +47,7 @@ Deno.test("Python packages come from script blocks and package lists", () => {
     "pyproject.toml:3 httpx httpx[http2]",
     "requirements.txt:1 numpy numpy==2.0",
     "requirements.txt:4 lxml lxml ; os_name == 'nt'",
+    "bin/tool:3 six six",
   ]);
 });
 

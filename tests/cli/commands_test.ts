@@ -304,3 +304,12 @@ Deno.test("a refusal's table works wherever the operator's file lies", async () 
     /^\[skills.a\] # The file has this table already/m,
   );
 });
+
+Deno.test("list says why a workflow with a mistake does not run", async () => {
+  using dir = folder(skill("flow"), {
+    "flow/effector.toml":
+      `[effector]\nname = "flow"\ntype = "workflow"\n[runtime.generic]\nentry = "pipeline.yml"`,
+    "flow/pipeline.yml": "steps: [{ skill: absent }]",
+  });
+  assert.match((await cli("list", dir.path)).stdout, /not run: .*absent/);
+});
