@@ -10,18 +10,25 @@ export function checkType(
   value: unknown,
 ): TypeCheck | undefined {
   const type = skill[direction];
-  return type?.shape &&
-    { direction, typeName: type.name, ...validate(type, value) };
+  if (!type?.shape) return undefined;
+  const { valid, missingFields, errors } = validate(type, value);
+  return { direction, typeName: type.name, valid, missingFields, errors };
 }
 
 /** How a call ends when it is refused for a failed check. */
 export function mismatch(
-  { valid, ...check }: TypeCheck,
+  { valid, direction, typeName, missingFields, errors }: TypeCheck,
 ): { status: "invalid"; message: string; details: JsonObject } | undefined {
-  const side = check.direction === "input" ? "Input" : "Output";
+  const side = direction === "input" ? "Input" : "Output";
   return valid ? undefined : {
     status: "invalid",
-    message: `${side} validation failed: ${check.errors.join("; ")}`,
-    details: { code: "EFFECTOR_VALIDATION_ERROR", ...check },
+    message: `${side} validation failed: ${errors.join("; ")}`,
+    details: {
+      code: "EFFECTOR_VALIDATION_ERROR",
+      direction,
+      typeName,
+      missingFields,
+      errors,
+    },
   };
 }

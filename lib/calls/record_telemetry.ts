@@ -7,24 +7,31 @@ export function recordTelemetry(telemetry: Telemetry): Observer {
   return ({ kind, skill: tool }) => {
     if (kind === "request" || tool === undefined) return undefined;
     return ({ caller, status, durationMs, denied, typeChecks, refused }) => {
-      const event = {
-        tool,
-        outcome: status,
-        ...caller !== OPERATOR.name && { caller },
-      };
+      const event = caller === OPERATOR.name
+        ? { tool, outcome: status }
+        : { tool, outcome: status, caller };
       // A built-in tool only passes on what the skills that it called have found.
       if (kind === "tool") {
-        return telemetry.record({ type: "call", ...event, durationMs });
+        return telemetry.record({ ...event, type: "call", durationMs });
       }
       for (const { permission } of denied ?? []) {
         const allowed = false;
-        telemetry.record({ type: "permission", ...event, permission, allowed });
+        telemetry.record({ ...event, type: "permission", permission, allowed });
       }
-      for (const { errors: _errors, ...check } of typeChecks ?? []) {
-        telemetry.record({ type: "validation", ...event, ...check });
+      for (
+        const { direction, typeName, valid, missingFields } of typeChecks ?? []
+      ) {
+        telemetry.record({
+          ...event,
+          type: "validation",
+          direction,
+          typeName,
+          valid,
+          missingFields,
+        });
       }
       if (refused && status !== "failed") return;
-      telemetry.record({ type: kind, ...event, durationMs });
+      telemetry.record({ ...event, type: kind, durationMs });
     };
   };
 }

@@ -35,6 +35,7 @@ export async function openCore(
   return await createCore(settings, {
     policy,
     revoked,
+    isGrantFixed: true,
     ignoreLock,
     onlyLooks: !runsSkills,
   });

@@ -50,6 +50,8 @@ export interface EnforcerOptions {
   readonly tables?: readonly Permissions[];
   /** Kinds that Deno granted and the server then gave up. */
   readonly revoked?: readonly Kind[];
+  /** No other code in this process can revoke a grant, so Deno is asked only once. */
+  readonly isGrantFixed?: boolean;
 }
 
 export interface Enforcer {
@@ -71,10 +73,20 @@ const partsOf = ({ scope }: Need): readonly Part[] =>
   scope === true ? [true] : scope;
 
 export function createEnforcer(
-  { policy, reserved = {}, tables = [], revoked = [] }: EnforcerOptions,
+  { policy, reserved = {}, tables = [], revoked = [], isGrantFixed }:
+    EnforcerOptions,
 ): Enforcer {
   const inTables = Map.groupBy(tables.flatMap(needsOf), ({ kind }) => kind);
   const tableNeeds = memoize((table: Permissions) => needsOf(table));
+  const grantedOnce = new Set<string>();
+
+  function inGrant({ kind, scope }: Need): boolean {
+    const key = scope === true ? kind : `${kind}\0${scope.join("\0")}`;
+    if (grantedOnce.has(key)) return true;
+    const isGranted = denoGrant(kind, scope) === "granted";
+    if (isGranted && isGrantFixed) grantedOnce.add(key);
+    return isGranted;
+  }
 
   function inPolicy(kind: Kind, part: Part): boolean {
     const granted = policy[kind];
@@ -138,7 +150,7 @@ export function createEnforcer(
 
   const isMet = (skill: Holder, need: Need): boolean =>
     !isUnknownHome(need) && othersVariables(skill, need).length === 0 &&
-    isPermitted(skill, need) && denoGrant(need.kind, need.scope) === "granted";
+    isPermitted(skill, need) && inGrant(need);
 
   function remedy(skill: Holder, need: Need): string {
     if (isUnknownHome(need)) {

@@ -32,9 +32,10 @@ function replyTo(
   args: JsonObject,
 ): Answer<ToolReply> {
   const { settings, access: { library } } = context;
-  const builtIns = builtInDefinitions(settings).map(({ name }) => name);
-  const builtIn = builtIns.includes(name) && BUILT_IN_TOOLS.get(name);
-  if (builtIn) {
+  const builtIns = (): string[] =>
+    builtInDefinitions(settings).map(({ name }) => name);
+  const builtIn = BUILT_IN_TOOLS.get(name);
+  if (builtIn && builtIns().includes(name)) {
     const observed = observe(
       context,
       { kind: "tool", skill: name },
@@ -45,7 +46,7 @@ function replyTo(
   const skill = library.findTool(name);
   if (skill) return callSkill(context, skill, args);
   const near = nearest(name, [
-    ...builtIns,
+    ...builtIns(),
     ...library.tools.map((tool) => tool.name),
   ]);
   const hint = near.length > 0

@@ -54,7 +54,7 @@ export interface RequestContext extends
 }
 
 export interface CoreOptions
-  extends Pick<EnforcerOptions, "policy" | "revoked"> {
+  extends Pick<EnforcerOptions, "policy" | "revoked" | "isGrantFixed"> {
   /** Leaves the lock unread, for the command that writes it. */
   readonly ignoreLock?: boolean;
   /** No skill will be called, so nothing is opened or started. */

@@ -33,12 +33,15 @@ export function dispatch<Result extends object>(
   name: string,
   method: Method<Result>,
   params: JsonObject,
-  { caller, traceparent, ...request }: RequestContext,
+  { caller, traceparent, signal, onProgress, remote, rank }: RequestContext,
 ): Answer<Result> {
   const { traceparent: inParams } = asObject(params._meta);
   const context: CallContext = {
     ...core.services,
-    ...request,
+    signal,
+    onProgress,
+    remote,
+    rank: rank ?? core.services.rank,
     access: core.accessFor(caller),
     method: name,
     traceparent: isString(inParams) && TRACEPARENT.test(inParams)

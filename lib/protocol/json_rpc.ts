@@ -125,12 +125,7 @@ function readMessage(
       new RpcError(RPC.invalidParams, `Invalid params: ${problem}`),
     );
   }
-  return {
-    jsonrpc,
-    ...id !== undefined && { id },
-    method,
-    ...isObject(params) && { params },
-  };
+  return { jsonrpc, id, method, params: isObject(params) ? params : undefined };
 }
 
 function paramsProblem(params: unknown): string | undefined {

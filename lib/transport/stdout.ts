@@ -23,6 +23,8 @@ export interface OutputOptions {
 
 export function createOutput({ mayBlock, onBroken }: OutputOptions): Output {
   const encoder = new TextEncoder();
+  /** Most lines fit here, which saves allocating memory for each. */
+  const scratch = new Uint8Array(64 * 1024);
   let queue: Uint8Array[] = [];
   let unsent = 0;
   let flushing: Promise<void> | undefined;
@@ -33,7 +35,11 @@ export function createOutput({ mayBlock, onBroken }: OutputOptions): Output {
     onBroken();
   }
 
-  function writeNow(bytes: Uint8Array): void {
+  function writeNow(text: string): void {
+    const { read, written } = encoder.encodeInto(text, scratch);
+    const bytes = read === text.length
+      ? scratch.subarray(0, written)
+      : encoder.encode(text);
     try {
       for (let sent = 0; sent < bytes.length;) {
         sent += Deno.stdout.writeSync(bytes.subarray(sent));
@@ -61,8 +67,8 @@ export function createOutput({ mayBlock, onBroken }: OutputOptions): Output {
   return {
     write(line) {
       if (broken) return;
+      if (!flushing && mayBlock()) return writeNow(`${line}\n`);
       const bytes = encoder.encode(`${line}\n`);
-      if (!flushing && mayBlock()) return writeNow(bytes);
       queue.push(bytes);
       unsent += bytes.length;
       flushing ??= flush();
