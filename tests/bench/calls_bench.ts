@@ -74,6 +74,8 @@ async function benchColdCall(): Promise<void> {
         name: "checked",
         arguments: { files: [] },
       });
+      // The server warms up for a moment after its first list.
+      await sleep(300);
       return await server.time("tools/call", {
         name: "code",
         arguments: { text: "hello" },
