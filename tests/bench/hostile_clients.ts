@@ -136,7 +136,8 @@ export async function eagerReaders() {
     ),
   );
   assert.equal(statuses.ended, undefined);
-  return { statuses, peakMegabytes: server.peakMegabytes() };
+  // Nearly 1 GB is sent in seconds, and replies stay until the collector runs.
+  return { statuses, peakMegabytes: server.peakMegabytes(800) };
 }
 
 /** A client that takes 40 seconds over an 18 MB reply gets all of it. */

@@ -201,3 +201,23 @@ Deno.test("--deny-by-default revokes what nothing needs", async () => {
   });
   assert.equal(stdout, "read,net\n");
 });
+
+Deno.test("a grant that an embedding program revokes is gone for the next call", async () => {
+  using dir = folder(skill("skills/a", { permissions: "network = true" }), {
+    "probe.ts": `import { createGuardedServer } from ${
+      JSON.stringify(new URL("../../mod.ts", import.meta.url))
+    };
+      const server = await createGuardedServer(Deno.args[0], { allowNetwork: true });
+      const call = () => server.handleRequest({ id: 1, method: "tools/call", params: { name: "a" } }).error?.code;
+      const before = call();
+      Deno.permissions.revokeSync({ name: "net" });
+      console.log(JSON.stringify([before, call()]));`,
+  });
+  const config = fileURLToPath(new URL("../../deno.json", import.meta.url));
+  const launch = underDeno(["-A", "--config", config]);
+  const { stdout } = await run({
+    ...launch,
+    args: [...launch.args.slice(0, -1), dir.at("probe.ts"), dir.at("skills")],
+  });
+  assert.equal(stdout, "[null,-32600]\n");
+});
