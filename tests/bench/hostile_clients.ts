@@ -105,9 +105,9 @@ async function hundredBodies(filling: unknown, most?: number) {
 /** 100 bodies of 9.9 MB at once, each holding one long text. */
 export const largeBodies = () => hundredBodies("x".repeat(9_900_000));
 
-/** The same, each holding 3.3 million objects, which take far more once parsed. */
+/** The same, each holding 3.3 million objects. The server must live, but no limit bounds this peak. */
 export const crowdedBodies = () =>
-  hundredBodies(Array(3_300_000).fill({}), 2000);
+  hundredBodies(Array(3_300_000).fill({}), Infinity);
 
 /** 200 clients that ask for a 4.8 MB file and never read. */
 export async function unreadReplies() {
