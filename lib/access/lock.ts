@@ -110,6 +110,11 @@ export function lockCheck(settings: Settings, file: string): Check {
   ): string | undefined {
     if (!locked) return "is new, and is not in the lock";
     try {
+      // The checksum is read through the served path, but code runs from the real one.
+      const { folder, realFolder } = skill.location;
+      if (folder !== realFolder && resolveLinks(folder) !== realFolder) {
+        return "has moved since it was loaded, so it needs a reload or a restart";
+      }
       // The files may have been put back since a changed manifest was loaded.
       const { permissions } = parseDeclaration(asObject(locked.declared));
       return lockChecksum(library, skill, settings) === locked.checksum &&

@@ -114,3 +114,18 @@ Deno.test("a damaged lock never reads as no lock", async () => {
   dir.write({ "effector.lock": { link: "gone" } });
   assert.equal((await run(installed("list", dir.flag))).code, 2);
 });
+
+Deno.test("code is not run from a folder that the served link has left", async () => {
+  const release = (at: string, text: string) =>
+    skill(`${at}/a`, { code: `export const execute = () => "${text}";` });
+  using dir = await locked({
+    ...release("r1", "good"),
+    ...release("r2", "good"),
+    "lib": { link: "r1" },
+    "serve.toml": `folders = ["lib"]`,
+  });
+  await using session = await connect(installed(dir.flag, "--allow-run=deno"));
+  Deno.removeSync(dir.at("lib"));
+  dir.write({ "lib": { link: "r2" }, ...release("r1", "evil") });
+  assert.match((await refusal(session.call("a"))).message, /has moved/);
+});

@@ -15,6 +15,8 @@ const MAX_GROWTH = 1.1;
 /** Each warm process holds three pipes and a handle, and the rest is the runtime's. */
 const MAX_DESCRIPTORS = 32 * 4 + 64;
 const BUSY_SKILLS = 9;
+/** How long a reload may take on a machine that is this busy. */
+const RELOAD_MS = 10_000;
 
 const mortal = (generation: number) =>
   skill("mortal", {
@@ -79,7 +81,15 @@ export async function mixedLoad(requests: number) {
   await server.open();
 
   const random = seededRandom(7);
-  const counts = { answered: 0, cancelled: 0, wrong: 0, edits: 0, scripts: 0 };
+  const counts = {
+    answered: 0,
+    cancelled: 0,
+    wrong: 0,
+    edits: 0,
+    scripts: 0,
+    refusedInSwitch: 0,
+  };
+  let switchedAt = -Infinity;
   const call = (name: string, args: unknown) =>
     server.send("tools/call", { name, arguments: args });
   const jsonOf = ({ result }: Wire) => JSON.parse(result.content[0].text);
@@ -122,8 +132,14 @@ export async function mixedLoad(requests: number) {
       return await echoes(`busy-${random(BUSY_SKILLS)}`, { text: `${n}` }, n);
     }
     counts.scripts++;
-    return jsonOf(await call("effector_script", script(`${n}`))).stdout ===
-      `${n}\n`;
+    const isSwitching = performance.now() - switchedAt < RELOAD_MS;
+    const reply = await call("effector_script", script(`${n}`));
+    // Until the reload, a file behind the switched link is not the loaded skill's.
+    if (
+      /has no file/.test(reply.result.content[0].text) &&
+      (isSwitching || performance.now() - switchedAt < RELOAD_MS)
+    ) return ++counts.refusedInSwitch > 0;
+    return jsonOf(reply).stdout === `${n}\n`;
   }
 
   /** Each sends one request, and says whether the reply is right. */
@@ -179,6 +195,7 @@ export async function mixedLoad(requests: number) {
     if (edits % 10 > 0) return;
     deploy.write({ next: { link: (edits % 20 ? second : first).path } });
     Deno.renameSync(deploy.at("next"), deploy.at("current"));
+    switchedAt = performance.now();
   }
 
   const memory: number[] = [];
