@@ -62,9 +62,13 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
         idle.find((place) => !place.process?.isUsable());
     if (free) return free;
     if (places.length < size) return places[places.push({}) - 1];
+    const now = clock.now();
+    // A quick call ahead of this one frees its process sooner than another starts.
+    if (now - waitingSince < SETTLE_MS && places.some((it) => it.key === key)) {
+      return undefined;
+    }
     const [oldest] = idle;
     if (!oldest || idleFor(oldest) >= STALE_MS) return oldest;
-    const now = clock.now();
     const isDue = idleFor(oldest) >= SETTLE_MS ||
       now - waitingSince >= PATIENCE_MS;
     if (!isDue || now < turn.nextAt) return undefined;

@@ -228,6 +228,16 @@ Deno.test("many skills that lack a process do not all start one at once", async 
   assert.ok(seen.started < 4 + 3000 / 100, `${seen.started} processes started`);
 });
 
+Deno.test("at the bound, a call waits for its skill's own process before it replaces another", async () => {
+  const { seen, call, advance } = simulation(8);
+  for (let i = 0; i < 8; i++) call({ skill: `s${i}`, takes: 4 });
+  await advance(2000);
+  const calls = [1, 2].map(() => call({ skill: "s0", takes: 4 }));
+  await advance(20);
+  assert.deepEqual(calls.flatMap(({ answers }) => answers), ["ok", "ok"]);
+  assert.equal(seen.started, 8);
+});
+
 Deno.test("a call that is given up loses its process, and frees its place", async () => {
   const { call, advance } = simulation(1);
   call({ skill: "a", takes: 9000, cancelAfter: 100 });
