@@ -125,7 +125,13 @@ function readMessage(
       new RpcError(RPC.invalidParams, `Invalid params: ${problem}`),
     );
   }
-  return { jsonrpc, id, method, params: isObject(params) ? params : undefined };
+  // The SDKs refuse a key that is present but undefined.
+  return {
+    jsonrpc,
+    ...id !== undefined && { id },
+    method,
+    ...isObject(params) && { params },
+  };
 }
 
 function paramsProblem(params: unknown): string | undefined {
