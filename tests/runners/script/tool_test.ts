@@ -396,8 +396,8 @@ for (const end of ["time-out", "cancellation", "SIGKILL", "exit"]) {
 sandboxTest(
   "a launcher that dies is replaced, with the same workspace",
   async () => {
-    using dir = folder(skill("a"));
-    await using server = start(withScripts(dir.path));
+    using dir = folder(skill("skills/a"));
+    await using server = start(withScripts(dir.at("skills")));
     const bash = async (code: string) =>
       textOf(
         (await server.request("tools/call", {
@@ -415,6 +415,8 @@ sandboxTest(
     assert.match(await bash("cat file"), /kept/);
     await server.endInput();
     await server.ended;
+    // A sandbox that was starting when its launcher died must end too.
+    await until(() => processesWith(dir.at("skills")).length === 0);
   },
 );
 

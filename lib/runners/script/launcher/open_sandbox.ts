@@ -51,8 +51,10 @@ export interface Sandbox {
  * ready, then takes the command as data: words that end in NUL, each with a
  * letter for its kind. The rest of stdin is the script's. NO_PROXY goes because
  * the sandbox has a loopback of its own, so only the proxy reaches the host's.
+ * If the launcher has died, it ends its process group, which holds the relays.
  */
 const RECEIVER = `unset NO_PROXY no_proxy
+trap 'kill 0' PIPE
 printf +
 while IFS= read -r -d '' word; do
   case $word in
@@ -62,7 +64,7 @@ while IFS= read -r -d '' word; do
     x) exec -- "$@" ;;
   esac
 done
-exit 125`;
+kill 0`;
 
 /** sandbox-runtime lets every command write here, unless it counts as a credential. */
 const SHARED_FOLDER = "/tmp/claude";
