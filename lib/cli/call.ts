@@ -6,15 +6,15 @@ import { callTool } from "../protocol/call_tool.ts";
 import { dispatch } from "../protocol/dispatch.ts";
 import { isDenoSkill } from "../runners/deno/confinement.ts";
 import { resultOf } from "../util/answer.ts";
-import { isError } from "../skills/diagnostic.ts";
 import { messageOf } from "../util/text.ts";
 import type { AnyContent } from "../tools/result.ts";
 import { RpcError } from "../protocol/rpc_error.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
-import { diagnosticLines } from "./summary.ts";
 import { printJson, printText } from "./terminal.ts";
+import { hasRunner } from "../runners/runner.ts";
+import { logErrors } from "./log_errors.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const { positionals } = args;
@@ -34,7 +34,7 @@ export async function run(args: Arguments): Promise<number> {
   const core = await openCore(args, { folders, runsSkills: true });
   try {
     // The skill asked for may be one that did not load.
-    diagnosticLines(core.library.diagnostics.filter(isError)).forEach(log);
+    logErrors(core.library.diagnostics);
     const input = parseInput(
       json === "-" || (json === undefined && !Deno.stdin.isTerminal())
         ? await readAll(Deno.stdin.readable)
@@ -43,7 +43,7 @@ export async function run(args: Arguments): Promise<number> {
     const skill = core.library.findTool(name);
     if (
       skill?.entry &&
-      !core.services.runners.some(({ accepts }) => accepts(skill))
+      !hasRunner(core.services.runners, skill)
     ) {
       const flag = isDenoSkill(skill) ? "--allow-run=deno" : "--scripts";
       log(`The code of ${name} is not run without ${flag}.`);

@@ -16,6 +16,7 @@ import { openCore } from "./open_core.ts";
 import { deniesByDefault } from "./policy.ts";
 import { diagnosticLines, scriptsOffLines } from "./summary.ts";
 import { paint, print, printJson, table } from "./terminal.ts";
+import { hasRunner } from "../runners/runner.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const core = await openCore(args);
@@ -84,7 +85,7 @@ function kindOf({ forModel, entry, workflow }: Skill): string {
 /** Why a skill's code or steps would not run under these flags. */
 function whyNotRun({ services }: Core, skill: Skill): string | undefined {
   if (!isDenoSkill(skill)) return faultOf(skill);
-  if (!services.runners.some(({ accepts }) => accepts(skill))) {
+  if (!hasRunner(services.runners, skill)) {
     return "needs --allow-run=deno";
   }
   try {

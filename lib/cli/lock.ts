@@ -11,8 +11,7 @@ import { denoGrant } from "../permissions/deno_grant.ts";
 import { diskReason } from "../skills/diagnostic.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { resolveLinks } from "../util/paths.ts";
-import { didYouMean } from "../util/spelling.ts";
-import { count, printable, quote, shellWord } from "../util/text.ts";
+import { count, printable, shellWord } from "../util/text.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { type Change, describeChanges } from "./lock_changes.ts";
@@ -20,6 +19,7 @@ import { lockEntry, lockText } from "./lock_text.ts";
 import { logErrors } from "./log_errors.ts";
 import { openCore } from "./open_core.ts";
 import { placeOf, print, printJson } from "./terminal.ts";
+import { skillNamed } from "./skill_named.ts";
 
 export async function run(args: Arguments): Promise<number> {
   if (args.has("check") && args.has("update")) {
@@ -97,10 +97,7 @@ export async function run(args: Arguments): Promise<number> {
 
 /** A name that is only in the lock is that of a skill that has gone. */
 function nameIn(library: Library, lock: Lock, name: string): string {
-  const found = lock.has(name) ? name : library.findSkill(name)?.name;
-  if (found !== undefined) return found;
-  const hint = didYouMean(name, library.skills.map((skill) => skill.name));
-  throw new UsageError(`There is no skill ${quote(name)}.${hint}`);
+  return lock.has(name) ? name : skillNamed(library, name).name;
 }
 
 /** Writes beside the file and renames, so that a running server never reads half of it. */

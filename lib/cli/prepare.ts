@@ -7,12 +7,12 @@ import { startLauncher } from "../runners/script/start_launcher.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { log } from "../util/log.ts";
 import { mayRead } from "../util/paths.ts";
-import { didYouMean } from "../util/spelling.ts";
 import { count, printable, quote } from "../util/text.ts";
-import { UsageError, UserError } from "../util/user_error.ts";
+import { UserError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { openCore } from "./open_core.ts";
 import { print, printJson } from "./terminal.ts";
+import { skillNamed } from "./skill_named.ts";
 
 interface Report {
   readonly name: string;
@@ -93,13 +93,5 @@ export async function run(args: Arguments): Promise<number> {
 
 function chosen(library: Library, names: readonly string[]): readonly Skill[] {
   if (names.length === 0) return library.skills;
-  return names.map((name) => {
-    const skill = library.findSkill(name);
-    if (skill) return skill;
-    throw new UsageError(
-      `There is no skill ${quote(name)}.${
-        didYouMean(name, library.skills.map(({ name }) => name))
-      }`,
-    );
-  });
+  return names.map((name) => skillNamed(library, name));
 }

@@ -8,6 +8,7 @@ import { SERVER_INFO } from "../util/version.ts";
 import { workflowOf } from "../workflows/steps.ts";
 import { policyFrom } from "./policy.ts";
 import { oneLine } from "./terminal.ts";
+import { hasRunner } from "../runners/runner.ts";
 
 const SHOWN_DIAGNOSTICS = 10;
 const SHOWN_BLOCKED = 3;
@@ -22,7 +23,7 @@ export function startUpSummary(
   const { library, settings, services: { runners } } = core;
   const notRun =
     library.skills.filter((skill) =>
-      isDenoSkill(skill) && !runners.some(({ accepts }) => accepts(skill))
+      isDenoSkill(skill) && !hasRunner(runners, skill)
     ).length;
   const lines = [
     `${SERVER_INFO.name} ${SERVER_INFO.version}: ${

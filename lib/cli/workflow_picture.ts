@@ -3,7 +3,6 @@ import { didYouMean } from "../util/spelling.ts";
 import { quote, truncate } from "../util/text.ts";
 import { UserError } from "../util/user_error.ts";
 import {
-  asText,
   faultOf,
   type Step,
   type Template,
@@ -15,6 +14,7 @@ import {
   type PictureEdge,
   type PictureNode,
 } from "./picture.ts";
+import { asText } from "../util/json.ts";
 
 /** An arrow that has left a node and has yet to arrive. */
 type Loose = Omit<PictureEdge, "to">;

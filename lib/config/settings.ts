@@ -4,7 +4,8 @@ import { quote } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
 import { type Defaulted, OPTIONS, type Options } from "./options.ts";
 import type { Team } from "./team.ts";
-import { valueProblem } from "./values.ts";
+import { isWebUrl, valueProblem } from "./values.ts";
+import { hostAndPortOf } from "../permissions/scope.ts";
 
 export interface Address {
   /** An IPv6 address is in brackets. */
@@ -87,7 +88,7 @@ function checkEmbeddings(
       embeddings === undefined ? "embeddingsModel" : "embeddings",
     );
   }
-  if (embeddings && !/^https?:$/.test(URL.parse(embeddings)?.protocol ?? "")) {
+  if (embeddings && !isWebUrl(embeddings)) {
     refuse(
       `embeddings must be an http or https URL, not ${quote(embeddings)}.`,
       "embeddings",
@@ -130,9 +131,7 @@ export function ownHosts({ address, embeddings, team }: Settings): string[] {
   );
   return [
     ...address ? [`${address.host}:${address.port}`] : [],
-    ...urls.map(({ hostname, port, protocol }) =>
-      `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`
-    ),
+    ...urls.map(hostAndPortOf),
   ];
 }
 

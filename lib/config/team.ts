@@ -1,6 +1,6 @@
 import { isString } from "../util/json.ts";
 import type { TomlTable } from "./toml_table.ts";
-import { list, text, type ValueKind, wholeNumber } from "./values.ts";
+import { isWebUrl, list, text, type ValueKind, wholeNumber } from "./values.ts";
 
 /** Who may call over HTTP. Each list holds globs on skills' names. */
 export interface Team {
@@ -38,8 +38,7 @@ const DIGEST: ValueKind<string> = {
 const WEB_URL: ValueKind<string> = {
   ...text("URL"),
   expected: "an http or https URL",
-  accepts: (value): value is string =>
-    isString(value) && /^https?:$/.test(URL.parse(value)?.protocol ?? ""),
+  accepts: (value): value is string => isString(value) && isWebUrl(value),
 };
 
 /** Reads `[callers]`, `[oidc]` and `[groups]`, if the file has any of them. */

@@ -124,3 +124,7 @@ export function valueProblem(
   const shown = isString(value) ? quote(value) : JSON.stringify(value);
   return `${name} must be ${kind.expected}, not ${shown}.`;
 }
+
+export function isWebUrl(text: string): boolean {
+  return /^https?:$/.test(URL.parse(text)?.protocol ?? "");
+}

@@ -69,7 +69,7 @@ export interface Enforcer {
 }
 
 type Part = true | string;
-const partsOf = ({ scope }: Need): readonly Part[] =>
+const partsOf = ({ scope }: Pick<Need, "scope">): readonly Part[] =>
   scope === true ? [true] : scope;
 
 export function createEnforcer(
@@ -195,9 +195,8 @@ export function createEnforcer(
       return { allowed, denied };
     },
     grants: (kind, scope) =>
-      (scope === true ? [true as const] : scope).every((part) =>
-        inPolicy(kind, part)
-      ) && denoGrant(kind, scope) === "granted",
+      partsOf({ scope }).every((part) => inPolicy(kind, part)) &&
+      denoGrant(kind, scope) === "granted",
     filter() {
       const known = new Map<Permissions, boolean>();
       const isAllowed = (skill: Holder): boolean =>

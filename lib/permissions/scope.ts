@@ -55,6 +55,11 @@ export function splitHost(item: string): { host: string; port?: number } {
   return { host, port: port === undefined ? undefined : Number(port) };
 }
 
+/** What Deno must grant for a request to this URL. */
+export function hostAndPortOf({ hostname, port, protocol }: URL): string {
+  return `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+}
+
 /** Whether one granted entry, which may hold a wildcard, includes `item`. */
 export function covers(kind: Kind, granted: string, item: string): boolean {
   switch (kind) {

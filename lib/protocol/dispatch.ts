@@ -6,7 +6,7 @@ import { asObject, isString, type JsonObject } from "../util/json.ts";
 import { log } from "../util/log.ts";
 import { messageOf } from "../util/text.ts";
 import type { Core, RequestContext } from "./core.ts";
-import { RPC, RpcError } from "./rpc_error.ts";
+import { RPC, RpcError, serverFault } from "./rpc_error.ts";
 
 /** An MCP method: parameters in, result out. It throws an `RpcError` to refuse. */
 export type Method<Result extends object = object> = (
@@ -79,6 +79,5 @@ function failure(method: string, thrown: unknown): Reply<never> {
   }
   const details = thrown instanceof Error && thrown.stack || messageOf(thrown);
   log(`Internal error in ${method}: ${details}`);
-  const message = "Internal error. The server's log has the details.";
-  return failure(method, new RpcError(RPC.internalError, message));
+  return failure(method, serverFault());
 }

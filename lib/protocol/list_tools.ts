@@ -14,6 +14,7 @@ import { memoize } from "../util/memoize.ts";
 import { truncate } from "../util/text.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam } from "./params.ts";
+import { hasRunner } from "../runners/runner.ts";
 
 type Context = Pick<CallContext, "settings" | "runners" | "access">;
 
@@ -79,7 +80,5 @@ function definitionOf(context: Context, skill: Skill): ToolDefinition {
 /** A client refuses instructions from a tool that has an output schema. */
 function givesOutput({ runners, access }: Context, skill: Skill): boolean {
   const steps = skill.workflow?.calls.map(access.library.findTool) ?? [];
-  return [skill, ...steps].every((skill) =>
-    skill && runners.some(({ accepts }) => accepts(skill))
-  );
+  return [skill, ...steps].every((skill) => skill && hasRunner(runners, skill));
 }

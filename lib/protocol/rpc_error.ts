@@ -20,3 +20,11 @@ export class RpcError extends Error {
     this.data = data;
   }
 }
+
+/** All that a client is told of a fault of the server's own. */
+export function serverFault(): RpcError {
+  return new RpcError(
+    RPC.internalError,
+    "Internal error. The server's log has the details.",
+  );
+}

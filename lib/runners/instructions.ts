@@ -8,7 +8,7 @@ import { readBody } from "../skills/files/read_body.ts";
 import { baseDirOf, fillIn } from "../skills/fill_in.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { readableSchema } from "../types/portable_schema.ts";
-import { asObject, isString, type JsonObject } from "../util/json.ts";
+import { asObject, asText, type JsonObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
 import type { Ending, RunContext } from "./runner.ts";
 import { isScript } from "./script/interpreter_of.ts";
@@ -73,7 +73,7 @@ function argumentsIn(
 ): string | undefined {
   if (type?.shape) return undefined;
   const given = asObject(input).arguments ?? (takesArguments ? "" : undefined);
-  return given === undefined || isString(given) ? given : JSON.stringify(given);
+  return given === undefined ? undefined : asText(given);
 }
 
 export function interfaceNotes({ name, contract, output }: Skill): string[] {

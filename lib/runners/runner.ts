@@ -38,3 +38,10 @@ export interface Runner<Context = RunContext> {
   windDown?(): void;
   close?(): void | Promise<void>;
 }
+
+export function hasRunner(
+  runners: readonly Pick<Runner, "accepts">[],
+  skill: Skill,
+): boolean {
+  return runners.some(({ accepts }) => accepts(skill));
+}

@@ -145,6 +145,13 @@ export function homeOf({ loose, document, folder }: SkillLocation): string {
   return loose && document ? document : folder;
 }
 
+/** The same, with links resolved. */
+export function realHomeOf(location: SkillLocation): string {
+  return location.loose
+    ? location.realDocument ?? homeOf(location)
+    : location.realFolder;
+}
+
 /** The file that diagnostics about the skill as a whole point to. */
 export function mainFile(
   { manifest, document, folder }: SkillLocation,

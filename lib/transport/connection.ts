@@ -19,7 +19,7 @@ import {
   type RequestId,
 } from "../protocol/json_rpc.ts";
 import { OPENING_METHODS } from "../protocol/opening_methods.ts";
-import { RPC, RpcError } from "../protocol/rpc_error.ts";
+import { RPC, RpcError, serverFault } from "../protocol/rpc_error.ts";
 import type { Channel, Connect, Engine, Outgoing, Peer } from "./engine.ts";
 
 export const FIRST_STATELESS_REVISION = "2026-07-28";
@@ -221,8 +221,5 @@ function encode(
 /** Logs a fault of the server's own, and makes the error that owns up to it. */
 export function internalError(error: unknown): RpcError {
   log(`A request failed: ${messageOf(error)}`);
-  return new RpcError(
-    RPC.internalError,
-    "Internal error. The server's log has the details.",
-  );
+  return serverFault();
 }

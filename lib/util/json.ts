@@ -102,3 +102,8 @@ export function weigh(value: unknown, cap = Infinity): number {
   }
   return weight;
 }
+
+/** A value where text is wanted. */
+export function asText(value: unknown): string {
+  return isString(value) ? value : JSON.stringify(value);
+}

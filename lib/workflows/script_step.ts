@@ -7,6 +7,7 @@ import { type Answer, mapAnswer } from "../util/answer.ts";
 import {
   asList,
   asObject,
+  asText,
   isObject,
   isString,
   mapValues,
@@ -14,7 +15,7 @@ import {
   parseJson,
 } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
-import { asText, StepError } from "./steps.ts";
+import { StepError } from "./steps.ts";
 
 /** Runs a script. The output is its stdout as JSON where that parses, and else `{text}`. */
 export function scriptStep(

@@ -1,7 +1,7 @@
 /** A workflow's steps, as they are once they have been read. */
 
 import type { Skill } from "../skills/skill.ts";
-import { isString, type JsonObject } from "../util/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { count } from "../util/text.ts";
 import type { Retry } from "./retry.ts";
@@ -117,11 +117,6 @@ export function spend(budget: Budget, cost: number): void {
       count(LIMITS.expressionCost, "unit")
     } of work`,
   );
-}
-
-/** A value where text is wanted. */
-export function asText(value: unknown): string {
-  return isString(value) ? value : JSON.stringify(value);
 }
 
 /** A step and all those inside it, in the order in which they were written. */

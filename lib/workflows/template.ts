@@ -1,14 +1,8 @@
-import { isObject, isString, mapValues, typeOf } from "../util/json.ts";
+import { asText, isObject, isString, mapValues, typeOf } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { count, quote } from "../util/text.ts";
 import { compileExpression } from "./expression.ts";
-import {
-  asText,
-  type Place,
-  spend,
-  StepError,
-  type Template,
-} from "./steps.ts";
+import { type Place, spend, StepError, type Template } from "./steps.ts";
 
 export interface TemplateContext {
   /** Whether a name is a variable here. Any other, standing alone, is a field of the input. */

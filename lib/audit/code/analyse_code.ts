@@ -22,7 +22,7 @@ import { readJavaScript } from "./read_javascript.ts";
 import { readPython } from "./read_python.ts";
 import { readShell, type ShellUse } from "./read_shell.ts";
 import { hostOf, type Reporter } from "./reporter.ts";
-import { shellVariables } from "./shell_variables.ts";
+import { assignedBy, shellVariables } from "./shell_variables.ts";
 import { type Text, type Values, valuesIn } from "./values.ts";
 
 /** What the analysis needs to know of the skill that the code belongs to. */
@@ -141,7 +141,7 @@ export function analyseCode(
     return;
   }
   // What a shell script sets for the code inside it does not come from outside.
-  const set = new Set(shells.flatMap(({ assigned }) => [...assigned.keys()]));
+  const set = assignedBy(shells);
   const need: Notes["need"] = (kind, value, ...rest) => {
     const isInner = kind === "env"
       ? set.has(value)

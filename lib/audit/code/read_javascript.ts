@@ -16,6 +16,7 @@ import {
   UNKNOWN,
 } from "./program.ts";
 import {
+  buildersFor,
   childOf,
   type Node,
   splitAt,
@@ -33,17 +34,9 @@ export function readJavaScript(program: Program, source: Source): void {
   const top = newScope();
   let scope = top;
   let routine: Routine | undefined;
-  const textOf = (node: Node): string => text.slice(node.from, node.to);
+  const { textOf, template, member, table } = buildersFor(source);
   const keyOf = (node: Node): string =>
     node.type === "String" ? textOf(node).slice(1, -1) : textOf(node);
-  const template = (node: Node, parts: (string | Expression)[]): Expression => (
-    { kind: "template", parts, source, offset: node.from }
-  );
-  const member = (
-    node: Node,
-    object: Expression,
-    key: string | Expression,
-  ): Member => ({ kind: "member", object, key, source, offset: node.from });
   const readOf = (found: Member): Member => (program.reads.push(found), found);
 
   function read(node: Node | undefined): Expression {
@@ -197,7 +190,7 @@ export function readJavaScript(program: Program, source: Source): void {
       }
     }
     return either(
-      { kind: "table", entries, source, offset: node.from },
+      table(node, entries),
       ...spread,
     );
   }
@@ -287,12 +280,7 @@ export function readJavaScript(program: Program, source: Source): void {
       value ? [[textOf(key), read(value)]] : []
     );
     if (!name) return;
-    bind(scope, textOf(name), {
-      kind: "table",
-      entries,
-      source,
-      offset: node.from,
-    });
+    bind(scope, textOf(name), table(node, entries));
   }
 
   function importOf(node: Node | undefined): Import | undefined {

@@ -7,7 +7,6 @@ import {
   type Expression,
   HOLE,
   type Import,
-  type Member,
   newRoutine,
   newScope,
   type Program,
@@ -17,12 +16,14 @@ import {
   UNKNOWN,
 } from "./program.ts";
 import {
+  buildersFor,
   childOf,
   type Node,
   splitAt,
   stringParts,
   syntaxTree,
 } from "./syntax_tree.ts";
+import { own } from "../../util/json.ts";
 
 /** What `from os import *` and its like bring in that the rules look for. */
 const STARRED: Record<string, string[]> = {
@@ -39,15 +40,7 @@ export function readPython(program: Program, source: Source): void {
   let scope = top;
   let routine: Routine | undefined;
   let globals = new Set<string>();
-  const textOf = (node: Node): string => text.slice(node.from, node.to);
-  const template = (node: Node, parts: (string | Expression)[]): Expression => (
-    { kind: "template", parts, source, offset: node.from }
-  );
-  const member = (
-    node: Node,
-    object: Expression,
-    key: string | Expression,
-  ): Member => ({ kind: "member", object, key, source, offset: node.from });
+  const { textOf, template, member, table } = buildersFor(source);
 
   function read(node: Node | undefined): Expression {
     if (!node) return UNKNOWN;
@@ -212,7 +205,7 @@ export function readPython(program: Program, source: Source): void {
       }
     }
     return either(
-      { kind: "table", entries, source, offset: node.from },
+      table(node, entries),
       ...spread,
     );
   }
@@ -325,7 +318,7 @@ export function readPython(program: Program, source: Source): void {
         bind(scope, alias ?? root, moduleNamed(alias ? path : root));
         continue;
       }
-      const starred = Object.hasOwn(STARRED, from) ? STARRED[from] : [];
+      const starred = own(STARRED, from) ?? [];
       for (const name of path === "*" ? starred : [path]) {
         bind(scope, alias ?? name, member(node, moduleNamed(from), name));
       }

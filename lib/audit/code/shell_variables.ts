@@ -16,8 +16,6 @@ export function shellVariables(
   const sourced = new Set(uses.flatMap((use) => use.sourced));
   const isSourced = ({ source }: ShellUse): boolean =>
     sourced.has(source.start.file.split("/").at(-1) ?? "");
-  const assignedBy = (some: readonly ShellUse[]): Set<string> =>
-    new Set(some.flatMap(({ assigned }) => [...assigned.keys()]));
   const byLibraries = assignedBy(uses.filter(isSourced));
   const byCallers = assignedBy(
     uses.filter((use) => !use.source.isExample && use.sourced.length > 0),
@@ -50,4 +48,8 @@ export function shellVariables(
     use.reads.filter((read) => isFromOutside(use, read))
       .map(({ name, offset }) => ({ name, offset, source: use.source }))
   );
+}
+
+export function assignedBy(uses: readonly ShellUse[]): Set<string> {
+  return new Set(uses.flatMap(({ assigned }) => [...assigned.keys()]));
 }

@@ -2,9 +2,12 @@ import type { Parser, Tree } from "@lezer/common";
 import {
   checkDepth,
   checkTime,
+  type Entry,
   type Expression,
   HOLE,
+  type Member,
   type Program,
+  type Source,
 } from "./program.ts";
 
 /** A plain copy of a Lezer node, which is cheaper to look around in. */
@@ -97,4 +100,37 @@ function unescape(text: string): string {
         ? "\n"
         : letter ?? String.fromCharCode(parseInt(byte ?? unit, 16)),
   );
+}
+
+/** Makes the expressions that are alike in every language, each placed at its node. */
+export interface Builders {
+  textOf(node: Node): string;
+  template(node: Node, parts: (string | Expression)[]): Expression;
+  member(node: Node, object: Expression, key: string | Expression): Member;
+  table(node: Node, entries: Entry[]): Expression;
+}
+
+export function buildersFor(source: Source): Builders {
+  return {
+    textOf: ({ from, to }) => source.text.slice(from, to),
+    template: ({ from: offset }, parts) => ({
+      kind: "template",
+      parts,
+      source,
+      offset,
+    }),
+    member: ({ from: offset }, object, key) => ({
+      kind: "member",
+      object,
+      key,
+      source,
+      offset,
+    }),
+    table: ({ from: offset }, entries) => ({
+      kind: "table",
+      entries,
+      source,
+      offset,
+    }),
+  };
 }

@@ -16,6 +16,7 @@ import { quote } from "../../util/text.ts";
 import { hostUrl, relayUrl, type Setup } from "./bootstrap.ts";
 import { readablePaths } from "./readable_paths.ts";
 import { RunError } from "../run_error.ts";
+import { isPythonName } from "../../skills/file_names.ts";
 
 /** How to start `deno` so that a skill has what it declared and no more. */
 export interface Confinement {
@@ -47,7 +48,7 @@ export const PROGRAM_VARIABLES: readonly string[] = Deno.build.os === "windows"
   : ["PATH"];
 
 export function isDenoSkill({ entry }: Skill): boolean {
-  return entry !== undefined && !/\.(py|ya?ml)$/i.test(entry);
+  return entry !== undefined && !isPythonName(entry);
 }
 
 /**

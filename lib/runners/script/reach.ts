@@ -6,7 +6,7 @@ import { denoGrant } from "../../permissions/deno_grant.ts";
 import { needsOf } from "../../permissions/needs.ts";
 import { isPackagesName } from "../../skills/file_names.ts";
 import { closedPaths, type FileAccess } from "../../skills/files/files.ts";
-import { homeOf, type Library, type Skill } from "../../skills/skill.ts";
+import { type Library, realHomeOf, type Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
 import {
   childPath,
@@ -64,14 +64,8 @@ function folderName(caller: string): string {
   return `_${hash.digest("hex").slice(0, 32)}`;
 }
 
-function realHomeOf({ location }: Skill): string {
-  return location.loose
-    ? location.realDocument ?? homeOf(location)
-    : location.realFolder;
-}
-
 const realHomes = memoize((library: Library) => [
-  ...library.skills.map(realHomeOf),
+  ...library.skills.map(({ location }) => realHomeOf(location)),
   ...[...library.unserved].map(dirname),
 ]);
 const knownWithin = memoize((_: Library) => new Map<string, string[]>());
@@ -133,8 +127,8 @@ export function reachOf(
   const isOpen = (path: string): boolean =>
     !othersWorkspaces.some((above) => isWithin(above, path)) &&
     !files.library.whole.skills.some((other) =>
-      isWithin(realHomeOf(other), path) &&
-      !isWithin(realHomeOf(other), folder) && !files.isVisible(other)
+      isWithin(realHomeOf(other.location), path) &&
+      !isWithin(realHomeOf(other.location), folder) && !files.isVisible(other)
     );
   return {
     folder,

@@ -1,6 +1,6 @@
 /** The client of a `/v1/embeddings` endpoint. */
 
-import { asObject } from "../../util/json.ts";
+import { asObject, parseJson } from "../../util/json.ts";
 import { messageOf, quote } from "../../util/text.ts";
 
 export interface Endpoint {
@@ -119,12 +119,7 @@ function delayOf(header: string): number | undefined {
 
 /** A reply's items may come in any order: `index` says which text each is for. */
 function vectorsIn(body: string, count: number): Float32Array[] | undefined {
-  let data: unknown;
-  try {
-    data = asObject(JSON.parse(body)).data;
-  } catch {
-    return undefined;
-  }
+  const { data } = asObject(parseJson(body));
   if (!Array.isArray(data) || data.length !== count) return undefined;
   const byIndex = new Map(
     data.map(asObject).map(({ index, embedding }) => [index, embedding]),

@@ -8,11 +8,11 @@ import { log } from "../../util/log.ts";
 import { ownCacheFolder } from "../../util/paths.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { createMeaning, type Meaning } from "./meaning.ts";
+import { hostAndPortOf } from "../../permissions/scope.ts";
 
 /** @throws {UsageError} if Deno does not let the server reach the endpoint. */
 export function openMeaning(url: string, model: string): Meaning {
-  const { hostname, port, protocol } = new URL(url);
-  const host = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+  const host = hostAndPortOf(new URL(url));
   if (denoGrant("net", [host]) !== "granted") {
     throw new UsageError(
       `--embeddings needs the network. Start Deno with --allow-net=${host}.`,

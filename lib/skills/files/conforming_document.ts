@@ -1,4 +1,5 @@
 import {
+  asText,
   isObject,
   isString,
   type JsonObject,
@@ -42,10 +43,6 @@ export function conformingDocument(skill: Skill): string {
     ? sections.body
     : `\n${skill.description}\n`;
   return `---\n${stringifyYaml(fields)}---\n${body}`;
-}
-
-function asText(value: unknown): string {
-  return isString(value) ? value : JSON.stringify(value);
 }
 
 /** The specification counts characters, where a string's length counts UTF-16 units. */

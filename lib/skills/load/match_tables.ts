@@ -6,7 +6,12 @@ import { quote } from "../../util/text.ts";
 import { type Diagnostic, isError, reportTo } from "../diagnostic.ts";
 import { MAX_CLIENT_NAME } from "../format/spec_breaches.ts";
 import { foldName, plainName, secondName, withHash } from "../names.ts";
-import { homeOf, type ParsedSkill, type SkillTable } from "../skill.ts";
+import {
+  homeOf,
+  type ParsedSkill,
+  realHomeOf,
+  type SkillTable,
+} from "../skill.ts";
 import type { ParseResult } from "./parse.ts";
 
 /**
@@ -107,5 +112,5 @@ function isAt(path: string | undefined): (result: ParseResult) => boolean {
   const real = resolveLinks(path);
   return ({ location }) =>
     homeOf(location) === path ||
-    (location.loose ? location.realDocument : location.realFolder) === real;
+    realHomeOf(location) === real;
 }

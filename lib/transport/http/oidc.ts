@@ -15,6 +15,7 @@ import { log } from "../../util/log.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { isLoopback } from "./guard.ts";
+import { hostAndPortOf } from "../../permissions/scope.ts";
 
 const FETCH_MS = 5000;
 /** Neither unknown keys nor an outage make the server ask the issuer more often. */
@@ -146,14 +147,15 @@ function isTokensFault(error: unknown): boolean {
     error instanceof errors.JOSENotSupported;
 }
 
-function urlProblem({ protocol, hostname, port }: URL): string | undefined {
+function urlProblem(url: URL): string | undefined {
+  const { protocol, hostname } = url;
   // Whoever can change keys on their way here can sign in as anyone.
   if (
     protocol !== "https:" && !(protocol === "http:" && isLoopback(hostname))
   ) {
     return `Beyond loopback it needs https, which the URL on ${hostname} lacks.`;
   }
-  const host = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+  const host = hostAndPortOf(url);
   if (denoGrant("net", [host]) === "granted") return undefined;
   return `Add ${shellWord(host)} to Deno's --allow-net.`;
 }

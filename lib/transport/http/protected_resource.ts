@@ -4,6 +4,7 @@ import { getOAuthProtectedResourceMetadataUrl } from "@modelcontextprotocol/serv
 import type { Core } from "../../protocol/core.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Stranger } from "./identify.ts";
+import { isWebUrl } from "../../config/values.ts";
 
 export interface ProtectedResource {
   readonly metadata: object;
@@ -18,7 +19,7 @@ export function protectedResourceOf(
   if (!team?.oidc) return undefined;
   const { issuer, audience } = team.oidc;
   // Some issuers put an application's id in `aud`, but clients need a URL here.
-  const resource = /^https?:$/.test(URL.parse(audience)?.protocol ?? "")
+  const resource = isWebUrl(audience)
     ? audience
     : name
     ? `https://${name}/mcp`
