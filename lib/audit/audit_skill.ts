@@ -7,7 +7,14 @@ import { compareText, detach } from "../util/text.ts";
 import { analyseCode } from "./code/analyse_code.ts";
 import { languageOf } from "./code/command_rules.ts";
 import type { Language, Source } from "./code/program.ts";
-import type { Audit, Evidence, Finding, Notes, Place } from "./evidence.ts";
+import {
+  type Audit,
+  type Evidence,
+  type Finding,
+  lineFinder,
+  type Notes,
+  type Place,
+} from "./evidence.ts";
 import { findInvisibleCharacters } from "./invisible_characters.ts";
 import { isPackageList, pythonPackagesIn } from "./python_packages.ts";
 import { requiresOf } from "./requires.ts";
@@ -130,9 +137,10 @@ export function auditSkill(
   );
   analyseCode(work, around);
   analyseCode(tests, { ...around, notes: { ...notes, need() {} } });
+  const lineOf = linesFrom(text, text.search(/requires|primaryEnv/));
   const listed = (name: string): Place => ({
     file: instructions ?? "effector.toml",
-    line: lineOf(text, name, text.search(/requires|primaryEnv/)),
+    line: lineOf(name),
   });
   for (const name of requires.env.slice(0, 1000)) {
     notes.need("env", name, listed(name));
@@ -223,16 +231,14 @@ function notePythonPackages(file: string, text: string, notes: Notes): void {
 
 function noteNodePackages(file: string, text: string, notes: Notes): void {
   const names = Object.keys(asObject(asObject(parseJson(text)).dependencies));
+  const lineOf = linesFrom(text, text.indexOf('"dependencies"'));
   for (const name of names.slice(0, 1000)) {
-    notes.need("package", name, {
-      file,
-      line: lineOf(text, `"${name}"`, text.indexOf('"dependencies"')),
-    });
+    notes.need("package", name, { file, line: lineOf(`"${name}"`) });
   }
 }
 
-/** The line where `part` is next written, or else the one where the search starts. */
-function lineOf(text: string, part: string, from: number): number {
-  const offset = Math.max(text.indexOf(part, from), from, 0);
-  return text.slice(0, offset).split("\n").length;
+/** Gives the line where a part is next written, or else the one where the search starts. */
+function linesFrom(text: string, from: number): (part: string) => number {
+  const lineAt = lineFinder(text);
+  return (part) => lineAt(Math.max(text.indexOf(part, from), from, 0));
 }

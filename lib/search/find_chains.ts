@@ -78,7 +78,8 @@ export function findChains(library: SkillDirectory, query: ChainQuery): Chains {
   }
   // Where many types fit, single steps are enough, and they need no backward search.
   const direct = search(graph, start, goals, { ...query, maxDepth: 1 });
-  return direct.cut || direct.chains.length === query.limit
+  return query.maxDepth === 1 || direct.cut ||
+      direct.chains.length === query.limit
     ? direct
     : search(graph, start, goals, query);
 }

@@ -1,5 +1,4 @@
 import type { JsonObject } from "../util/json.ts";
-import { memoize } from "../util/memoize.ts";
 import type { SkillSummary } from "../skills/skill.ts";
 import { isWildcard, SCORE, scoreByName } from "../types/assignability.ts";
 import { type DataType, fingerprint } from "../types/catalog.ts";
@@ -52,8 +51,6 @@ interface ShapePort extends Port {
   readonly shape: JsonObject;
 }
 
-const shapeKey = memoize(fingerprint);
-
 export const typeGraphs: Stepwise<readonly SkillSummary[], TypeGraph> =
   stepwise(buildTypeGraph);
 
@@ -76,7 +73,7 @@ function* buildTypeGraph(
     if (shape) {
       ports.push(
         shapes.getOrInsertComputed(
-          shapeKey(shape),
+          fingerprint(shape),
           () => ({ shape, edges: [], feeders: [] }),
         ),
       );
@@ -134,7 +131,7 @@ function* finderOfNodes(
       byName.getOrInsert(key, []).push(node);
     }
     if (!shape) continue;
-    const alike = byShape.getOrInsert(shapeKey(shape), []);
+    const alike = byShape.getOrInsert(fingerprint(shape), []);
     if (alike.push(node) > 1) continue;
     for (const field of requiredOf(shape)) {
       byField.getOrInsert(field, []).push({ shape, alike });
@@ -195,7 +192,7 @@ function linkerByShape(
   const known = new Map<string, Link[]>();
   return ({ shape }) =>
     shape
-      ? known.getOrInsertComputed(shapeKey(shape), () =>
+      ? known.getOrInsertComputed(fingerprint(shape), () =>
         requiredOf(shape)
           .flatMap((field) => byField.get(field) ?? [])
           .filter((port) => fitsByShape(shape, port.shape))

@@ -17,13 +17,12 @@ import { requiredOf, typesOf } from "./keywords.ts";
 
 /** Gives an input schema, and everything in it, the one type that suits it best. */
 export function withOneType(schema: JsonObject): JsonObject {
-  const { const: _const, enum: _enum, ...result } = withoutBranches(schema);
-  const values = valuesOf(withoutBranches(schema));
+  const joined = withoutBranches(schema);
+  const { const: _const, enum: _enum, ...result } = joined;
+  const values = valuesOf(joined);
   const types = allowedTypes(schema);
   const type = result.type =
-    (allowedTypes(withoutBranches(schema)) ?? []).find((type) =>
-      type !== "null"
-    ) ??
+    (allowedTypes(joined) ?? []).find((type) => type !== "null") ??
       types?.[0] ?? guessType(result);
 
   const others = types?.filter((other) => other !== type && other !== "null");

@@ -6,12 +6,14 @@ import type { SkillLocation } from "../skill.ts";
  * the skill's own.
  */
 export function pluginRootOf({ folder, realFolder }: SkillLocation): string {
-  return [...lineage(folder), ...lineage(realFolder)].find((above) => {
-    const marker = childPath(above, ".claude-plugin");
-    try {
-      return mayRead(marker) && Deno.statSync(marker).isDirectory;
-    } catch {
-      return false;
-    }
-  }) ?? folder;
+  return new Set([...lineage(folder), ...lineage(realFolder)]).values().find(
+    (above) => {
+      const marker = childPath(above, ".claude-plugin");
+      try {
+        return mayRead(marker) && Deno.statSync(marker).isDirectory;
+      } catch {
+        return false;
+      }
+    },
+  ) ?? folder;
 }
