@@ -5,7 +5,7 @@ import { resolveSettings } from "../../lib/config/settings.ts";
 import { answer } from "../../lib/protocol/answer.ts";
 import { type Core, createCore } from "../../lib/protocol/core.ts";
 import type { Wire } from "../support/clients.ts";
-import { folder, skill } from "../support/folders.ts";
+import { folder, skill, under } from "../support/folders.ts";
 
 const policy = {
   net: false,
@@ -140,13 +140,13 @@ const ask = (
   ) => ({ code, message, data }));
 
 Deno.test("to a caller, the server is the one that has only the skills on its list", async () => {
-  using whole = folder(...filesOf(NAMES).map(under("lib")));
+  using whole = folder(...filesOf(NAMES).map((files) => under("lib", files)));
   const core = await open(whole.at("lib"));
   await fc.assert(
     fc.asyncProperty(fc.subarray(NAMES), async (names) => {
       using part = folder(
         { "lib/.keep": "" },
-        ...filesOf(names).map(under("lib")),
+        ...filesOf(names).map((files) => under("lib", files)),
       );
       const alone = await open(part.at("lib"));
       const caller = { name: "ci", skills: nameFilter(names) };
@@ -162,13 +162,6 @@ Deno.test("to a caller, the server is the one that has only the skills on its li
   );
   await core.close();
 });
-
-function under(prefix: string) {
-  return (files: object) =>
-    Object.fromEntries(
-      Object.entries(files).map(([path, text]) => [`${prefix}/${path}`, text]),
-    );
-}
 
 Deno.test("a caller's telemetry holds only its own events", async () => {
   using dir = folder(...filesOf(NAMES));

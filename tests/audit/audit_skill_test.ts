@@ -2,14 +2,12 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { auditSkill } from "../../lib/audit/audit_skill.ts";
 import { loadLibrary } from "../../lib/skills/load/load_library.ts";
-import { type Files, folder, skill } from "../support/folders.ts";
+import { type Files, folder, skill, under } from "../support/folders.ts";
 
 async function audit(files: Files, body = "Body", front?: string) {
   using dir = folder(
     skill("s", { body, front }),
-    Object.fromEntries(
-      Object.entries(files).map(([name, text]) => [`s/${name}`, text]),
-    ),
+    under("s", files),
   );
   return auditSkill((await loadLibrary({ folders: [dir.path] })).skills[0]);
 }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { folder, skill } from "../support/folders.ts";
 import { installed, start, until } from "../support/processes.ts";
 import { after, call, post } from "../transport/wire.ts";
-import { drive } from "./driver.ts";
+import { drive, freePort } from "./driver.ts";
 
 const COMPUTE = `export function execute({ ms = 0 }) {
   console.log("started");
@@ -61,9 +61,7 @@ async function stoppedWithQueue() {
     "--max-processes=2",
     `--call-log=${dir.at("log")}`,
   ];
-  const probe = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  probe.close();
-  const address = `127.0.0.1:${probe.addr.port}`;
+  const address = `127.0.0.1:${freePort()}`;
   await using server = start(
     after(
       "exec 2>/dev/full",

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { folder, skill } from "../support/folders.ts";
-import { BARE, deno, drive, FLAGS, ours } from "./driver.ts";
+import { BARE, deno, drive, FLAGS, ours, startUp } from "./driver.ts";
 import { generateLibrary } from "./generate.ts";
 import { race, report } from "./measure.ts";
 
@@ -87,15 +87,15 @@ async function benchColdCall(): Promise<void> {
 
 async function benchFirstCall(): Promise<void> {
   using library = generateLibrary(10);
-  const firstCall = (...args: string[]) => async () => {
-    await using server = drive([...FLAGS, ...args]);
+  const firstCall = (args: string[]) => async () => {
+    await using server = drive(args);
     await server.open();
     await sleep(300);
     return await server.time("tools/call", CHECKED);
   };
   const t = await race(15, {
-    bare: firstCall("tests/bench/bare_server.ts"),
-    ours: firstCall("main.ts", library.path, "--strict"),
+    bare: firstCall(BARE),
+    ours: firstCall(ours(library.path)),
   });
   report("First call", t.ours, "bare server's first call", t.bare, 3);
 }
@@ -131,15 +131,14 @@ async function benchBusySkills(): Promise<void> {
 /** Compares this checkout with the one whose `main.ts` is given. */
 export async function benchAgainst(other: string): Promise<void> {
   using library = generateLibrary(10);
-  const args = (main: string) => [...FLAGS, main, library.path, "--strict"];
-  const startUp = (main: string) => async () => {
-    await using server = drive(args(main));
-    return await server.open();
-  };
-  const s = await race(41, { other: startUp(other), ours: startUp("main.ts") });
+  const args = (main?: string) => ours(library.path, main);
+  const s = await race(41, {
+    other: startUp(args(other)),
+    ours: startUp(args()),
+  });
   report("Start, 10 skills", s.ours, "the other checkout", s.other, 1.05);
   await using theirs = drive(args(other));
-  await using mine = drive(args("main.ts"));
+  await using mine = drive(args());
   await Promise.all([theirs.open(), mine.open()]);
   const c = await race(5001, {
     other: () => theirs.time("tools/call", CHECKED),

@@ -99,12 +99,7 @@ export function drive(denoArgs: string[], options: Deno.CommandOptions = {}) {
       });
       return await time(list, {}, startedAt);
     },
-    async residentMegabytes(): Promise<number> {
-      const { stdout } = await new Deno.Command("ps", {
-        args: ["-o", "rss=", "-p", String(child.pid)],
-      }).output();
-      return Number(new TextDecoder().decode(stdout)) / 1024;
-    },
+    residentMegabytes: () => residentMegabytes(child.pid),
     async [Symbol.asyncDispose]() {
       try {
         child.kill("SIGKILL");
@@ -141,4 +136,20 @@ export async function deno(
     output: new TextDecoder().decode(stdout),
     elapsed: performance.now() - start,
   };
+}
+
+export const startUp = (args: string[], list?: string) => async () => {
+  await using server = drive(args);
+  return await server.open(list);
+};
+
+export async function residentMegabytes(pid: number): Promise<number> {
+  const args = ["-o", "rss=", "-p", String(pid)];
+  const { stdout } = await new Deno.Command("ps", { args }).output();
+  return Number(new TextDecoder().decode(stdout)) / 1024;
+}
+
+export function freePort(): number {
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  return listener.addr.port;
 }

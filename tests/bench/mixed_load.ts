@@ -6,6 +6,7 @@ import { folder, skill } from "../support/folders.ts";
 import { until } from "../support/processes.ts";
 import { drive } from "./driver.ts";
 import { generateLibrary, seededRandom, topic } from "./generate.ts";
+import { workflow } from "../workflows/support.ts";
 
 const IN_FLIGHT = 16;
 const SAMPLES = 20;
@@ -42,12 +43,12 @@ function release() {
     ...skill("shell"),
     "shell/echo.sh":
       `echo "$1"; echo "$1" > last.txt; [ -z "$2" ] || sleep 600`,
-    ...skill("flow"),
-    "flow/effector.toml":
-      `[effector]\nname = "flow"\ntype = "workflow"\n[runtime.generic]\nentry = "pipeline.yml"`,
-    "flow/pipeline.yml": `steps:
+    ...workflow(
+      "flow",
+      `steps:
       - parallel: [{ skill: busy-0 }, { skill: busy-1 }]
       - { skill: code, params: { text: "\${output[1].text}" } }`,
+    ),
   });
   return library;
 }

@@ -8,6 +8,7 @@ import { installed, start, until } from "../support/processes.ts";
 import { bearer, callerTable, skillsIn } from "../transport/team.ts";
 import { call, modern, post, request } from "../transport/wire.ts";
 import { seededRandom } from "./generate.ts";
+import { freePort } from "./driver.ts";
 
 const REQUESTS = Number(Deno.args[0] ?? 30_000);
 const CALLERS = Array.from({ length: 50 }, (_, i) => `caller-${i}`);
@@ -18,11 +19,6 @@ const ECHO = `export async function execute({ n, ms }) {
   if (ms) await new Promise((resolve) => setTimeout(resolve, ms));
   return { n };
 }`;
-
-function freePort(): number {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
-}
 
 using dir = folder(
   ...CALLERS.map((name) => skill(`skills/of-${name}`)),

@@ -1,11 +1,6 @@
-import { BARE, deno, drive, FLAGS, ours } from "./driver.ts";
+import { BARE, deno, drive, FLAGS, ours, startUp } from "./driver.ts";
 import { generateLibrary } from "./generate.ts";
 import { race, report } from "./measure.ts";
-
-const startUp = (args: string[], list?: string) => async () => {
-  await using server = drive(args);
-  return await server.open(list);
-};
 
 const memory = (args: string[]) => async () => {
   await using server = drive(args);

@@ -7,6 +7,7 @@ import { call, headersFor, modern } from "../transport/wire.ts";
 import type { Wire } from "../support/clients.ts";
 import { generateLibrary, topic } from "./generate.ts";
 import { race, report } from "./measure.ts";
+import { residentMegabytes } from "./driver.ts";
 
 const CLIENTS = 16;
 const CALLS = 2000;
@@ -26,11 +27,7 @@ async function serving(skills: string, ...flags: string[]) {
     });
     assert.match(await response.text(), /"result":(?!.*"isError":true)/);
   }
-  async function megabytes(): Promise<number> {
-    const args = ["-o", "rss=", "-p", String(server.child.pid)];
-    const { stdout } = await new Deno.Command("ps", { args }).output();
-    return Number(new TextDecoder().decode(stdout)) / 1024;
-  }
+  const megabytes = () => residentMegabytes(server.child.pid);
   return { ...server, send, megabytes };
 }
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { Wire } from "../support/clients.ts";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
 import { installed, run, underDeno } from "../support/processes.ts";
+import { workflow } from "../workflows/support.ts";
 
 const cli = (...args: string[]) => run(installed(...args));
 
@@ -306,10 +307,6 @@ Deno.test("a refusal's table works wherever the operator's file lies", async () 
 });
 
 Deno.test("list says why a workflow with a mistake does not run", async () => {
-  using dir = folder(skill("flow"), {
-    "flow/effector.toml":
-      `[effector]\nname = "flow"\ntype = "workflow"\n[runtime.generic]\nentry = "pipeline.yml"`,
-    "flow/pipeline.yml": "steps: [{ skill: absent }]",
-  });
+  using dir = folder(workflow("flow", "steps: [{ skill: absent }]"));
   assert.match((await cli("list", dir.path)).stdout, /not run: .*absent/);
 });

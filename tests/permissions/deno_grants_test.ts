@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
 import { connect, refusal, textOf } from "../support/clients.ts";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
-import { run, underDeno, withEnv } from "../support/processes.ts";
+import { denoDir, run, underDeno, withEnv } from "../support/processes.ts";
 
 Deno.test("with only --allow-read, deploy is refused with Deno's flags as the remedy", async () => {
   await using session = await connect(underDeno(["--allow-read"], EXAMPLES));
@@ -156,12 +156,10 @@ Deno.test("~ is the home folder, even once the server has given up env", async (
     run(
       withEnv(underDeno(flags, "call", dir.path, "a", ...args), {
         HOME: dir.path,
-        DENO_DIR: denoDir,
+        DENO_DIR,
       }),
     );
-  const { denoDir } = JSON.parse(
-    (await run({ ...underDeno([]), args: ["info", "--json"] })).stdout,
-  );
+  const DENO_DIR = await denoDir();
   assert.equal(
     (await call(
       ["-A"],

@@ -4,6 +4,7 @@ import { embeddingsEndpoint } from "../support/embeddings.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 import {
+  denoDir,
   installed,
   run,
   underDeno,
@@ -15,12 +16,9 @@ const SKILLS = [
   skill("ledger", { description: "Reads an invoice", body: "Private steps" }),
   skill("sky", { description: "Tells the weather" }),
 ];
-const { denoDir } = await new Response(
-  new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync()
-    .stdout,
-).json();
+const DENO_DIR = await denoDir();
 /** Deno's own cache follows XDG_CACHE_HOME too, and must stay where it is. */
-const cacheAt = (path: string) => ({ XDG_CACHE_HOME: path, DENO_DIR: denoDir });
+const cacheAt = (path: string) => ({ XDG_CACHE_HOME: path, DENO_DIR });
 const flagsFor = (url: string) => [
   `--embeddings=${url}`,
   "--embeddings-model=tiny",

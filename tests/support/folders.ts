@@ -80,3 +80,12 @@ export function skill(path: string, parts: SkillParts = {}): Files {
     ...code && { [`${path}/main.ts`]: code },
   };
 }
+
+/** The same files, inside a folder. */
+export function under(prefix: string, files: Files): Files {
+  return Object.fromEntries(
+    Object.entries(files).map((
+      [path, content],
+    ) => [`${prefix}/${path}`, content]),
+  );
+}

@@ -142,3 +142,9 @@ export function isRunning(pid: number): boolean {
     return false;
   }
 }
+
+/** For a server whose home or cache folder is moved, but whose packages must stay. */
+export async function denoDir(): Promise<string> {
+  const info = { command: Deno.execPath(), args: ["info", "--json"], env: {} };
+  return JSON.parse((await run(info)).stdout).denoDir;
+}

@@ -1,5 +1,5 @@
 import { connect, type Way, type Wire } from "./clients.ts";
-import { installed, type Launch, run } from "./processes.ts";
+import { installed, type Launch } from "./processes.ts";
 
 export function hasProgram(name: string, ...args: string[]): boolean {
   try {
@@ -89,10 +89,4 @@ export function processesWith(text: string): number[] {
       return [];
     }
   });
-}
-
-/** For a server whose home or cache folder is moved, but whose packages must stay. */
-export async function denoDir(): Promise<string> {
-  const info = { command: Deno.execPath(), args: ["info", "--json"], env: {} };
-  return JSON.parse((await run(info)).stdout).denoDir;
 }

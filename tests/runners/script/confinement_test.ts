@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
-import { folder, skill } from "../../support/folders.ts";
-import { run, underDeno, withEnv } from "../../support/processes.ts";
+import { folder, skill, under } from "../../support/folders.ts";
+import { denoDir, run, underDeno, withEnv } from "../../support/processes.ts";
 import {
-  denoDir,
   listener,
   sandboxTest,
   scriptClient,
@@ -32,9 +31,7 @@ function prober(path: string, permissions?: string) {
   return {
     ...skill(path, { permissions }),
     [`${path}/own.txt`]: "own",
-    ...Object.fromEntries(
-      Object.entries(PROBES).map(([name, text]) => [`${path}/${name}`, text]),
-    ),
+    ...under(path, PROBES),
   };
 }
 

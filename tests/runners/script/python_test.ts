@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { connect, textOf } from "../../support/clients.ts";
 import { folder, skill } from "../../support/folders.ts";
 import {
+  denoDir,
   installed,
   type Launch,
   run,
@@ -10,7 +11,6 @@ import {
   withEnv,
 } from "../../support/processes.ts";
 import {
-  denoDir,
   listener,
   sandboxTest,
   scriptClient,

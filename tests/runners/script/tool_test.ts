@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { connect, refusal, textOf, WAYS } from "../../support/clients.ts";
-import { EXAMPLES, folder, ROOT, skill } from "../../support/folders.ts";
+import { EXAMPLES, folder, ROOT, skill, under } from "../../support/folders.ts";
 import {
   installed,
   run,
@@ -19,6 +19,8 @@ import {
   scriptClient,
   withScripts,
 } from "../../support/scripts.ts";
+import { bearer, callerTable } from "../../transport/team.ts";
+import { call as toolCall, post } from "../../transport/wire.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex").toString("base64");
 const LEAST = ["--allow-read", "--allow-run=deno"];
@@ -78,9 +80,7 @@ sandboxTest("a script runs by its extension or its #! line", async () => {
   using dir = folder(skill("a"), {
     "a/scripts/util.py": "x = 1",
     "a/b.mjs": "export const x = 2",
-    ...Object.fromEntries(
-      Object.entries(scripts).map(([name, text]) => [`a/${name}`, text]),
-    ),
+    ...under("a", scripts),
   });
   await using server = await scriptClient(withScripts(dir.path));
   const args = ["--version", "$(id) *", "", "é\n"];
@@ -421,15 +421,8 @@ sandboxTest(
 );
 
 sandboxTest("each caller has a workspace of its own", async () => {
-  const sha256 = async (text: string) =>
-    Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(text)))
-      .toString("hex");
   using dir = folder(skill("skills/a"), skill("skills/a/hidden"), {
-    "operator.toml": (await Promise.all(["ann", "bob"].map(async (name) =>
-      `[callers.${name}]\ntoken-sha256 = "${await sha256(
-        name,
-      )}"\nskills = ["a"]\n`
-    ))).join(""),
+    "operator.toml": callerTable("ann", ["a"]) + callerTable("bob", ["a"]),
   });
   await using server = start(withEnv(
     withScripts(
@@ -441,21 +434,8 @@ sandboxTest("each caller has a workspace of its own", async () => {
   ));
   const url = await server.url();
   async function call(token: string, name: string, args: object) {
-    const response = await fetch(url, {
-      method: "POST",
-      headers: {
-        authorization: `Bearer ${token}`,
-        accept: "application/json, text/event-stream",
-        "content-type": "application/json",
-      },
-      body: JSON.stringify({
-        jsonrpc: "2.0",
-        id: 1,
-        method: "tools/call",
-        params: { name, arguments: args },
-      }),
-    });
-    return textOf(JSON.parse(/\{.*/.exec(await response.text())![0]).result);
+    const { reply } = await post(url, toolCall(1, name, args), bearer(token));
+    return textOf(reply.result);
   }
   const bash = async (token: string, code: string) =>
     JSON.parse(
