@@ -41,9 +41,9 @@ export {
   type PermissionOptions,
 } from "./lib/api/permission_enforcer.ts";
 export type { ToolEntry, ToolInterface, ToolMap } from "./lib/api/tool_map.ts";
-export type { Permissions } from "./lib/permissions/declaration.ts";
-export type { Denial, Verdict } from "./lib/permissions/enforcer.ts";
-export type { ServingOptions } from "./lib/config/options.ts";
+export type { Permissions } from "./lib/skills/permissions/declaration.ts";
+export type { Denial, Verdict } from "./lib/policy/permissions/enforcer.ts";
+export type { ServingOptions } from "./lib/policy/config/options.ts";
 export type { Diagnostic } from "./lib/skills/diagnostic.ts";
 export {
   createTelemetry,
@@ -54,11 +54,14 @@ export {
   type TelemetryOptions,
   type TelemetryStats,
   type TelemetryTotals,
-} from "./lib/calls/telemetry.ts";
-export type { ComposeArguments } from "./lib/tools/compose.ts";
-export type { DiscoverArguments } from "./lib/tools/discover.ts";
-export type { InspectArguments } from "./lib/tools/inspect.ts";
-export type { TextContent, ToolResult } from "./lib/tools/result.ts";
-export type { ObjectSchema, ToolDefinition } from "./lib/tools/definitions.ts";
+} from "./lib/run/observers/telemetry.ts";
+export type { ComposeArguments } from "./lib/mcp/tools/compose.ts";
+export type { DiscoverArguments } from "./lib/mcp/tools/discover.ts";
+export type { InspectArguments } from "./lib/mcp/tools/inspect.ts";
+export type { TextContent, ToolResult } from "./lib/mcp/tools/result.ts";
+export type {
+  ObjectSchema,
+  ToolDefinition,
+} from "./lib/mcp/tools/definitions.ts";
 
 if (import.meta.main) await import("./main.ts");

@@ -8,21 +8,16 @@ const LAYERS = [
   "cli",
   "api",
   "transport",
-  "server",
-  "protocol",
-  "tools",
+  "mcp",
   "workflows",
   "search",
-  "calls",
-  "runners",
-  "sandbox",
-  "packages",
-  "sources",
-  "access",
+  "run",
+  "workspace",
+  "install",
   "audit",
-  "config",
+  "sandbox",
+  "policy",
   "skills",
-  "permissions",
   "types",
   "util",
 ];
@@ -121,7 +116,7 @@ Deno.test("a plain start on stdio loads no optional feature", () => {
     "cli/run_cli.ts",
     "cli/commands/serve.ts",
     "transport/sdk_v1.ts",
-    "protocol/warm_up.ts",
+    "mcp/protocol/warm_up.ts",
   ]);
   // The loop also reaches the files that it adds.
   for (const name of loaded) {
@@ -140,7 +135,7 @@ Deno.test("a plain start on stdio loads no optional feature", () => {
   }
   assert.ok(loaded.has("skills/load/scan.ts"));
   const optional =
-    /^(sandbox|packages|sources|audit|transport\/http|search\/embeddings|runners\/launcher)\//;
+    /^(sandbox|workspace|install\/(packages|sources)|audit|transport\/http|search\/embeddings|run\/launcher)\//;
   assert.deepEqual([...loaded].filter((name) => optional.test(name)), []);
   assert.deepEqual(
     [...loaded].filter((name) => !/\.ts$|^node:/.test(name)).sort(),

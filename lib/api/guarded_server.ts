@@ -1,18 +1,18 @@
-import { OPTIONS, type ServingOptions } from "../config/options.ts";
-import { resolveSettings } from "../config/settings.ts";
-import type { RequestContext } from "../protocol/core.ts";
-import { createCore } from "../server/create_core.ts";
+import { OPTIONS, type ServingOptions } from "../policy/config/options.ts";
+import { resolveSettings } from "../policy/config/settings.ts";
+import type { RequestContext } from "../mcp/protocol/core.ts";
+import { createCore } from "../mcp/create_core.ts";
 import {
   type ErrorResponse,
   errorResponse,
   type Message,
   readPayload,
-} from "../protocol/json_rpc.ts";
-import { allTools } from "../protocol/list_tools.ts";
-import { callMethod } from "../protocol/methods.ts";
+} from "../mcp/protocol/json_rpc.ts";
+import { allTools } from "../mcp/protocol/list_tools.ts";
+import { callMethod } from "../mcp/protocol/methods.ts";
 import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
 import { typeGraphs } from "../search/type_graph.ts";
-import { text } from "../tools/result.ts";
+import { text } from "../mcp/tools/result.ts";
 import {
   type Answer,
   catchAnswer,
@@ -25,9 +25,9 @@ import { memoize } from "../util/memoize.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Diagnostic } from "../skills/diagnostic.ts";
 import type { Library } from "../skills/skill.ts";
-import type { Telemetry } from "../calls/telemetry.ts";
-import { RpcError } from "../protocol/rpc_error.ts";
-import { COMPOSE, type ToolDefinition } from "../tools/definitions.ts";
+import type { Telemetry } from "../run/observers/telemetry.ts";
+import { RpcError } from "../mcp/protocol/rpc_error.ts";
+import { COMPOSE, type ToolDefinition } from "../mcp/tools/definitions.ts";
 import { serve } from "../transport/serve.ts";
 import type { Serving } from "../transport/serving.ts";
 import type { RpcRequest, RpcResponse } from "./messages.ts";

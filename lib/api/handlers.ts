@@ -2,12 +2,12 @@
 
 import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
 import { typeGraphs } from "../search/type_graph.ts";
-import { type ComposeArguments, composeTool } from "../tools/compose.ts";
-import { type DiscoverArguments, discoverTool } from "../tools/discover.ts";
-import { type InspectArguments, inspectTool } from "../tools/inspect.ts";
-import type { ToolResult } from "../tools/result.ts";
-import type { ToolDefinition } from "../tools/definitions.ts";
-import type { Directory } from "../tools/tool.ts";
+import { type ComposeArguments, composeTool } from "../mcp/tools/compose.ts";
+import { type DiscoverArguments, discoverTool } from "../mcp/tools/discover.ts";
+import { type InspectArguments, inspectTool } from "../mcp/tools/inspect.ts";
+import type { ToolResult } from "../mcp/tools/result.ts";
+import type { ToolDefinition } from "../mcp/tools/definitions.ts";
+import type { Directory } from "../mcp/tools/tool.ts";
 import { type Answer, isDeferred } from "../util/answer.ts";
 import {
   createPermissionEnforcer,

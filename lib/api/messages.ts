@@ -1,5 +1,5 @@
-import type { ToolResult } from "../tools/result.ts";
-import type { ToolDefinition } from "../tools/definitions.ts";
+import type { ToolResult } from "../mcp/tools/result.ts";
+import type { ToolDefinition } from "../mcp/tools/definitions.ts";
 
 /** A JSON-RPC request, or without `id` a notification. */
 export interface RpcRequest {

@@ -1,12 +1,12 @@
-import type { PolicyOptions } from "../config/options.ts";
+import type { PolicyOptions } from "../policy/config/options.ts";
 import { isObject, isStrings } from "../util/json.ts";
-import { parseDeclaration } from "../permissions/declaration.ts";
+import { parseDeclaration } from "../skills/permissions/declaration.ts";
 import {
   createEnforcer,
   type Enforcer,
   type Policy,
   type Verdict,
-} from "../permissions/enforcer.ts";
+} from "../policy/permissions/enforcer.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";

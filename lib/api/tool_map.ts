@@ -7,12 +7,12 @@ import {
   type JsonObject,
   textsIn,
 } from "../util/json.ts";
-import type { Permissions } from "../permissions/declaration.ts";
+import type { Permissions } from "../skills/permissions/declaration.ts";
 import { parseContract } from "../skills/format/contract.ts";
 import { createFinder } from "../skills/create_finder.ts";
 import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import { compareText } from "../util/text.ts";
-import { fullInterfaceOf, inputSchemaOf } from "../tools/describe_skill.ts";
+import { fullInterfaceOf, inputSchemaOf } from "../mcp/tools/describe_skill.ts";
 import { createCatalog } from "../types/catalog.ts";
 
 /** A skill's interface in a {@link ToolEntry}. */

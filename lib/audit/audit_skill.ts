@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { scopeProblem } from "../permissions/scope.ts";
+import { scopeProblem } from "../skills/permissions/scope.ts";
 import type { Surroundings } from "../skills/files/inventory.ts";
 import type { Library, ParsedSkill } from "../skills/skill.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";

@@ -3,9 +3,9 @@
 import { isIP } from "node:net";
 import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
-import type { Permissions } from "../permissions/declaration.ts";
-import { parseRecipient } from "../permissions/grant_table.ts";
-import { splitHost } from "../permissions/scope.ts";
+import type { Permissions } from "../skills/permissions/declaration.ts";
+import { parseRecipient } from "../skills/permissions/grant_table.ts";
+import { splitHost } from "../skills/permissions/scope.ts";
 import { isOwnSecret, readVariable } from "../util/environment.ts";
 import { mayRead } from "../util/paths.ts";
 import { isCredentialPath } from "./credentials.ts";

@@ -1,7 +1,7 @@
-import type { Settings } from "../config/settings.ts";
-import type { SourceEntry } from "../config/source_entries.ts";
-import { denoFlags } from "../permissions/needs.ts";
-import type { Kind } from "../permissions/scope.ts";
+import type { Settings } from "../policy/config/settings.ts";
+import type { SourceEntry } from "../policy/config/source_entries.ts";
+import { denoFlags } from "../policy/permissions/needs.ts";
+import type { Kind } from "../skills/permissions/scope.ts";
 import { homeOf, type Skill, type SkillTable } from "../skills/skill.ts";
 import { absolutePath } from "../util/paths.ts";
 import { shellWord } from "../util/text.ts";

@@ -1,6 +1,6 @@
-import type { Permissions } from "../permissions/declaration.ts";
-import { declaredPaths } from "../permissions/needs.ts";
-import { covers } from "../permissions/scope.ts";
+import type { Permissions } from "../skills/permissions/declaration.ts";
+import { declaredPaths } from "../policy/permissions/needs.ts";
+import { covers } from "../skills/permissions/scope.ts";
 import { absolutePath } from "../util/paths.ts";
 import type { Audit, Evidence } from "./evidence.ts";
 

@@ -1,7 +1,7 @@
 /** Flags from the table of options, and options from flags. */
 
-import { type Group, OPTIONS, type Options } from "../config/options.ts";
-import { valueProblem } from "../config/values.ts";
+import { type Group, OPTIONS, type Options } from "../policy/config/options.ts";
+import { valueProblem } from "../policy/config/values.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Arguments, Flags } from "./arguments.ts";
 

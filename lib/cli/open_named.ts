@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { Core } from "../protocol/core.ts";
+import type { Core } from "../mcp/protocol/core.ts";
 import type { Skill } from "../skills/skill.ts";
 import { mayRead } from "../util/paths.ts";
 import { didYouMean } from "../util/spelling.ts";

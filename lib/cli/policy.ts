@@ -1,16 +1,16 @@
-import type { PolicyOptions } from "../config/options.ts";
-import { ownHosts, type Settings } from "../config/settings.ts";
+import type { PolicyOptions } from "../policy/config/options.ts";
+import { ownHosts, type Settings } from "../policy/config/settings.ts";
 import { rememberOwnVariables } from "../util/environment.ts";
 import { absolutePath, resolveLinks } from "../util/paths.ts";
-import { denoGrant } from "../permissions/deno_grant.ts";
-import type { Policy } from "../permissions/enforcer.ts";
-import { denoFlags, needsOf } from "../permissions/needs.ts";
+import { denoGrant } from "../policy/permissions/deno_grant.ts";
+import type { Policy } from "../policy/permissions/enforcer.ts";
+import { denoFlags, needsOf } from "../policy/permissions/needs.ts";
 import {
   grantProblem,
   type Kind,
   KINDS,
   type Scope,
-} from "../permissions/scope.ts";
+} from "../skills/permissions/scope.ts";
 import { quote, shellWord } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
 

@@ -4,24 +4,24 @@ import { join } from "node:path";
 import { auditorOf } from "../audit/audit_skill.ts";
 import type { Audit, Evidence } from "../audit/evidence.ts";
 import { undeclared } from "../audit/undeclared.ts";
-import { readLock } from "../access/lock.ts";
-import type { Settings } from "../config/settings.ts";
+import { readLock } from "../install/lock/lock.ts";
+import type { Settings } from "../policy/config/settings.ts";
 import {
   type FoundList,
   missingIn,
   unlistedPackages,
-} from "../packages/missing_packages.ts";
-import type { PackageList } from "../packages/package_list.ts";
+} from "../install/packages/missing_packages.ts";
+import type { PackageList } from "../install/packages/package_list.ts";
 import {
   packagesOf,
   sharedPackages,
   type SkillPackages,
-} from "../packages/packages_of.ts";
-import { prepareCommand } from "../packages/prepare_command.ts";
-import { programFolders, programsOf } from "../packages/programs_of.ts";
-import type { Core } from "../protocol/core.ts";
-import { isDenoSkill } from "../runners/deno/confinement.ts";
-import { hasRunner } from "../runners/runner.ts";
+} from "../install/packages/packages_of.ts";
+import { prepareCommand } from "../install/packages/prepare_command.ts";
+import { programFolders, programsOf } from "../install/packages/programs_of.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { isDenoSkill } from "../run/typescript/confinement.ts";
+import { hasRunner } from "../run/runner.ts";
 import { installCommand } from "../sandbox/install_command.ts";
 import { hasScripts } from "../search/has_scripts.ts";
 import type { Skill } from "../skills/skill.ts";

@@ -23,7 +23,7 @@ import { print } from "./output/terminal.ts";
 export async function runCli(argv: readonly string[]): Promise<number> {
   if (Deno.build.standalone && argv.at(-1) === LAUNCHER_ARGUMENT) {
     const launcher = await import(
-      "../runners/script/launcher/serve_requests.ts"
+      "../run/launcher/serve_requests.ts"
     );
     return await launcher.serveRequests(Deno.mainModule);
   }
@@ -31,7 +31,7 @@ export async function runCli(argv: readonly string[]): Promise<number> {
     return await (await import("../sandbox/linux/relay.ts")).relay();
   }
   if (Deno.build.standalone && argv.at(-1) === TRANSFER_ARGUMENT) {
-    return (await import("../runners/script/launcher/serve_transfer.ts"))
+    return (await import("../run/launcher/serve_transfer.ts"))
       .serveTransfer(argv.at(-2)!);
   }
   // Flags may come first: `deno install` puts its fixed arguments there.

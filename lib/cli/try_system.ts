@@ -1,13 +1,13 @@
 /** Tries the sandbox, each interpreter inside it, and each program that the server itself starts. */
 
-import { packagesOf, sharedPackages } from "../packages/packages_of.ts";
-import type { Core } from "../protocol/core.ts";
-import { isDenoSkill } from "../runners/deno/confinement.ts";
-import type { Language } from "../runners/script/messages.ts";
-import { openScripts } from "../runners/script/open_scripts.ts";
-import { createScheduler } from "../runners/scheduler.ts";
+import { packagesOf, sharedPackages } from "../install/packages/packages_of.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { isDenoSkill } from "../run/typescript/confinement.ts";
+import type { Language } from "../run/script/messages.ts";
+import { openScripts } from "../run/script/open_scripts.ts";
+import { createScheduler } from "../run/scheduler.ts";
 import { installCommand } from "../sandbox/install_command.ts";
-import { defaultDeno } from "../server/create_core.ts";
+import { defaultDeno } from "../mcp/create_core.ts";
 import { listFiles } from "../skills/files/files.ts";
 import { messageOf } from "../util/text.ts";
 import { UserError } from "../util/user_error.ts";

@@ -1,4 +1,4 @@
-import type { Ranking, Searchable } from "../calls/ranking.ts";
+import type { Ranking, Searchable } from "../run/ranking.ts";
 import type { SkillSummary } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import { type Corpus, corpusOf, scoreWords } from "./score_words.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../util/json.ts";
-import type { Permissions } from "../permissions/declaration.ts";
-import type { GrantTable } from "../permissions/grant_table.ts";
+import type { Permissions } from "./permissions/declaration.ts";
+import type { GrantTable } from "./permissions/grant_table.ts";
 import type { Catalog, DataType, TypeContract } from "../types/catalog.ts";
 import type { Diagnostic } from "./diagnostic.ts";
 

@@ -9,17 +9,17 @@ import { asObject, isString } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { log } from "../util/log.ts";
 import { messageOf } from "../util/text.ts";
-import { loadMethods } from "../protocol/answer.ts";
-import type { Core } from "../protocol/core.ts";
+import { loadMethods } from "../mcp/protocol/answer.ts";
+import type { Core } from "../mcp/protocol/core.ts";
 import {
   errorResponse,
   type Message,
   namesRevision,
   type Payload,
   type RequestId,
-} from "../protocol/json_rpc.ts";
-import { OPENING_METHODS } from "../protocol/opening_methods.ts";
-import { RPC, RpcError, serverFault } from "../protocol/rpc_error.ts";
+} from "../mcp/protocol/json_rpc.ts";
+import { OPENING_METHODS } from "../mcp/protocol/opening_methods.ts";
+import { RPC, RpcError, serverFault } from "../mcp/protocol/rpc_error.ts";
 import type { Channel, Connect, Engine, Outgoing, Peer } from "./engine.ts";
 
 export const FIRST_STATELESS_REVISION = "2026-07-28";

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../util/json.ts";
-import type { Origin } from "../calls/observer.ts";
-import type { RequestId } from "../protocol/json_rpc.ts";
-import type { Core, RequestContext } from "../protocol/core.ts";
+import type { Origin } from "../run/observers/observer.ts";
+import type { RequestId } from "../mcp/protocol/json_rpc.ts";
+import type { Core, RequestContext } from "../mcp/protocol/core.ts";
 
 /** A reply or a notification, as an SDK sends it. */
 export interface Outgoing {

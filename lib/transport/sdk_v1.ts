@@ -7,8 +7,8 @@ import type {
   Request,
   Result,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { Core } from "../protocol/core.ts";
-import { answer } from "../protocol/answer.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { answer } from "../mcp/protocol/answer.ts";
 import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
 
 /**

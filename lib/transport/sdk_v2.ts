@@ -2,9 +2,9 @@
 
 import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { Core } from "../protocol/core.ts";
-import { capabilitiesOf, instructionsOf } from "../protocol/initialize.ts";
-import { answer } from "../protocol/answer.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { capabilitiesOf, instructionsOf } from "../mcp/protocol/initialize.ts";
+import { answer } from "../mcp/protocol/answer.ts";
 import { SERVER_INFO } from "../util/version.ts";
 import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";

@@ -1,5 +1,5 @@
 import { logWithoutBlocking } from "../util/log.ts";
-import type { Core } from "../protocol/core.ts";
+import type { Core } from "../mcp/protocol/core.ts";
 import type { Serving } from "./serving.ts";
 import { serveStdio } from "./stdio.ts";
 

@@ -13,16 +13,20 @@ import {
 import { isString, type JsonObject } from "../util/json.ts";
 import { formatBytes } from "../util/limits.ts";
 import { log } from "../util/log.ts";
-import { existsFor } from "../access/access.ts";
-import { OPERATOR } from "../access/caller.ts";
-import { readSkill } from "../calls/call_skill.ts";
-import type { Core, RequestContext } from "../protocol/core.ts";
-import { accessForRequest } from "../protocol/access_for_request.ts";
-import { dispatch } from "../protocol/dispatch.ts";
+import { existsFor } from "../run/access/access.ts";
+import { OPERATOR } from "../policy/caller.ts";
+import { readSkill } from "../run/call_skill.ts";
+import type { Core, RequestContext } from "../mcp/protocol/core.ts";
+import { accessForRequest } from "../mcp/protocol/access_for_request.ts";
+import { dispatch } from "../mcp/protocol/dispatch.ts";
 import { mapAnswer, resultOf } from "../util/answer.ts";
-import { cursorAt, PAGE_CHARACTERS, paginate } from "../protocol/paginate.ts";
-import { cursorParam, invalidParams } from "../protocol/params.ts";
-import { outputOf } from "../protocol/results.ts";
+import {
+  cursorAt,
+  PAGE_CHARACTERS,
+  paginate,
+} from "../mcp/protocol/paginate.ts";
+import { cursorParam, invalidParams } from "../mcp/protocol/params.ts";
+import { outputOf } from "../mcp/protocol/results.ts";
 import { conformingDocument } from "../skills/files/conforming_document.ts";
 import { fileContent, parseSkillUri } from "../skills/files/file_content.ts";
 import {

@@ -6,11 +6,11 @@
 import { nextTick } from "node:process";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
-import { listsFor } from "../protocol/changed_lists.ts";
-import type { Core } from "../protocol/core.ts";
-import { decodePayload } from "../protocol/decode_payload.ts";
-import { type Payload, refusedPayload } from "../protocol/json_rpc.ts";
-import { RPC } from "../protocol/rpc_error.ts";
+import { listsFor } from "../mcp/protocol/changed_lists.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { decodePayload } from "../mcp/protocol/decode_payload.ts";
+import { type Payload, refusedPayload } from "../mcp/protocol/json_rpc.ts";
+import { RPC } from "../mcp/protocol/rpc_error.ts";
 import { createConnection } from "./connection.ts";
 import type { Serving } from "./serving.ts";
 import { createOutput } from "./stdout.ts";

@@ -1,7 +1,7 @@
 /** The state of a run, and how it ends. */
 
-import type { CallContext } from "../calls/context.ts";
-import type { Ending, WorkflowRun } from "../runners/runner.ts";
+import type { CallContext } from "../run/context.ts";
+import type { Ending, WorkflowRun } from "../run/runner.ts";
 import type { Frame } from "./resume.ts";
 import type { Step } from "./steps.ts";
 

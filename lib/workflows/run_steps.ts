@@ -1,10 +1,10 @@
 /** The engine. It holds no place in the scheduler: only the calls that it makes do. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { callSkill, useSkill } from "../calls/call_skill.ts";
-import { checkType, mismatch } from "../calls/check_type.ts";
-import type { CallContext } from "../calls/context.ts";
-import type { Ending, WorkflowRun } from "../runners/runner.ts";
+import { callSkill, useSkill } from "../run/call_skill.ts";
+import { checkType, mismatch } from "../run/check_type.ts";
+import type { CallContext } from "../run/context.ts";
+import type { Ending, WorkflowRun } from "../run/runner.ts";
 import type { Skill } from "../skills/skill.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
 import {

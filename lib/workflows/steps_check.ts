@@ -1,6 +1,6 @@
-import type { Check } from "../access/access.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Denial } from "../permissions/enforcer.ts";
+import type { Check } from "../run/access/access.ts";
+import type { Settings } from "../policy/config/settings.ts";
+import type { Denial } from "../policy/permissions/enforcer.ts";
 import { workflowOf } from "./steps.ts";
 
 export const SCRIPTS_OFF: Denial = {

@@ -1,5 +1,5 @@
-import type { CallContext } from "../calls/context.ts";
-import type { Runner } from "../runners/runner.ts";
+import type { CallContext } from "../run/context.ts";
+import type { Runner } from "../run/runner.ts";
 import { mapAnswer } from "../util/answer.ts";
 import { endingOf } from "./endings.ts";
 import { runSteps } from "./run_steps.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { createJobs } from "../../lib/runners/script/jobs.ts";
+import { createJobs } from "../../lib/run/script/jobs.ts";
 import { textOf, type Wire } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
 import { run, underDeno, until } from "../support/processes.ts";

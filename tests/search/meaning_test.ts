@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
 import { embed } from "../../lib/search/embeddings/endpoint.ts";
 import { createMeaning } from "../../lib/search/embeddings/meaning.ts";
-import type { Searchable } from "../../lib/calls/ranking.ts";
+import type { Searchable } from "../../lib/run/ranking.ts";
 import { embeddingsEndpoint } from "../support/embeddings.ts";
 import { folder } from "../support/folders.ts";
 import { until } from "../support/processes.ts";

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
-import type { Searchable } from "../../lib/calls/ranking.ts";
+import type { Searchable } from "../../lib/run/ranking.ts";
 import { highest } from "../../lib/search/highest.ts";
 import {
   rankByWords,

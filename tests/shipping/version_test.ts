@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import config from "../../deno.json" with { type: "json" };
-import { IMPORT_MAP } from "../../lib/runners/script/start_launcher.ts";
+import { IMPORT_MAP } from "../../lib/run/script/start_launcher.ts";
 import { SERVER_INFO } from "../../lib/util/version.ts";
 import { ROOT } from "../support/folders.ts";
 import { deno, succeed } from "./commands.ts";
@@ -10,7 +10,7 @@ Deno.test("the server reports the version that deno.json publishes", () => {
 });
 
 Deno.test("the launcher's import map has each package that it imports, as deno.json pins it", async () => {
-  const entry = "lib/runners/script/launcher/entry.ts";
+  const entry = "lib/run/launcher/entry.ts";
   const { stdout } = await succeed(deno(ROOT, "info", "--json", entry));
   const names = JSON.parse(stdout).modules
     .flatMap(({ dependencies = [] }) => dependencies)

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { needsOf } from "../../lib/permissions/needs.ts";
+import { needsOf } from "../../lib/policy/permissions/needs.ts";
 import { createReloader } from "../../lib/skills/load/reload.ts";
 import { folder, skill } from "../support/folders.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { readLock } from "../../lib/access/lock.ts";
+import { readLock } from "../../lib/install/lock/lock.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 

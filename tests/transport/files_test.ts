@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { connect as connectTo } from "node:net";
-import type { Core } from "../../lib/protocol/core.ts";
+import type { Core } from "../../lib/mcp/protocol/core.ts";
 import { createSignedUrls } from "../../lib/transport/http/signed_urls.ts";
 import type { Wire } from "../support/clients.ts";
 import { folder } from "../support/folders.ts";

@@ -1,6 +1,6 @@
 import { isCredentialPath } from "../credentials.ts";
 import type { Evidence, Finding } from "../evidence.ts";
-import { scopeProblem } from "../../permissions/scope.ts";
+import { scopeProblem } from "../../skills/permissions/scope.ts";
 import { truncate } from "../../util/text.ts";
 import { HOLE, type Site, type Source } from "./program.ts";
 import type { Text } from "./values.ts";

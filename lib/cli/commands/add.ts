@@ -1,11 +1,14 @@
 import type { AskedItem, Decide } from "../../audit/grants.ts";
-import { isDenoSkill } from "../../runners/deno/confinement.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { NEW_FILE, RUNS_DENO } from "../../sources/addition_text.ts";
-import { fetchSource } from "../../sources/fetch_source.ts";
-import { openFiles } from "../../sources/open_files.ts";
-import { type Candidate, planAddition } from "../../sources/plan_addition.ts";
-import { readAddress } from "../../sources/read_address.ts";
+import { NEW_FILE, RUNS_DENO } from "../../install/sources/addition_text.ts";
+import { fetchSource } from "../../install/sources/fetch_source.ts";
+import { openFiles } from "../../install/sources/open_files.ts";
+import {
+  type Candidate,
+  planAddition,
+} from "../../install/sources/plan_addition.ts";
+import { readAddress } from "../../install/sources/read_address.ts";
 import { log } from "../../util/log.ts";
 import { infoOf } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";

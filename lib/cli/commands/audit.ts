@@ -2,7 +2,7 @@ import { auditorOf } from "../../audit/audit_skill.ts";
 import { type Evidence, ownFindings } from "../../audit/evidence.ts";
 import { propose } from "../../audit/propose.ts";
 import { undeclared } from "../../audit/undeclared.ts";
-import { mergePermissions } from "../../permissions/merge_permissions.ts";
+import { mergePermissions } from "../../skills/permissions/merge_permissions.ts";
 import { UsageError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
 import { type Audited, details, overview } from "../output/audit_report.ts";

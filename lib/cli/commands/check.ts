@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { isDenoSkill } from "../../runners/deno/confinement.ts";
-import { whyUnconfinable } from "../../runners/deno/why_unconfinable.ts";
-import { unloadableImports } from "../../runners/deno/unloadable_imports.ts";
-import { RunError } from "../../runners/run_error.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
+import { unloadableImports } from "../../run/typescript/unloadable_imports.ts";
+import { RunError } from "../../run/run_error.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
 import { positionsIn } from "../../skills/format/line_of.ts";
 import type { Library, Skill } from "../../skills/skill.ts";

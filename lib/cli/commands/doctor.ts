@@ -1,4 +1,4 @@
-import { resolveSettings } from "../../config/settings.ts";
+import { resolveSettings } from "../../policy/config/settings.ts";
 import { isError } from "../../skills/diagnostic.ts";
 import { count } from "../../util/text.ts";
 import type { Arguments } from "../arguments.ts";

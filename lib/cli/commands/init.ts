@@ -4,8 +4,8 @@ import { grantsFor } from "../../audit/grants.ts";
 import { requiresOf } from "../../audit/requires.ts";
 import { log } from "../../util/log.ts";
 import { mayRead, resolveLinks } from "../../util/paths.ts";
-import { denoGrant } from "../../permissions/deno_grant.ts";
-import { scopeProblem } from "../../permissions/scope.ts";
+import { denoGrant } from "../../policy/permissions/deno_grant.ts";
+import { scopeProblem } from "../../skills/permissions/scope.ts";
 import { diskReason, isError } from "../../skills/diagnostic.ts";
 import {
   isDocumentName,

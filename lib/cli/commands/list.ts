@@ -1,9 +1,9 @@
-import type { Permissions } from "../../permissions/declaration.ts";
-import { denoFlags, type Need } from "../../permissions/needs.ts";
-import type { Core } from "../../protocol/core.ts";
-import { isDenoSkill } from "../../runners/deno/confinement.ts";
+import type { Permissions } from "../../skills/permissions/declaration.ts";
+import { denoFlags, type Need } from "../../policy/permissions/needs.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { grantsOf, interfaceOf } from "../../tools/describe_skill.ts";
+import { grantsOf, interfaceOf } from "../../mcp/tools/describe_skill.ts";
 import { log } from "../../util/log.ts";
 import { count, printable, shellWord } from "../../util/text.ts";
 import { faultOf } from "../../workflows/steps.ts";
@@ -12,8 +12,8 @@ import { openCore } from "../open_core.ts";
 import { deniesByDefault } from "../policy.ts";
 import { diagnosticLines, scriptsOffLines } from "../output/summary.ts";
 import { paint, print, printJson, table } from "../output/terminal.ts";
-import { whyUnconfinable } from "../../runners/deno/why_unconfinable.ts";
-import { hasRunner } from "../../runners/runner.ts";
+import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
+import { hasRunner } from "../../run/runner.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const core = await openCore(args);

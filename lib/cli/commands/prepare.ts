@@ -1,15 +1,15 @@
-import { readLock } from "../../access/lock.ts";
-import { lockText } from "../../access/lock_text.ts";
-import { replaceFiles } from "../../access/replace_files.ts";
-import { sharedPackages } from "../../packages/packages_of.ts";
-import { withPins } from "../../packages/pins.ts";
-import { planPackages } from "../../packages/plan_packages.ts";
-import { prepareCommand } from "../../packages/prepare_command.ts";
+import { readLock } from "../../install/lock/lock.ts";
+import { lockText } from "../../install/lock/lock_text.ts";
+import { replaceFiles } from "../../policy/replace_files.ts";
+import { sharedPackages } from "../../install/packages/packages_of.ts";
+import { withPins } from "../../install/packages/pins.ts";
+import { planPackages } from "../../install/packages/plan_packages.ts";
+import { prepareCommand } from "../../install/packages/prepare_command.ts";
 import {
   type PackageReport,
   type PreparedPackages,
   preparePackages,
-} from "../../packages/prepare_packages.ts";
+} from "../../install/packages/prepare_packages.ts";
 import { log } from "../../util/log.ts";
 import { UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";

@@ -1,6 +1,6 @@
 import { flushLog, log } from "../../util/log.ts";
 import { count, messageOf } from "../../util/text.ts";
-import { listsFor } from "../../protocol/changed_lists.ts";
+import { listsFor } from "../../mcp/protocol/changed_lists.ts";
 import { serve } from "../../transport/serve.ts";
 import type { Arguments } from "../arguments.ts";
 import { openCore } from "../open_core.ts";

@@ -1,17 +1,17 @@
-import { EMPTY_LOCK } from "../../access/lock.ts";
-import { sharedPackages } from "../../packages/packages_of.ts";
-import { currentPins } from "../../packages/pins.ts";
+import { EMPTY_LOCK } from "../../install/lock/lock.ts";
+import { sharedPackages } from "../../install/packages/packages_of.ts";
+import { currentPins } from "../../install/packages/pins.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { loadOptionsOf } from "../../sources/load_options.ts";
-import { openFiles } from "../../sources/open_files.ts";
+import { loadOptionsOf } from "../../install/sources/load_options.ts";
+import { openFiles } from "../../install/sources/open_files.ts";
 import {
   fetchState,
   planSync,
   type SourceState,
   type SyncPlan,
-} from "../../sources/plan_sync.ts";
-import { isSameRepository } from "../../sources/read_address.ts";
+} from "../../install/sources/plan_sync.ts";
+import { isSameRepository } from "../../install/sources/read_address.ts";
 import { log } from "../../util/log.ts";
 import { count, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";

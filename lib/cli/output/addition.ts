@@ -1,11 +1,14 @@
 /** What `add` shows and asks. */
 
 import type { AskedItem } from "../../audit/grants.ts";
-import { inlineTable } from "../../permissions/declaration.ts";
+import { inlineTable } from "../../skills/permissions/declaration.ts";
 import { plainName } from "../../skills/names.ts";
 import type { Skill } from "../../skills/skill.ts";
-import type { FetchedSource } from "../../sources/fetch_source.ts";
-import type { AdditionPlan, Candidate } from "../../sources/plan_addition.ts";
+import type { FetchedSource } from "../../install/sources/fetch_source.ts";
+import type {
+  AdditionPlan,
+  Candidate,
+} from "../../install/sources/plan_addition.ts";
 import { count, printable, shellWord, truncate } from "../../util/text.ts";
 import { details } from "./audit_report.ts";
 

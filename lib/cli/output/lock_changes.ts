@@ -1,5 +1,5 @@
-import type { LockedSkill } from "../../access/lock.ts";
-import type { LockChange } from "../../access/update_lock.ts";
+import type { LockedSkill } from "../../install/lock/lock.ts";
+import type { LockChange } from "../../install/lock/update_lock.ts";
 import { type Evidence, ownFindings } from "../../audit/evidence.ts";
 import { asObject, textsIn } from "../../util/json.ts";
 

@@ -1,16 +1,16 @@
 /** Draws what `prepare` plans, how far it is, and what came of it. */
 
-import { bytesOf } from "../../packages/installer.ts";
+import { bytesOf } from "../../install/packages/installer.ts";
 import {
   type ListPlan,
   type OnProgress,
   type PackagePlan,
   SHARED_NAME,
-} from "../../packages/plan_packages.ts";
+} from "../../install/packages/plan_packages.ts";
 import type {
   PackageReport,
   PreparedPackages,
-} from "../../packages/prepare_packages.ts";
+} from "../../install/packages/prepare_packages.ts";
 import { log } from "../../util/log.ts";
 import { count, printable, truncate } from "../../util/text.ts";
 import { paint, table } from "./terminal.ts";

@@ -1,11 +1,11 @@
 /** What `sync` shows. */
 
 import { resolve } from "node:path";
-import type { Lock } from "../../access/lock.ts";
-import type { Settings } from "../../config/settings.ts";
+import type { Lock } from "../../install/lock/lock.ts";
+import type { Settings } from "../../policy/config/settings.ts";
 import { homeOf } from "../../skills/skill.ts";
-import { differingFiles } from "../../sources/differing_files.ts";
-import type { SourceState, SyncPlan } from "../../sources/plan_sync.ts";
+import { differingFiles } from "../../install/sources/differing_files.ts";
+import type { SourceState, SyncPlan } from "../../install/sources/plan_sync.ts";
 import { isWithin } from "../../util/paths.ts";
 import { count, printable, shellWord } from "../../util/text.ts";
 import { leftOutLines } from "./addition.ts";

@@ -1,4 +1,4 @@
-import type { Access } from "../../access/access.ts";
+import type { Access } from "../../run/access/access.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote, truncate } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
-import { splitHost } from "../../permissions/scope.ts";
+import { splitHost } from "../../skills/permissions/scope.ts";
 import { readLines } from "../../util/lines.ts";
 import { RELAY_ARGUMENT } from "../../util/own_arguments.ts";
 import { infoOf } from "../../util/paths.ts";

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { covers, hostAndPortOf } from "../../permissions/scope.ts";
+import { covers, hostAndPortOf } from "../../skills/permissions/scope.ts";
 import { isPublic } from "./is_public.ts";
 import { mendTls } from "./mend_tls.ts";
 import type { NetworkRules } from "./rules.ts";

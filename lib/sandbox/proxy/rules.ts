@@ -1,4 +1,4 @@
-import type { Recipient } from "../../permissions/grant_table.ts";
+import type { Recipient } from "../../skills/permissions/grant_table.ts";
 
 /** What one sandbox may reach. It is plain JSON, and holds secrets: never write or log it. */
 export interface NetworkRules {

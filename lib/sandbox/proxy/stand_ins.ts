@@ -3,8 +3,8 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { unescape } from "node:querystring";
-import type { Recipient } from "../../permissions/grant_table.ts";
-import { covers, hostAndPortOf } from "../../permissions/scope.ts";
+import type { Recipient } from "../../skills/permissions/grant_table.ts";
+import { covers, hostAndPortOf } from "../../skills/permissions/scope.ts";
 import type { Secret } from "./rules.ts";
 import type { Mask } from "./scrub.ts";
 

@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import { isIP } from "node:net";
 import { unescape } from "node:querystring";
-import { hostAndPortOf, splitHost } from "../../permissions/scope.ts";
+import { hostAndPortOf, splitHost } from "../../skills/permissions/scope.ts";
 import { isInRanges } from "./is_public.ts";
 
 export interface Upstream {

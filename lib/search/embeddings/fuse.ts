@@ -1,4 +1,4 @@
-import type { Ranking } from "../../calls/ranking.ts";
+import type { Ranking } from "../../run/ranking.ts";
 import { WEAK } from "../rank_by_words.ts";
 
 /**

@@ -1,6 +1,6 @@
 /** Search by meaning: the operator's model and the words together, or else the words alone. */
 
-import type { Ranking, Searchable } from "../../calls/ranking.ts";
+import type { Ranking, Searchable } from "../../run/ranking.ts";
 import { type Deferred, resultOf } from "../../util/answer.ts";
 import { rankByWords } from "../rank_by_words.ts";
 import {

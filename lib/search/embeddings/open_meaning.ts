@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { denoGrant } from "../../permissions/deno_grant.ts";
+import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import {
   EMBEDDINGS_KEY_VARIABLE,
   readVariable,
@@ -8,7 +8,7 @@ import { log } from "../../util/log.ts";
 import { ownFolder } from "../../util/paths.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { createMeaning, type Meaning } from "./meaning.ts";
-import { hostAndPortOf } from "../../permissions/scope.ts";
+import { hostAndPortOf } from "../../skills/permissions/scope.ts";
 
 /** @throws {UsageError} if Deno does not let the server reach the endpoint. */
 export function openMeaning(url: string, model: string): Meaning {

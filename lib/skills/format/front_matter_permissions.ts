@@ -7,8 +7,8 @@ import {
   parseDeclaration,
   PERMISSION_KEYS,
   type Permissions,
-} from "../../permissions/declaration.ts";
-import { mergePermissions } from "../../permissions/merge_permissions.ts";
+} from "../permissions/declaration.ts";
+import { mergePermissions } from "../permissions/merge_permissions.ts";
 import {
   asObject,
   asText,

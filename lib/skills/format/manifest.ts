@@ -9,7 +9,7 @@ import {
 import {
   type Declaration,
   parseDeclaration,
-} from "../../permissions/declaration.ts";
+} from "../permissions/declaration.ts";
 import type { Reject } from "./contract.ts";
 import type { Report } from "../diagnostic.ts";
 import { rejectMisplaced } from "./misplaced.ts";

@@ -9,7 +9,7 @@ import {
   isStrings,
   type JsonObject,
 } from "../../util/json.ts";
-import { PERMISSION_KEYS } from "../../permissions/declaration.ts";
+import { PERMISSION_KEYS } from "../permissions/declaration.ts";
 import { bareWord, editDistance } from "../../util/spelling.ts";
 import { quote, withoutAccents } from "../../util/text.ts";
 import { FORMS } from "../../types/keywords.ts";

@@ -1,6 +1,6 @@
-import type { Permissions } from "../../permissions/declaration.ts";
-import { mergePermissions } from "../../permissions/merge_permissions.ts";
-import { misspellings } from "../../permissions/misspellings.ts";
+import type { Permissions } from "../permissions/declaration.ts";
+import { mergePermissions } from "../permissions/merge_permissions.ts";
+import { misspellings } from "../permissions/misspellings.ts";
 import {
   type Catalog,
   createCatalog,

@@ -1,4 +1,4 @@
-import type { Permissions } from "../../permissions/declaration.ts";
+import type { Permissions } from "../permissions/declaration.ts";
 import { createPace, type Pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";

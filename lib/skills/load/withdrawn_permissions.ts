@@ -1,4 +1,4 @@
-import type { Permissions } from "../../permissions/declaration.ts";
+import type { Permissions } from "../permissions/declaration.ts";
 import type { ParsedSkill } from "../skill.ts";
 
 /**

@@ -1,11 +1,11 @@
 /** `GET`, `HEAD` and `PUT` of `/files/PATH`, which stream from and to the caller's workspace. */
 
 import { on } from "node:events";
-import type { CallContext } from "../../calls/context.ts";
-import type { Core, RequestContext } from "../../protocol/core.ts";
-import { dispatch } from "../../protocol/dispatch.ts";
-import { RPC, RpcError } from "../../protocol/rpc_error.ts";
-import { TransferError } from "../../runners/script/transfer.ts";
+import type { CallContext } from "../../run/context.ts";
+import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
+import { dispatch } from "../../mcp/protocol/dispatch.ts";
+import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
+import { TransferError } from "../../run/script/transfer.ts";
 import { resultOf } from "../../util/answer.ts";
 import { createPace } from "../../util/pace.ts";
 import { encodePath } from "../../util/paths.ts";

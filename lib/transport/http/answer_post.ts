@@ -5,13 +5,13 @@ import {
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/server";
 import { quote } from "../../util/text.ts";
-import type { ListName } from "../../protocol/changed_lists.ts";
-import type { Core } from "../../protocol/core.ts";
+import type { ListName } from "../../mcp/protocol/changed_lists.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import {
   type Message,
   namesRevision,
   type Payload,
-} from "../../protocol/json_rpc.ts";
+} from "../../mcp/protocol/json_rpc.ts";
 import { createConnection, FIRST_STATELESS_REVISION } from "../connection.ts";
 import type { Peer } from "../engine.ts";
 import { createV2Server, SHARED_METHODS } from "../sdk_v2.ts";

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { errorResponse, type RequestId } from "../../protocol/json_rpc.ts";
-import { RpcError } from "../../protocol/rpc_error.ts";
+import { errorResponse, type RequestId } from "../../mcp/protocol/json_rpc.ts";
+import { RpcError } from "../../mcp/protocol/rpc_error.ts";
 import type { Share } from "./byte_budget.ts";
 import type { HttpLimits } from "./limits.ts";
 

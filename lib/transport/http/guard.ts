@@ -3,8 +3,8 @@ import {
   validateHostHeader,
   validateOriginHeader,
 } from "@modelcontextprotocol/server";
-import type { Address } from "../../config/settings.ts";
-import { splitHost } from "../../permissions/scope.ts";
+import type { Address } from "../../policy/config/settings.ts";
+import { splitHost } from "../../skills/permissions/scope.ts";
 import type { Exchange } from "./exchange.ts";
 
 export function isLoopback(host: string): boolean {

@@ -1,11 +1,11 @@
 /** Who is calling: the operator, a caller with a token, or a subject of the issuer. */
 
-import { type Caller, OPERATOR } from "../../access/caller.ts";
-import { nameFilter } from "../../access/name_filter.ts";
-import { digestOf } from "../../access/token_digest.ts";
-import type { Address } from "../../config/settings.ts";
-import { OIDC_PREFIX, type Team } from "../../config/team.ts";
-import type { Core } from "../../protocol/core.ts";
+import { type Caller, OPERATOR } from "../../policy/caller.ts";
+import { nameFilter } from "../../policy/name_filter.ts";
+import { digestOf } from "../../policy/token_digest.ts";
+import type { Address } from "../../policy/config/settings.ts";
+import { OIDC_PREFIX, type Team } from "../../policy/config/team.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import {
   canLookForToken,
   readToken,

@@ -16,8 +16,8 @@ import { formatBytes } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
 import { messageOf, shellWord } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
-import { denoGrant } from "../../permissions/deno_grant.ts";
-import type { Address } from "../../config/settings.ts";
+import { denoGrant } from "../../policy/permissions/deno_grant.ts";
+import type { Address } from "../../policy/config/settings.ts";
 import type { HttpLimits } from "./limits.ts";
 
 const BACKLOG = 1024;

@@ -1,4 +1,4 @@
-import type { Core } from "../../protocol/core.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import { createRateLimiter } from "./rate_limit.ts";
 
 const LINES_A_MINUTE = 600;

@@ -9,15 +9,15 @@ import {
   jwtVerify,
   type JWTVerifyGetKey,
 } from "jose";
-import { digestOf } from "../../access/token_digest.ts";
-import { denoGrant } from "../../permissions/deno_grant.ts";
+import { digestOf } from "../../policy/token_digest.ts";
+import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import { asObject, asText, isString } from "../../util/json.ts";
 import { log } from "../../util/log.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { isLoopback } from "./guard.ts";
 import { invalid, type Stranger } from "./stranger.ts";
-import { hostAndPortOf } from "../../permissions/scope.ts";
+import { hostAndPortOf } from "../../skills/permissions/scope.ts";
 
 const FETCH_MS = 5000;
 /** Neither unknown keys nor an outage make the server ask the issuer more often. */

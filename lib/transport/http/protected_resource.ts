@@ -1,10 +1,10 @@
 /** How a client without a token finds out where to get one (RFC 9728). */
 
 import { getOAuthProtectedResourceMetadataUrl } from "@modelcontextprotocol/server";
-import type { Core } from "../../protocol/core.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Stranger } from "./stranger.ts";
-import { isWebUrl } from "../../config/values.ts";
+import { isWebUrl } from "../../policy/config/values.ts";
 
 export interface ProtectedResource {
   readonly metadata: object;

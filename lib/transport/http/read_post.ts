@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import { isJsonContentType } from "@modelcontextprotocol/server";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
-import { decodePayload } from "../../protocol/decode_payload.ts";
-import type { Payload } from "../../protocol/json_rpc.ts";
-import { RPC, RpcError } from "../../protocol/rpc_error.ts";
+import { decodePayload } from "../../mcp/protocol/decode_payload.ts";
+import type { Payload } from "../../mcp/protocol/json_rpc.ts";
+import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
 import type { ByteBudget } from "./byte_budget.ts";
 import type { Exchange } from "./exchange.ts";
 

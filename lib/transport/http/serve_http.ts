@@ -1,7 +1,7 @@
 import type { AddressInfo } from "node:net";
-import type { Address } from "../../config/settings.ts";
-import type { Core, RequestContext } from "../../protocol/core.ts";
-import { loadMethods } from "../../protocol/answer.ts";
+import type { Address } from "../../policy/config/settings.ts";
+import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
+import { loadMethods } from "../../mcp/protocol/answer.ts";
 import { droppedLogLines } from "../../util/log.ts";
 import { decodePath } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";

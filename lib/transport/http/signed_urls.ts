@@ -2,9 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac, randomUUID, timingSafeEqual } from "node:crypto";
-import { OPERATOR } from "../../access/caller.ts";
-import { OIDC_PREFIX } from "../../config/team.ts";
-import type { Core } from "../../protocol/core.ts";
+import { OPERATOR } from "../../policy/caller.ts";
+import { OIDC_PREFIX } from "../../policy/config/team.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import {
   readToken,
   readVariable,

@@ -1,12 +1,12 @@
 /** The open `subscriptions/listen` streams, which outlive the check of their token. */
 
-import type { Caller } from "../../access/caller.ts";
+import type { Caller } from "../../policy/caller.ts";
 import {
   type Changes,
   listsBetween,
   listsFor,
-} from "../../protocol/changed_lists.ts";
-import type { Core } from "../../protocol/core.ts";
+} from "../../mcp/protocol/changed_lists.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
 import type { Subscription } from "./answer_post.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Identify } from "./identify.ts";

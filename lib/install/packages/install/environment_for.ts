@@ -1,0 +1,215 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { packageName } from "../../../util/requirement.ts";
+import { isWithin, resolveLinks } from "../../../util/paths.ts";
+import {
+  type Installation,
+  type PackageList,
+  shortHash,
+} from "../package_list.ts";
+import type { RunPackages } from "../run_packages.ts";
+import {
+  findInstallation,
+  type Interpreter,
+  makeOnce,
+  packagesFolder,
+} from "./cache.ts";
+import { linkAll } from "./link_all.ts";
+import { runProgram } from "./run_program.ts";
+import { NPM_INSTALL, SCRIPTS_VARIABLE, UV_RUN } from "./stand_ins.ts";
+
+/** What a sandbox must do so that a run finds its packages. */
+export interface PackageEnvironment {
+  readonly python?: string;
+  /** Folders to mount read-only. */
+  readonly read: readonly string[];
+  /** What comes first on PATH. */
+  readonly path: readonly string[];
+  readonly pythonPath: readonly string[];
+  /** The folder to mount at /node_modules. */
+  readonly nodeModules?: string;
+  readonly env: Readonly<Record<string, string>>;
+}
+
+/** What a run has without any packages. */
+interface BareSystem {
+  readonly python?: Interpreter;
+  readonly read: readonly string[];
+}
+
+/**
+ * Joins what is installed of a run's lists. It downloads nothing.
+ *
+ * @param spare A folder to use if the cache cannot be written.
+ */
+export async function environmentFor(
+  packages: RunPackages,
+  system: BareSystem,
+  spare: string,
+): Promise<PackageEnvironment> {
+  const python = await pythonFor(packages, system, spare);
+  const trees = installed(packages.layers).flatMap(({ parts }) => parts);
+  if (trees.length === 0) return python;
+  const joined = await joinOnce(
+    [packagesFolder(), spare],
+    [trees, NPM_INSTALL],
+    (draft) => {
+      const bin = join(draft, "node_modules/.bin");
+      Deno.mkdirSync(bin, { recursive: true });
+      Deno.writeTextFileSync(join(bin, "npm"), NPM_INSTALL, { mode: 0o755 });
+      // Node follows a link, so each package finds the dependencies of its own tree.
+      linkAll(trees, draft, (name) => name.startsWith("@"));
+    },
+  );
+  const nodeModules = join(joined, "node_modules");
+  return {
+    ...python,
+    nodeModules,
+    read: [...python.read, joined, ...trees],
+    path: [...python.path, join(nodeModules, ".bin")],
+    env: {
+      ...python.env,
+      NODE_PATH: nodeModules,
+      npm_config_update_notifier: "false",
+    },
+  };
+}
+
+function installed(
+  layers: readonly PackageList[],
+  python?: Interpreter,
+): Installation[] {
+  return layers.filter(({ ecosystem }) =>
+    ecosystem === (python ? "python" : "npm")
+  )
+    .flatMap((list) => findInstallation(packagesFolder(python), list) ?? []);
+}
+
+async function pythonFor(
+  { layers, scripts, venvs }: RunPackages,
+  { python, read: readable }: BareSystem,
+  spare: string,
+): Promise<PackageEnvironment> {
+  const wheels = python ? wheelsOf(layers, python) : [];
+  const [own] = venvs;
+  const fits = (venv: string): boolean =>
+    existsSync(join(venv, "lib", `python${python?.version}`));
+  if (own && (wheels.length === 0 || !fits(own)) && canStart(own, readable)) {
+    const path = [join(own, "bin")];
+    const pythonPath = venvs.slice(1).flatMap(sitesOf);
+    return {
+      python: join(own, "bin/python"),
+      read: [],
+      path,
+      pythonPath,
+      env: {},
+    };
+  }
+  const pythonPath = venvs.flatMap(sitesOf);
+  if (!python || wheels.length === 0) {
+    return {
+      python: python?.executable,
+      read: [],
+      path: [],
+      pythonPath,
+      env: {},
+    };
+  }
+  const common = join(packagesFolder(python), "common");
+  const read = new Set<string>();
+  const interpreterOf = async (wheels: readonly string[]): Promise<string> => {
+    const venv = await joinWheels(wheels, python, spare);
+    for (const part of [venv, ...wheels]) {
+      read.add(isWithin(common, part) ? common : part);
+    }
+    return join(venv, "bin/python3");
+  };
+  const main = await interpreterOf(wheels);
+  const others: Record<string, string> = {};
+  for (const [script, lists] of Object.entries(scripts)) {
+    others[script] = await interpreterOf(wheelsOf(lists, python));
+  }
+  return {
+    python: main,
+    read: [...read],
+    path: [join(main, ".."), ...venvs.map((venv) => join(venv, "bin"))],
+    pythonPath,
+    env: {
+      VIRTUAL_ENV: join(main, "../.."),
+      [SCRIPTS_VARIABLE]: JSON.stringify(others),
+    },
+  };
+}
+
+/** A link in a skill must not decide what it may read, so its interpreter must be readable already. */
+function canStart(venv: string, readable: readonly string[]): boolean {
+  const real = resolveLinks(join(venv, "bin/python"));
+  return existsSync(real) &&
+    [venv, ...readable].some((path) => isWithin(path, real));
+}
+
+function sitesOf(venv: string): string[] {
+  const lib = join(venv, "lib");
+  return [...existsSync(lib) ? Deno.readDirSync(lib) : []]
+    .map(({ name }) => join(lib, name, "site-packages"));
+}
+
+/** The folder of each package, from the first list that has it. */
+function wheelsOf(
+  layers: readonly PackageList[],
+  python: Interpreter,
+): string[] {
+  const folders = new Map<string | undefined, string>();
+  for (const { versions, parts } of installed(layers, python)) {
+    versions.forEach((one, index) =>
+      folders.getOrInsert(packageName(one), parts[index])
+    );
+  }
+  return [...folders.values()];
+}
+
+/** A virtual environment, unlike PYTHONPATH, holds for a child that is given other variables. */
+function joinWheels(
+  wheels: readonly string[],
+  python: Interpreter,
+  spare: string,
+): Promise<string> {
+  return joinOnce([packagesFolder(python), spare], [
+    wheels,
+    python.sites,
+    UV_RUN,
+  ], async (draft) => {
+    await runProgram([
+      python.executable,
+      "-I",
+      "-m",
+      "venv",
+      "--without-pip",
+      draft,
+    ]);
+    // The packages of the system's Python stay in reach, after these.
+    Deno.writeTextFileSync(
+      join(sitesOf(draft)[0], "system.pth"),
+      python.sites.join("\n"),
+    );
+    Deno.writeTextFileSync(join(draft, "bin/uv"), UV_RUN, { mode: 0o755 });
+    // uv does not see a package whose record is a link.
+    linkAll(
+      wheels,
+      draft,
+      (name, folders) => folders > 1 || name.endsWith(".dist-info"),
+    );
+  });
+}
+
+/** The cache may be read-only, as in an image that was prepared when it was built. */
+function joinOnce(
+  folders: readonly [cache: string, spare: string],
+  key: unknown,
+  fill: (draft: string) => Promise<void> | void,
+): Promise<string> {
+  const [first, second] = folders.map((folder) =>
+    join(folder, "joined", shortHash(key))
+  );
+  return makeOnce(first, fill).catch(() => makeOnce(second, fill));
+}

@@ -1,0 +1,157 @@
+import { join } from "node:path";
+import { lockedVersions } from "../../../audit/packages/read_package_json.ts";
+import { packageName } from "../../../util/requirement.ts";
+import {
+  type Obstacle,
+  type Resolution,
+  type Solution,
+  tooLarge,
+} from "../installer.ts";
+import { type PackageList, shortHash } from "../package_list.ts";
+import { inDraft, makeOnce, packagesFolder } from "./cache.ts";
+import { diskUse, ProgramError, runProgram } from "./run_program.ts";
+
+/** No script runs. A package from git would be built, so git is out of reach too. */
+const SETTINGS = [
+  ...["--ignore-scripts", "--git=false", "--allow-git=none"],
+  ...["--allow-remote=none", "--allow-file=none", "--allow-directory=none"],
+  ...["--no-global", "--package-lock", "--no-audit", "--no-fund"],
+  ...[
+    "--no-update-notifier",
+    "--loglevel=error",
+    "--omit-lockfile-registry-resolved",
+  ],
+];
+const OUT_OF_REACH =
+  /\bcode (ECONN|ENOTFOUND|EAI_|ETIMEDOUT|ENET|E5\d\d|\w*CERT)/;
+
+const FROM_ELSEWHERE: Obstacle = {
+  reason: "it depends on a package from a URL or from git",
+  fix: "Only the registry's packages are installed.",
+};
+
+async function npm(
+  args: readonly string[],
+  cwd: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const run = (...program: string[]): Promise<string> =>
+    runProgram([...program, ...args, ...SETTINGS], { cwd, signal });
+  await run("npm").catch((error) => {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+    if (Deno.build.standalone) {
+      throw new Error("npm is not on PATH. Install Node.js");
+    }
+    const flags = ["--quiet", "--allow-all", "--no-config", "--no-lock"];
+    return run(
+      Deno.execPath(),
+      "run",
+      ...flags,
+      "--node-modules-dir=none",
+      "npm:npm@11",
+    );
+  });
+}
+
+/** Has npm choose versions, in a project of our own. */
+export function solveNpm(
+  list: PackageList,
+  signal: AbortSignal,
+): Promise<Solution | Obstacle> {
+  const manifest = JSON.stringify(manifestOf(list));
+  return inDraft(packagesFolder(), async (draft) => {
+    Deno.writeTextFileSync(join(draft, "package.json"), manifest);
+    try {
+      await npm(["install", "--package-lock-only"], draft, signal);
+    } catch (error) {
+      if (!(error instanceof ProgramError) || OUT_OF_REACH.test(error.stderr)) {
+        throw error;
+      }
+      return obstacleIn(error);
+    }
+    const lock = Deno.readTextFileSync(join(draft, "package-lock.json"));
+    // An older npm lacks --allow-remote. Only what is not the registry's has an address here.
+    if (lock.includes('"resolved": "')) return FROM_ELSEWHERE;
+    return {
+      versions: lockedVersions(lock),
+      wheels: [],
+      project: { "package.json": manifest, "package-lock.json": lock },
+    };
+  });
+}
+
+/** Gives the folder that holds the new `node_modules`. */
+export async function installNpm(
+  { project = {}, limit = Infinity }: Resolution,
+  signal: AbortSignal,
+): Promise<string | Obstacle> {
+  const name = shortHash([project, Deno.build.target]);
+  // An index does not tell the size of a tree, so it is watched as it grows.
+  const full = new AbortController();
+  try {
+    return await makeOnce(
+      join(packagesFolder(), "parts", name),
+      async (draft) => {
+        for (const [file, text] of Object.entries(project)) {
+          Deno.writeTextFileSync(join(draft, file), text);
+        }
+        const measure = async (): Promise<void> => {
+          if (limit < Infinity && await diskUse(draft) > limit) full.abort();
+        };
+        const timer = setInterval(measure, 2000);
+        await npm(["ci"], draft, AbortSignal.any([signal, full.signal]))
+          .finally(() => clearInterval(timer));
+        await measure();
+        full.signal.throwIfAborted();
+      },
+    );
+  } catch (error) {
+    if (full.signal.aborted) return tooLarge(limit);
+    throw error;
+  }
+}
+
+function split(requirement: string): [name: string, range: string] {
+  const name = packageName(requirement)!;
+  return [name.slice(4), requirement.slice(name.length + 1) || "*"];
+}
+
+/** Holds each package to the locked versions: a direct one by its range, and any other by an override. */
+function manifestOf(
+  { requirements, constraints = [], pins }: PackageList,
+): object {
+  const locked = (pins ?? constraints).map(split).sort(([, a], [, b]) =>
+    b.localeCompare(a, "en", { numeric: true })
+  );
+  const dependencies = new Map<string, string>();
+  for (const [name, range] of requirements.map(split)) {
+    const versions = locked.filter(([other]) => other === name);
+    const isRange = /^[\d^~<>=]/.test(range) && !/ - |\|/.test(range);
+    dependencies.set(
+      name,
+      versions.map(([, one]) => isRange ? `${range} ${one}` : one)
+        .join(" || ") || range,
+    );
+  }
+  return {
+    name: "packages",
+    dependencies: Object.fromEntries(dependencies),
+    overrides: Object.fromEntries(
+      locked.filter(([name]) => !dependencies.has(name))
+        .map(([name, version]) => [`${name}@${version}`, version]),
+    ),
+  };
+}
+
+function obstacleIn({ stderr }: ProgramError): Obstacle {
+  const [first, second = first] = stderr.trim().split("\n").map((line) =>
+    line.replace(/^npm (error|ERR!) (404 |notarget )?/, "").replace(/\.$/, "")
+  );
+  if (first.startsWith("code EALLOW")) return FROM_ELSEWHERE;
+  return first === "code E404"
+    ? {
+      reason: "the registry does not have it, or one of its dependencies",
+      fix: "Correct the name, or give npm the registry that has it.",
+    }
+    : { reason: second, fix: "Change the versions that are asked for." };
+}

@@ -1,0 +1,216 @@
+/** Puts the server together. A new runner, check or observer is listed here. */
+
+import { OPERATOR } from "../policy/caller.ts";
+import {
+  ownHosts,
+  protectedFiles,
+  type Settings,
+  surroundingsOf,
+} from "../policy/config/settings.ts";
+import { denoGrant } from "../policy/permissions/deno_grant.ts";
+import {
+  createEnforcer,
+  type EnforcerOptions,
+} from "../policy/permissions/enforcer.ts";
+import { type Check, createAccess } from "../run/access/access.ts";
+import { unclearDeclarationCheck } from "../run/access/unclear_declaration.ts";
+import type { CallContext } from "../run/context.ts";
+import { recordTelemetry } from "../run/observers/record_telemetry.ts";
+import { createTelemetry } from "../run/observers/telemetry.ts";
+import type { Runner } from "../run/runner.ts";
+import { createScheduler } from "../run/scheduler.ts";
+import type { Scripts } from "../run/script/open_scripts.ts";
+import { createDenoRunner } from "../run/typescript/deno_runner.ts";
+import { protectedFilesCheck } from "../run/typescript/protected_files.ts";
+import { isPythonName } from "../skills/file_names.ts";
+import { loadLibrary } from "../skills/load/load_library.ts";
+import { createReloader } from "../skills/load/reload.ts";
+import { watchLibrary } from "../skills/load/watch.ts";
+import type { Library } from "../skills/skill.ts";
+import { log } from "../util/log.ts";
+import { changedLists, type Changes } from "./protocol/changed_lists.ts";
+import type { Core } from "./protocol/core.ts";
+
+export interface CoreOptions
+  extends Pick<EnforcerOptions, "policy" | "revoked" | "isGrantFixed"> {
+  /** Leaves the lock unread, for the command that writes it. */
+  readonly ignoreLock?: boolean;
+  /** No skill will be called, so nothing is opened or started. */
+  readonly onlyLooks?: boolean;
+}
+
+/** @throws {UserError} if a folder, the lock or the call log cannot be used. */
+export async function createCore(
+  settings: Settings,
+  { ignoreLock, onlyLooks, ...grants }: CoreOptions,
+): Promise<Core> {
+  const { deno = defaultDeno() } = settings;
+  const runsDeno = settings.execute && denoGrant("run", [deno]) === "granted";
+  const enforcer = createEnforcer({
+    ...grants,
+    reserved: { deno, hosts: ownHosts(settings) },
+    tables: settings.tables,
+    runsEntry: (entry) =>
+      isPythonName(entry) ? settings.scripts !== false : runsDeno,
+  });
+  const toLoad = settings.sources.length === 0
+    ? () => settings
+    : (await import("../install/sources/load_options.ts")).followPins(settings);
+  const reloader = settings.watch ? createReloader(toLoad) : undefined;
+  const checks: Check[] = [unclearDeclarationCheck];
+  const runners: Runner<CallContext>[] = [];
+
+  /** Workflows are checked before a library is published. One without them loads none of that code. */
+  async function withWorkflows(loading: Promise<Library>): Promise<Library> {
+    const loaded = await loading;
+    if (!loaded.skills.some(({ pipeline }) => pipeline)) return loaded;
+    const workflows = await import("../workflows/mod.ts");
+    if (!runners.includes(workflows.workflowRunner)) {
+      runners.push(workflows.workflowRunner);
+      checks.push(workflows.stepsCheck(settings));
+    }
+    return await workflows.loadWorkflows(loaded);
+  }
+
+  const listeners: Parameters<Core["onReload"]>[0][] = [];
+  const announce = (changes: Changes): void =>
+    listeners.forEach((listener) => listener(changes));
+  const around = surroundingsOf(settings);
+  const lock = settings.lock && !ignoreLock
+    ? (await import("./guard_with_lock.ts")).guardWithLock(
+      settings.lock,
+      around,
+      (changes) => settings.watch && announce(changes),
+    )
+    : undefined;
+  function load(read: () => Promise<Library>): Promise<Library> {
+    const loadedAt = Date.now();
+    const loading = withWorkflows(read());
+    return lock?.admit(loading, loadedAt) ?? loading;
+  }
+
+  let library = await load(() => reloader?.load() ?? loadLibrary(toLoad()));
+  const team = settings.watch && settings.config
+    ? (await import("../policy/config/follow_team.ts")).followTeam(settings)
+    : () => settings.team;
+
+  const lockOf = (library: Library) => lock?.of(library);
+  const rules = { enforcer, checks, lockOf, around };
+  const accessFor: Core["accessFor"] = (caller = OPERATOR, cannotWait) =>
+    createAccess(library, caller, rules, cannotWait);
+
+  const scheduler = createScheduler(settings);
+  let opened: Promise<Scripts> | undefined;
+  /** With scripts off, it opens for the first TypeScript skill that needs it. */
+  const sandbox = (): Promise<Scripts> =>
+    opened ??= import("../run/script/open_scripts.ts").then((
+      { openScripts },
+    ) =>
+      openScripts({ settings, deno, scheduler, enforcer, library, accessFor })
+    );
+  if (runsDeno) {
+    runners.push(
+      createDenoRunner({
+        deno,
+        scheduler,
+        enforcer,
+        sandbox,
+        library: () => library,
+      }),
+    );
+    if (settings.config) {
+      checks.push(protectedFilesCheck(protectedFiles(settings)));
+    }
+  }
+
+  const scripts = settings.scripts && !onlyLooks ? await sandbox() : undefined;
+  if (scripts) {
+    const python = await import("../run/script/python_runner.ts");
+    runners.push(python.createPythonRunner(scripts));
+  }
+
+  const telemetry = settings.telemetry ? createTelemetry() : null;
+  const callLog = settings.callLog === undefined || onlyLooks
+    ? undefined
+    : await (await import("../run/observers/call_log.ts")).openCallLog(
+      settings.callLog,
+    );
+  const observers = [
+    telemetry && recordTelemetry(telemetry),
+    callLog?.observer,
+    mayExportTraces() &&
+    (await import("../run/observers/tracing.ts")).createTracing(),
+  ].flatMap((observer) => observer || []);
+
+  const { embeddings, embeddingsModel } = settings;
+  const meaning = embeddings && embeddingsModel && !onlyLooks
+    ? (await import("../search/embeddings/open_meaning.ts")).openMeaning(
+      embeddings,
+      embeddingsModel,
+    )
+    : undefined;
+  meaning?.follow(library);
+
+  let stopWatching: (() => void) | undefined;
+
+  async function onLoad(next: Library): Promise<void> {
+    const before = library;
+    library = next;
+    scheduler.sweep();
+    meaning?.follow(next);
+    announce(await changedLists(before, next));
+  }
+
+  return {
+    settings,
+    services: {
+      settings,
+      runners,
+      scripts,
+      observers,
+      telemetry,
+      rank: meaning?.rank,
+    },
+    enforcer,
+    get library() {
+      return library;
+    },
+    get team() {
+      return team();
+    },
+    accessFor,
+    callLog,
+    problems: () => [callLog?.problem() ?? []].flat(),
+    onReload(listener) {
+      listeners.push(listener);
+      if (reloader) {
+        stopWatching ??= watchLibrary({
+          ...reloader,
+          load: (changed) => load(() => reloader.load(changed)),
+        }, { onLoad, onProblem: log });
+      }
+    },
+    windDown: () => runners.forEach((runner) => runner.windDown?.()),
+    async close() {
+      stopWatching?.();
+      meaning?.close();
+      await scheduler.close();
+      await Promise.all(runners.map((runner) => runner.close?.()));
+      await opened?.then(({ close }) => close(), () => {});
+      await callLog?.close();
+    },
+  };
+}
+
+/** A compiled binary cannot act as `deno`, and `--allow-run=deno` means the one on PATH. */
+export function defaultDeno(): string {
+  return !Deno.build.standalone &&
+      denoGrant("run", [Deno.execPath()]) === "granted"
+    ? Deno.execPath()
+    : "deno";
+}
+
+/** Whether a provider has registered with OpenTelemetry's API, as `OTEL_DENO` makes Deno's do. */
+function mayExportTraces(): boolean {
+  return Symbol.for("opentelemetry.js.api.1") in globalThis;
+}

@@ -1,0 +1,47 @@
+import type { Access } from "../../run/access/access.ts";
+import type { Caller } from "../../policy/caller.ts";
+import type { CallLog } from "../../run/observers/call_log.ts";
+import type { CallContext, Services } from "../../run/context.ts";
+import type { Settings } from "../../policy/config/settings.ts";
+import type { Team } from "../../policy/config/team.ts";
+import type { Enforcer } from "../../policy/permissions/enforcer.ts";
+import type { Library } from "../../skills/skill.ts";
+import type { Changes } from "./changed_lists.ts";
+
+/** The state that every transport, and the API, serves from. */
+export interface Core {
+  readonly settings: Settings;
+  readonly services: Services;
+  readonly enforcer: Enforcer;
+  /** Every served skill. A reload replaces it whole, and a request reads it once. */
+  readonly library: Library;
+  /** The callers in the operator's file. Once there are any, this is never absent. */
+  readonly team: Team | undefined;
+  readonly callLog?: Pick<CallLog, "add">;
+  accessFor(caller?: Caller, cannotWait?: boolean): Access;
+  /** What an operator's health check should be told. */
+  problems(): string[];
+  /** With `watch` set, starts watching if need be, and calls back after each reload. */
+  onReload(listener: (changes: Changes) => void): void;
+  /** The server is waiting to exit, so code that has stopped responding is ended. */
+  windDown(): void;
+  close(): Promise<void>;
+}
+
+/** What a transport knows about one request. */
+export interface RequestContext extends
+  Pick<
+    CallContext,
+    | "signal"
+    | "onProgress"
+    | "remote"
+    | "traceparent"
+    | "origin"
+    | "rank"
+    | "fileUrls"
+  > {
+  /** Default: the operator. */
+  readonly caller?: Caller;
+  /** The answer is needed at once, even if that holds up other requests. */
+  readonly cannotWait?: boolean;
+}

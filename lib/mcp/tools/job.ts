@@ -1,0 +1,36 @@
+import type { CallContext } from "../../run/context.ts";
+import { RunError } from "../../run/run_error.ts";
+import type { Answer } from "../../util/answer.ts";
+import { JOB } from "./definitions.ts";
+import { errorResult, jsonResult } from "./result.ts";
+import { runReply } from "./script.ts";
+import { defineTool, type Tool, type ToolReply } from "./tool.ts";
+
+export const jobTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
+  JOB,
+  lookAtJob,
+);
+
+function lookAtJob(
+  { job, ...asked }: { job?: string; wait?: number; stop?: boolean },
+  context: CallContext,
+): Answer<ToolReply> {
+  const { scripts, access: { caller }, signal } = context;
+  if (!scripts) return errorResult("Scripts are off.");
+  if (job === undefined) {
+    return asked.stop
+      ? errorResult("Give the job to stop.")
+      : jsonResult({ jobs: scripts.jobs.list(caller) });
+  }
+  return async () => {
+    try {
+      return runReply(
+        await scripts.jobs.look(caller, { job, ...asked }, signal),
+        context,
+      );
+    } catch (error) {
+      if (!(error instanceof RunError)) throw error;
+      return errorResult(`${error.message}.`);
+    }
+  };
+}

@@ -1,0 +1,107 @@
+import {
+  callScript,
+  inputProblem,
+  type ScriptCall,
+} from "../../run/call_script.ts";
+import type { CallContext } from "../../run/context.ts";
+import { RunError } from "../../run/run_error.ts";
+import type { InputFiles, ScriptResult } from "../../run/script/messages.ts";
+import type { Skill } from "../../skills/skill.ts";
+import { type Answer, mapAnswer } from "../../util/answer.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { SCRIPT_OR_CODE_WITH_PACKAGES } from "./definitions.ts";
+import { linkTo } from "./file_reply.ts";
+import {
+  type AnyContent,
+  errorResult,
+  jsonResult,
+  type ToolResult,
+} from "./result.ts";
+import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
+import { urlOf, workspaceFacts } from "./workspace_links.ts";
+
+/** It takes `code` and `packages` under any settings, so that a refusal can name the flag. */
+export const scriptTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
+  SCRIPT_OR_CODE_WITH_PACKAGES,
+  script,
+);
+
+function script(
+  { skill: first, skills: more = [], ...call }: ScriptCall & {
+    skill?: string;
+    skills?: string[];
+  },
+  context: CallContext,
+): Answer<ToolReply> {
+  const { library } = context.access;
+  const { files, script, code, args, stdin } = call;
+  // Arguments show that a script was meant, and is missing.
+  if (files && !script && !code && !args?.length && !stdin) {
+    return writeOnly(files, context);
+  }
+  const found = new Set<Skill>();
+  for (const name of first === undefined ? more : [first, ...more]) {
+    const skill = library.findTool(name);
+    if (!skill) return unknownSkill(library, name);
+    found.add(skill);
+  }
+  return mapAnswer(
+    callScript(context, [...found], call),
+    (outcome): ToolReply => {
+      if (outcome.status === "ok") {
+        const { output } = outcome;
+        return "job" in output
+          ? jsonResult({ ...output })
+          : runReply(output, context);
+      }
+      if (outcome.status === "instructions" || outcome.refused) return outcome;
+      const result = outcome.details?.result as ScriptResult | undefined;
+      if (!result) return errorResult(outcome.message);
+      if (outcome.status !== "timeout") return runReply(result, context);
+      const { exitCode: _, ...sofar } = result;
+      return runReply({ error: outcome.message, ...sofar }, context);
+    },
+  );
+}
+
+function writeOnly(files: InputFiles, context: CallContext): Answer<ToolReply> {
+  const problem = inputProblem([], files);
+  if (problem) return errorResult(problem);
+  return async () => {
+    try {
+      return runReply(await context.scripts!.write(files, context), context);
+    } catch (error) {
+      if (!(error instanceof RunError)) throw error;
+      return errorResult(`${error.message}.`);
+    }
+  };
+}
+
+/** What a run has done, its pictures, and links to its files. */
+export function runReply(
+  { images = [], notes = [], refusedHosts: _, tmpOwner, ...shown }:
+    & Partial<ScriptResult>
+    & Pick<ScriptResult, "files">
+    & { error?: string; status?: string },
+  context: CallContext,
+): ToolResult<AnyContent> {
+  const files = shown.files.map((file) => (
+    { path: file.path, bytes: file.bytes, url: urlOf(file, context) }
+  ));
+  const { content } = jsonResult({
+    ...shown,
+    files,
+    ...files.some(({ url }) => url) && { origin: context.fileUrls?.origin },
+    ...notes.length > 0 && { notes },
+  });
+  return {
+    content: [
+      ...content,
+      ...images.map((image) => ({ type: "image", ...image } as const)),
+      ...shown.files.slice(0, LIMITS.linkedFiles).map((file) =>
+        linkTo(workspaceFacts(file, tmpOwner))
+      ),
+    ],
+    ...Boolean(shown.exitCode || shown.error) && { isError: true },
+  };
+}

@@ -1,0 +1,100 @@
+import type { CallContext } from "../../run/context.ts";
+import type { Ending } from "../../run/runner.ts";
+import type { Searchable } from "../../run/ranking.ts";
+import type { Verdict } from "../../policy/permissions/enforcer.ts";
+import type { FileAccess } from "../../skills/files/files.ts";
+import type { SkillDirectory, SkillSummary } from "../../skills/skill.ts";
+import type { DataType } from "../../types/catalog.ts";
+import { parseJsonFields } from "../../types/parse_json_fields.ts";
+import { validate } from "../../types/validate.ts";
+import { isObject, type JsonObject, nestsDeeperThan } from "../../util/json.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { nearest } from "../../util/spelling.ts";
+import { quote } from "../../util/text.ts";
+import type { ObjectSchema, ToolDefinition } from "./definitions.ts";
+import { type AnyContent, errorResult, type ToolResult } from "./result.ts";
+
+/** The part of a call's context that is enough to look at what skills declare. */
+export interface Directory extends Pick<CallContext, "rank" | "remote"> {
+  readonly access: {
+    readonly library: Searchable;
+    /** Absent for an embedder's own map of skills, which have no files. */
+    readonly files?: FileAccess;
+    verdict(skill: SkillSummary): Verdict;
+    isAllowed(skill: SkillSummary): boolean;
+  };
+}
+
+/** A built-in tool answers in its own words, or with how a skill or a run ended. */
+export type ToolReply = ToolResult<AnyContent> | Ending;
+
+export interface Tool<Context, Result> {
+  readonly definition: ToolDefinition;
+  run(args: unknown, context: Context): Result | ToolResult;
+}
+
+/** Makes a built-in tool whose arguments are checked against its own schema. */
+export function defineTool<Args, Context, Result>(
+  definition: ToolDefinition,
+  run: (args: Args, context: Context) => Result,
+): Tool<Context, Result> {
+  // A copy, because embedders are handed the definition.
+  const schema = structuredClone(definition.inputSchema);
+  const type: DataType = {
+    name: definition.name,
+    schemas: [schema],
+    supertypes: () => new Set(),
+  };
+  return {
+    definition,
+    run(given, context) {
+      const args = isObject(given)
+        ? parseJsonFields(withoutBlanks(given, schema), schema)
+        : given ?? {};
+      const tooDeep = depthError(args);
+      if (tooDeep) return tooDeep;
+      const { valid, errors } = validate(type, args);
+      // `Args` is the schema written as a type, and the schema has just held.
+      return valid
+        ? run(args as Args, context)
+        : errorResult(errors.join("; "));
+    },
+  };
+}
+
+/** Limits hold after every parse, and JSON may have come as text inside an argument. */
+export function depthError(parsed: unknown): ToolResult | undefined {
+  return nestsDeeperThan(parsed, LIMITS.nesting)
+    ? errorResult(
+      `The arguments pass the limit of ${LIMITS.nesting} levels of nesting.`,
+    )
+    : undefined;
+}
+
+/** Models send `null` or `""` for an optional argument that they do not use. */
+function withoutBlanks(
+  args: JsonObject,
+  { properties, required }: ObjectSchema,
+): JsonObject {
+  const isMeant = (name: string, value: unknown): boolean =>
+    required?.includes(name)
+      ? value !== null || !("type" in properties[name])
+      : value !== null && value !== "";
+  return Object.fromEntries(
+    Object.entries(args).filter(([name, value]) => isMeant(name, value)),
+  );
+}
+
+export function nearestTools(library: SkillDirectory, name: string): string[] {
+  return nearest(name, library.tools.map((tool) => tool.name));
+}
+
+export function unknownSkill(
+  library: SkillDirectory,
+  name: string,
+): ToolResult {
+  return errorResult(
+    `Skill ${quote(name)} not found. Search with effector_discover.`,
+    { nearest: nearestTools(library, name) },
+  );
+}

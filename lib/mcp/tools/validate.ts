@@ -1,0 +1,53 @@
+import { isString } from "../../util/json.ts";
+import { readJson } from "../../util/read_json.ts";
+import { didYouMean } from "../../util/spelling.ts";
+import { quote } from "../../util/text.ts";
+import { validate } from "../../types/validate.ts";
+import { VALIDATE } from "./definitions.ts";
+import { errorResult, jsonResult, type ToolResult } from "./result.ts";
+import {
+  defineTool,
+  depthError,
+  type Directory,
+  type Tool,
+  unknownSkill,
+} from "./tool.ts";
+
+interface ValidateArguments {
+  type: string;
+  value: unknown;
+  skill?: string;
+}
+
+export const validateTool: Tool<Directory, ToolResult> = defineTool(
+  VALIDATE,
+  validateValue,
+);
+
+function validateValue(
+  { type, value, skill: name }: ValidateArguments,
+  { access: { library } }: Directory,
+): ToolResult {
+  const skill = name ? library.findTool(name) : undefined;
+  if (name && !skill) return unknownSkill(library, name);
+  const own = [skill?.output, skill?.input].find((candidate) =>
+    candidate?.name === type
+  );
+  const [meant, rival] = own ? [own] : library.catalog.lookup(type);
+  if (!meant.shape) {
+    return errorResult(
+      `Unknown type ${quote(type)}.${didYouMean(type, library.catalog.names)}`,
+    );
+  }
+  if (rival && !meant.identity) {
+    return errorResult(
+      `Skills define ${quote(type)} differently. Name the skill that you mean.`,
+    );
+  }
+  const read = isString(value) ? readJson(value) : { value };
+  if ("problem" in read && read.kind === "limit") {
+    return errorResult(`The value ${read.problem}.`);
+  }
+  const parsed = "value" in read ? read.value ?? value : value;
+  return depthError(parsed) ?? jsonResult({ ...validate(meant, parsed) });
+}

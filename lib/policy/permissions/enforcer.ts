@@ -1,0 +1,302 @@
+/**
+ * The model, which docs/permissions.md opens with:
+ *
+ * 1. Deno's grant to the process is the ceiling.
+ * 2. A skill gets only what it declares, and is refused unless all of that is granted.
+ * 3. Deno's flags grant network and programs, unless the server denies by default.
+ * 4. Code gets only the files and variables that someone named.
+ * 5. A table grants to its skill alone; a server flag, to every skill that declares the item.
+ */
+
+import { isOwnSecret, readVariable } from "../../util/environment.ts";
+import { memoize } from "../../util/memoize.ts";
+import { absolutePath, resolveLinks } from "../../util/paths.ts";
+import { quote } from "../../util/text.ts";
+import type { Permissions } from "../../skills/permissions/declaration.ts";
+import { denoGrant, isBlanket } from "./deno_grant.ts";
+import type { GrantTable } from "../../skills/permissions/grant_table.ts";
+import { mergedScope, type Need, needsOf } from "./needs.ts";
+import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
+import { isReserved, type Reserved } from "./reserved.ts";
+import {
+  covers,
+  type Kind,
+  type Scope,
+} from "../../skills/permissions/scope.ts";
+
+/** The server's own flags. For a kind that has none, Deno's flags speak. */
+export type Policy = Readonly<Partial<Record<Kind, Scope>>>;
+
+/** One declared permission that is not granted. */
+export interface Denial {
+  /** `network`, `subprocess`, `filesystem`, `envRead`, `envWrite`, `system` or `lock`. */
+  permission: string;
+  /** What is missing, and what would grant it. */
+  reason: string;
+}
+
+/** The outcome of a permission check. */
+export interface Verdict {
+  /** Whether everything declared is granted. */
+  allowed: boolean;
+  /** What is not. */
+  denied: Denial[];
+}
+
+export interface SkillVerdict extends Verdict {
+  /** The TOML that would grant a blocked skill, and no other, what it declares. */
+  table?: string;
+}
+
+/** What the enforcer needs to know of a skill. */
+export interface Applicant {
+  readonly name: string;
+  readonly entry?: string;
+  readonly permissions?: Permissions;
+  /** Counts toward blocking the skill, and is never given to it. */
+  readonly withdrawn?: Permissions;
+  readonly table?: GrantTable;
+}
+
+export interface EnforcerOptions {
+  readonly policy: Policy;
+  readonly reserved?: Reserved;
+  readonly tables?: readonly GrantTable[];
+  /** Whether a code skill with this entry is run, or only gives its instructions. */
+  readonly runsEntry?: (entry: string) => boolean;
+  /** Kinds that Deno granted and the server then gave up. */
+  readonly revoked?: readonly Kind[];
+  /** No other code in this process can revoke a grant, so Deno is asked only once. */
+  readonly isGrantFixed?: boolean;
+}
+
+export interface Enforcer {
+  /** Checks a declaration that belongs to no served skill. */
+  check(tool: string, declared: Permissions | undefined): Verdict;
+  /** @param isScript One of its scripts is to run, so it is judged as code. */
+  verdict(skill: Applicant, isScript?: boolean): SkillVerdict;
+  /** What Deno must grant for a skill to be allowed. */
+  required(skill: Applicant): Need[];
+  /** Those of the needs of its code that only a table or a server flag can meet. */
+  unnamed(skill: Applicant): Need[];
+  /** Whether the policy and Deno both grant a scope. */
+  grants(kind: Kind, scope: true | readonly string[]): boolean;
+  /** A quick test for many skills in one request. Do not keep it for longer. */
+  filter(): (skill: Applicant) => boolean;
+  /** The server's variables that an allowed skill's own code is given, with their values. */
+  variables(skill: Applicant): Record<string, string>;
+}
+
+/** One host, program, path or name, or with `true` all of a kind. */
+type Wanted = true | string;
+const eachOf = (scope: Need["scope"]): readonly Wanted[] =>
+  scope === true ? [true] : scope;
+
+const includes = (kind: Kind, scope: Scope, wanted: Wanted): boolean =>
+  typeof scope === "boolean"
+    ? scope
+    : wanted !== true && scope.some((entry) => covers(kind, entry, wanted));
+
+export const USER_DATA: readonly Kind[] = ["read", "write", "env"];
+
+/** The server must be able to read the variable that holds a secret. */
+function secretNeeds({ secrets = {} }: GrantTable = {}): Need[] {
+  const scope = Object.keys(secrets);
+  return scope.length > 0
+    ? [{ permission: "envRead", kind: "env", scope }]
+    : [];
+}
+
+/** What a skill declares, less the variables whose values its table supplies. */
+function declaredNeeds(
+  permissions: Permissions | undefined,
+  { env = {}, secrets = {} }: GrantTable = {},
+): Need[] {
+  return needsOf(permissions).flatMap((need) => {
+    if (need.kind !== "env" || need.scope === true) return need;
+    const scope = need.scope.filter((name) =>
+      !Object.hasOwn(env, name) && !Object.hasOwn(secrets, name)
+    );
+    return scope.length > 0 ? { ...need, scope } : [];
+  });
+}
+
+export function createEnforcer(options: EnforcerOptions): Enforcer {
+  const { policy, reserved = {}, tables = [], revoked = [] } = options;
+  const grantsOf = memoize((table: GrantTable) => [
+    ...needsOf(table.permissions),
+    ...secretNeeds(table),
+  ]);
+  const inTables = Map.groupBy(tables.flatMap(grantsOf), ({ kind }) => kind);
+  const secrets = new Set(
+    tables.flatMap((table) => Object.keys(table.secrets ?? {})),
+  );
+  const grantedOnce = new Set<string>();
+
+  const isCode = ({ entry }: Applicant): boolean =>
+    entry !== undefined && options.runsEntry?.(entry) === true;
+
+  const inOwnTable = ({ table }: Applicant, kind: Kind, wanted: Wanted) =>
+    table !== undefined &&
+    grantsOf(table).some((grant) =>
+      grant.kind === kind && includes(kind, grant.scope, wanted)
+    );
+
+  const isNamedInATable = (kind: Kind, wanted: Wanted): boolean =>
+    (inTables.get(kind) ?? []).some(({ scope }) =>
+      scope !== true && includes(kind, scope, wanted)
+    );
+
+  function inFlag(kind: Kind, flag: Scope, wanted: Wanted): boolean {
+    const holdsPaths = typeof flag !== "boolean" &&
+      (kind === "read" || kind === "write");
+    const scope = holdsPaths ? flag.map(absolutePath).map(resolveLinks) : flag;
+    return includes(kind, scope, wanted);
+  }
+
+  /** Rule 1. */
+  function isUnderCeiling({ kind, scope }: Need): boolean {
+    const key = scope === true ? kind : `${kind}\0${scope.join("\0")}`;
+    if (grantedOnce.has(key)) return true;
+    const isUnder = denoGrant(kind, scope) === "granted";
+    if (isUnder && options.isGrantFixed) grantedOnce.add(key);
+    return isUnder;
+  }
+
+  /** Rule 2. Deno cannot say whom a scoped grant was for, so what is the server's own takes the whole kind. */
+  function required(skill: Applicant): Need[] {
+    const { permissions, withdrawn, table } = skill;
+    const isServers = (kind: Kind, wanted: Wanted): boolean =>
+      wanted !== true && isReserved(kind, wanted, reserved) &&
+      !inOwnTable(skill, kind, wanted);
+    return [
+      ...declaredNeeds(permissions, table),
+      ...declaredNeeds(withdrawn, table),
+      ...secretNeeds(table),
+    ].map((need) =>
+      eachOf(need.scope).some((wanted) => isServers(need.kind, wanted))
+        ? { ...need, scope: true }
+        : need
+    );
+  }
+
+  /** Rules 3 to 5, for what lies under the ceiling. */
+  function isGranted(skill: Applicant, need: Need, asCode: boolean): boolean {
+    const { kind } = need;
+    const flag = policy[kind];
+    return eachOf(need.scope).every((wanted) => {
+      if (inOwnTable(skill, kind, wanted)) return true;
+      if (flag !== undefined) return inFlag(kind, flag, wanted);
+      if (wanted !== true && !isBlanket(kind)) {
+        return !isNamedInATable(kind, wanted);
+      }
+      return asCode
+        ? !USER_DATA.includes(kind)
+        : kind !== "env" || !isNamedInATable(kind, wanted);
+    });
+  }
+
+  /** Why no flag and no table of its own can meet a need, if that is so. */
+  function obstacle({ table }: Applicant, need: Need): string | undefined {
+    const items = need.scope === true ? [] : need.scope;
+    if (need.permission === "filesystem") {
+      return items.some((path) => path.startsWith("~"))
+        ? `Start Deno with --allow-env=HOME, so that "~" can be resolved.`
+        : undefined;
+    }
+    const secret = need.kind === "env" &&
+      items.find((name) => secrets.has(name) && !table?.secrets?.[name]);
+    return secret
+      ? `The operator's file keeps ${secret} secret. To share it, add it to the secrets of this skill's table.`
+      : undefined;
+  }
+
+  const unmetOf = (skill: Applicant, asCode: boolean): Need[] =>
+    required(skill).filter((need) =>
+      obstacle(skill, need) !== undefined || !isUnderCeiling(need) ||
+      !isGranted(skill, need, asCode)
+    );
+
+  function verdict(skill: Applicant, isScript = false): SkillVerdict {
+    const { name, permissions, table } = skill;
+    const asCode = isScript || isCode(skill);
+    const unmet = unmetOf(skill, asCode);
+    const denied = unmet.map((need) => ({
+      permission: need.permission,
+      reason: `Tool ${quote(name)} requires ${describeNeed(need)}. ${
+        obstacle(skill, need) ??
+          flagRemedy(
+            need,
+            isGranted(skill, need, asCode),
+            revoked.includes(need.kind),
+          )
+      }`,
+    }));
+    const lacksTable = unmet.some((need) =>
+      !obstacle(skill, need) &&
+      !eachOf(need.scope).every((item) => inOwnTable(skill, need.kind, item))
+    );
+    return {
+      allowed: denied.length === 0,
+      denied,
+      ...lacksTable && permissions &&
+        { table: tableFor(name, permissions, table) },
+    };
+  }
+
+  function variables(skill: Applicant): Record<string, string> {
+    const scope = mergedScope(
+      declaredNeeds(skill.permissions, skill.table).filter(({ kind }) =>
+        kind === "env"
+      ),
+    );
+    const { envRead = [], envWrite = [] } = skill.permissions ?? {};
+    const names = scope !== true
+      ? scope
+      : everyVariable().filter((name) =>
+        !isNamedInATable("env", name) ||
+        [...envRead, ...envWrite].includes(name)
+      );
+    return Object.fromEntries(names.flatMap((name) => {
+      const isKept = isOwnSecret(name) || secrets.has(name);
+      const value = isKept ? undefined : readVariable(name);
+      return value === undefined ? [] : [[name, value]];
+    }));
+  }
+
+  return {
+    verdict,
+    required,
+    variables,
+    unnamed: (skill) =>
+      required(skill).filter((need) => !isGranted(skill, need, true)),
+    check(name, permissions) {
+      const { allowed, denied } = verdict({ name, permissions });
+      return { allowed, denied };
+    },
+    grants: (kind, scope) =>
+      eachOf(scope).every((item) => inFlag(kind, policy[kind] ?? true, item)) &&
+      denoGrant(kind, scope) === "granted",
+    filter() {
+      const known = new Map<Permissions, boolean>();
+      const isAllowed = (skill: Applicant): boolean =>
+        unmetOf(skill, isCode(skill)).length === 0;
+      return (skill) =>
+        skill.table || skill.withdrawn || (skill.permissions && isCode(skill))
+          ? isAllowed(skill)
+          : !skill.permissions ||
+            known.getOrInsertComputed(
+              skill.permissions,
+              () => isAllowed(skill),
+            );
+    },
+  };
+}
+
+/** What `"*"` stands for. It leaves out what would reconfigure the child process itself. */
+function everyVariable(): string[] {
+  if (denoGrant("env", true) !== "granted") return [];
+  return Object.keys(Deno.env.toObject()).filter((name) =>
+    !/^(DENO_|OTEL_|LD_|DYLD_|NODE_OPTIONS$)/.test(name)
+  );
+}

@@ -1,0 +1,92 @@
+import type { Access } from "./access/access.ts";
+import type { Settings } from "../policy/config/settings.ts";
+import type { Denial } from "../policy/permissions/enforcer.ts";
+import type { Skill } from "../skills/skill.ts";
+import type { Answer } from "../util/answer.ts";
+import type { JsonObject } from "../util/json.ts";
+
+/** How the use of a skill ended. */
+export type Ending<Output = unknown> =
+  & Remarks
+  & (
+    | { readonly status: "ok"; readonly output: Output }
+    | {
+      readonly status: "instructions";
+      readonly body: string;
+      /** What an agent needs to know to follow the body: types, folder and files. */
+      readonly about: string;
+    }
+    | {
+      readonly status:
+        | "denied"
+        | "invalid"
+        | "failed"
+        | "timeout"
+        | "cancelled";
+      readonly message: string;
+      /** The same for a program to read: what is not granted, or not valid. */
+      readonly details?: JsonObject;
+    }
+  );
+
+/** What the call path found on the way to an ending. */
+interface Remarks {
+  /** Nothing of the skill ran or was handed out. */
+  readonly refused?: boolean;
+  /** The JSON-RPC error that a whole request was answered with. */
+  readonly rpcCode?: number;
+  readonly denied?: readonly Denial[];
+  readonly typeChecks?: readonly TypeCheck[];
+  /** What was wrong with an input that was let through. */
+  readonly warning?: string;
+  /** Further text for the reply, such as how to go on with a chain. */
+  readonly notes?: readonly string[];
+}
+
+/** One value that was held against its type. */
+export interface TypeCheck {
+  readonly direction: "input" | "output";
+  readonly typeName: string;
+  readonly valid: boolean;
+  readonly missingFields: readonly string[];
+  readonly errors: readonly string[];
+}
+
+/** What one request's workflows share, however they nest. */
+export interface WorkflowRun {
+  /** What expressions may still cost. */
+  cost: number;
+  /** How many more steps may start. */
+  calls: number;
+  /** How many more branches may run beside those that do. */
+  branches: number;
+  report(message: string): void;
+}
+
+/** What a runner knows of the request. */
+export interface RunContext {
+  readonly access: Access;
+  readonly settings: Settings;
+  readonly signal?: AbortSignal;
+  /** The run of a workflow, if the call is one of its steps. */
+  readonly run?: WorkflowRun;
+  /** The client cannot see this machine's files. */
+  readonly remote?: boolean;
+}
+
+/** One way of running a skill. A skill that no runner accepts gives its instructions. */
+export interface Runner<Context = RunContext> {
+  accepts(skill: Skill): boolean;
+  /** The skill and its input have been admitted. Deferred work may reject with a `RunError`. */
+  run(skill: Skill, input: unknown, context: Context): Answer<Ending>;
+  /** The server is waiting to exit, so code that has stopped responding must end. */
+  windDown?(): void;
+  close?(): void | Promise<void>;
+}
+
+export function hasRunner(
+  runners: readonly Pick<Runner, "accepts">[],
+  skill: Skill,
+): boolean {
+  return runners.some(({ accepts }) => accepts(skill));
+}

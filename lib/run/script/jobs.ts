@@ -1,0 +1,165 @@
+/** A job is a run that nobody waits for. It takes no place in the scheduler. */
+
+import { setTimeout as delay } from "node:timers/promises";
+import type { Caller } from "../../policy/caller.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { messageOf, quote } from "../../util/text.ts";
+import { RunError } from "../run_error.ts";
+import type { ScriptResult } from "./messages.ts";
+
+/** A run that has started, as the server holds it. */
+export interface StartedRun {
+  readonly finished: Promise<ScriptResult>;
+  /** Gives nothing once the run has ended. */
+  look(): Promise<ScriptResult | undefined>;
+  stop(): void;
+}
+
+export interface JobEntry {
+  readonly job: string;
+  readonly skill?: string;
+  readonly script?: string;
+  status: "running" | "done" | "stopped";
+}
+
+export interface JobOrder extends Pick<JobEntry, "skill" | "script"> {
+  readonly caller: Caller;
+  start(): Promise<StartedRun>;
+  /** Why the job may not go on, if it may not. */
+  objection(): Promise<string | undefined>;
+}
+
+/** Each method sees only the caller's own jobs, and rejects with a `RunError`. */
+export interface Jobs {
+  start(order: JobOrder): Promise<string>;
+  list(caller: Caller): JobEntry[];
+  look(
+    caller: Caller,
+    asked: { job: string; wait?: number; stop?: boolean },
+    signal?: AbortSignal,
+  ): Promise<ScriptResult & Pick<JobEntry, "status">>;
+}
+
+interface Job {
+  readonly entry: JobEntry;
+  readonly caller: string;
+  /** Only until it ends, since a run holds the whole library that it started in. */
+  run?: Promise<StartedRun>;
+  /** Resolves once `last` is set. */
+  readonly ended: Promise<void>;
+  last?: ScriptResult;
+}
+
+const SILENT = {
+  ...{ stdout: "", stderr: "", stdoutFile: undefined, stderrFile: undefined },
+  ...{ images: [], refusedHosts: [] },
+};
+
+export function createJobs(timeoutSeconds: number): Jobs {
+  const jobs = new Map<string, Job>();
+  const of = (name: string): Job[] =>
+    [...jobs.values()].filter(({ caller }) => caller === name);
+  const running = (some: Iterable<Job>): number =>
+    [...some].filter(({ last }) => !last).length;
+
+  /** Ends the run if it must, and gives its last result. */
+  async function follow(
+    run: StartedRun,
+    order: JobOrder,
+  ): Promise<ScriptResult> {
+    const deadline = Date.now() + timeoutSeconds * 1000;
+    const finished = run.finished.catch((error): ScriptResult => ({
+      ...{ ...SILENT, exitCode: null, files: [] },
+      notes: [`It was stopped, because ${messageOf(error)}.`],
+    }));
+    const over = new AbortController();
+    void finished.then(() => over.abort());
+    while (await pause(Math.min(1000, deadline - Date.now()), over.signal)) {
+      const reason = Date.now() >= deadline
+        ? `it passed the limit of ${timeoutSeconds} s (--job-timeout)`
+        : await order.objection().catch(messageOf);
+      if (!reason) continue;
+      run.stop();
+      const result = await finished;
+      return {
+        ...result,
+        notes: [`It was stopped, because ${reason}.`, ...result.notes],
+      };
+    }
+    return await finished;
+  }
+
+  function remember(job: Job, last: ScriptResult): void {
+    [job.run, job.last] = [undefined, last];
+    job.entry.status = last.exitCode === null ? "stopped" : "done";
+    const past = of(job.caller).filter(({ last }) => last);
+    if (past.length > LIMITS.endedJobs) jobs.delete(past[0].entry.job);
+    const { job: id } = job.entry;
+    const forget = (): void => void jobs.delete(id);
+    Deno.unrefTimer(setTimeout(forget, LIMITS.endedJobSeconds * 1000));
+  }
+
+  return {
+    async start(order) {
+      const { caller, skill, script } = order;
+      if (running(of(caller.name)) >= LIMITS.jobsPerCaller) {
+        throw new RunError(
+          `the limit is ${LIMITS.jobsPerCaller} running jobs for each caller. Stop one with effector_job`,
+        );
+      }
+      if (running(jobs.values()) >= LIMITS.jobs) {
+        throw new RunError(
+          `the server is busy: the limit is ${LIMITS.jobs} running jobs. Try again`,
+        );
+      }
+      const id = crypto.randomUUID().slice(0, 13);
+      const run = order.start();
+      const job: Job = {
+        entry: { job: id, skill, script, status: "running" },
+        caller: caller.name,
+        run,
+        ended: run.then(
+          async (run) => remember(job, await follow(run, order)),
+          () => void jobs.delete(id),
+        ),
+      };
+      jobs.set(id, job);
+      await run;
+      return id;
+    },
+    list: (caller) => of(caller.name).map(({ entry }) => entry),
+    async look(caller, { job: id, wait = 0, stop }, signal) {
+      const job = jobs.get(id);
+      if (job?.caller !== caller.name) {
+        throw new RunError(
+          `There is no job ${quote(id)}. With no job, effector_job lists yours`,
+        );
+      }
+      const run = await job.run;
+      if (stop) run?.stop();
+      const over = new AbortController();
+      const seconds = Math.min(stop ? Infinity : wait, LIMITS.jobWaitSeconds);
+      await Promise.race([
+        job.ended,
+        pause(
+          seconds * 1000,
+          AbortSignal.any([over.signal, signal ?? []].flat()),
+        ),
+      ]);
+      over.abort();
+      // What a look takes is gone, so a client that has left takes nothing.
+      if (signal?.aborted) throw new RunError("It was cancelled", "cancelled");
+      const sofar = !job.last && await run?.look().catch(() => undefined);
+      if (sofar) return { status: "running", ...sofar };
+      await job.ended;
+      const last = job.last!;
+      job.last = { ...last, ...SILENT };
+      return { status: job.entry.status, ...last };
+    },
+  };
+}
+
+/** Resolves with whether all of the time has passed. */
+function pause(ms: number, signal: AbortSignal): Promise<boolean> {
+  return delay(Math.max(ms, 0), true, { signal }).catch(() => false);
+}

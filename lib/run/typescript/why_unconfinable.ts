@@ -1,0 +1,19 @@
+import { skillView } from "../access/view.ts";
+import type { Library, Skill } from "../../skills/skill.ts";
+import { atOnce } from "../../util/in_turns.ts";
+import { messageOf } from "../../util/text.ts";
+import { confine } from "./confinement.ts";
+
+/** Why a code skill's process could not be confined, if so. Nothing is started. */
+export function whyUnconfinable(
+  library: Library,
+  skill: Skill,
+): string | undefined {
+  const files = { library, isVisible: () => true };
+  const options = { withPrivate: true, ownOnly: true };
+  try {
+    confine(skill, atOnce(skillView(files, skill, options, undefined)), {}, []);
+  } catch (error) {
+    return messageOf(error);
+  }
+}

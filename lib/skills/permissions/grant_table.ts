@@ -1,0 +1,35 @@
+import type { Permissions } from "./declaration.ts";
+import { scopeProblem } from "./scope.ts";
+
+/** What the operator's table gives to its skill alone. */
+export interface GrantTable {
+  /** These include the hosts of its secrets. */
+  readonly permissions?: Permissions;
+  /** For each of the server's variables that a run may use but never see, where it may go. */
+  readonly secrets?: Readonly<Record<string, readonly Recipient[]>>;
+  /** Variables with plain values. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Code that is sent with a call gets the secrets, `env` and the skill's hosts. */
+  readonly agentCode?: boolean;
+  /** Its own scripts get the projects together with their network. */
+  readonly project?: "read" | "write";
+}
+
+/** Where a secret may be sent. */
+export interface Recipient {
+  /** A host or `host:port`. */
+  readonly host: string;
+  /** It may go there without TLS. */
+  readonly allowsHttp: boolean;
+  /** The one query parameter that may carry it. */
+  readonly parameter?: string;
+}
+
+/** Reads `[http://]host[:port][?parameter]`. */
+export function parseRecipient(text: string): Recipient | undefined {
+  const [, scheme, host = "", parameter] =
+    /^(https?:\/\/)?([^/?]+)\/?(?:\?([^\s=&#]+)=?)?$/.exec(text.trim()) ?? [];
+  return scopeProblem("net", host) === undefined
+    ? { host, allowsHttp: scheme === "http://", parameter }
+    : undefined;
+}
