@@ -1,7 +1,5 @@
-import { OPTIONS, type ServingOptions } from "../policy/config/options.ts";
-import { resolveSettings } from "../policy/config/settings.ts";
-import type { RequestContext } from "../mcp/protocol/core.ts";
 import { createCore } from "../mcp/create_core.ts";
+import type { RequestContext } from "../mcp/protocol/core.ts";
 import {
   type ErrorResponse,
   errorResponse,
@@ -10,9 +8,18 @@ import {
 } from "../mcp/protocol/json_rpc.ts";
 import { allTools } from "../mcp/protocol/list_tools.ts";
 import { callMethod } from "../mcp/protocol/methods.ts";
-import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
-import { typeGraphs } from "../search/type_graph.ts";
+import { RpcError } from "../mcp/protocol/rpc_error.ts";
+import { COMPOSE, type ToolDefinition } from "../mcp/tools/definitions.ts";
 import { text } from "../mcp/tools/result.ts";
+import { OPTIONS, type ServingOptions } from "../policy/config/options.ts";
+import { resolveSettings } from "../policy/config/settings.ts";
+import type { Telemetry } from "../run/observers/telemetry.ts";
+import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
+import { typeGraphOf } from "../search/type_graph.ts";
+import type { Diagnostic } from "../skills/diagnostic.ts";
+import type { Library } from "../skills/skill.ts";
+import { serve } from "../transport/serve.ts";
+import type { Serving } from "../transport/serving.ts";
 import {
   type Answer,
   catchAnswer,
@@ -22,14 +29,8 @@ import {
 } from "../util/answer.ts";
 import { asObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
+import { runNow } from "../util/pace.ts";
 import { UsageError } from "../util/user_error.ts";
-import type { Diagnostic } from "../skills/diagnostic.ts";
-import type { Library } from "../skills/skill.ts";
-import type { Telemetry } from "../run/observers/telemetry.ts";
-import { RpcError } from "../mcp/protocol/rpc_error.ts";
-import { COMPOSE, type ToolDefinition } from "../mcp/tools/definitions.ts";
-import { serve } from "../transport/serve.ts";
-import type { Serving } from "../transport/serving.ts";
 import type { RpcRequest, RpcResponse } from "./messages.ts";
 import {
   configOf,
@@ -149,7 +150,7 @@ export async function createGuardedServer(
         if (asObject(asObject(item).params).name === COMPOSE.name) {
           const access = core.accessFor(undefined, true);
           access.prepare([], "recent");
-          typeGraphs.atOnce(access.library.tools);
+          runNow(typeGraphOf(access.library.tools));
         }
         const response = respond(item, {
           rank: rankByWordsAtOnce,

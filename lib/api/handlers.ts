@@ -1,14 +1,15 @@
 /** Three built-in tools for embedders who keep their own map of skills. */
 
-import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
-import { typeGraphs } from "../search/type_graph.ts";
 import { type ComposeArguments, composeTool } from "../mcp/tools/compose.ts";
+import type { ToolDefinition } from "../mcp/tools/definitions.ts";
 import { type DiscoverArguments, discoverTool } from "../mcp/tools/discover.ts";
 import { type InspectArguments, inspectTool } from "../mcp/tools/inspect.ts";
 import type { ToolResult } from "../mcp/tools/result.ts";
-import type { ToolDefinition } from "../mcp/tools/definitions.ts";
 import type { Directory } from "../mcp/tools/tool.ts";
+import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
+import { typeGraphOf } from "../search/type_graph.ts";
 import { type Answer, isDeferred } from "../util/answer.ts";
+import { runNow } from "../util/pace.ts";
 import {
   createPermissionEnforcer,
   type PermissionEnforcer,
@@ -74,7 +75,7 @@ export function handleCompose(
   enforcer?: PermissionEnforcer,
 ): ToolResult {
   const directory = directoryOf(toolMap, enforcer);
-  typeGraphs.atOnce(directory.access.library.tools);
+  runNow(typeGraphOf(directory.access.library.tools));
   return finished(composeTool.run(args, directory));
 }
 

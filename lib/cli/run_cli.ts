@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
+import { log } from "../util/log.ts";
 import {
   LAUNCHER_ARGUMENT,
   RELAY_ARGUMENT,
+  SERVER_INFO,
   TRANSFER_ARGUMENT,
-} from "../util/own_arguments.ts";
-import { log } from "../util/log.ts";
+} from "../util/program.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { shellWord } from "../util/text.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
-import { SERVER_INFO } from "../util/version.ts";
 import {
   type Arguments,
   firstPositionalIndex,

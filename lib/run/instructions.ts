@@ -8,10 +8,14 @@ import { readBody } from "../skills/files/read_body.ts";
 import { baseDirOf, fillIn } from "../skills/fill_in.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { readableSchema } from "../types/portable_schema.ts";
-import { foldPaths, type Listed } from "../util/fold_paths.ts";
 import { asObject, asText, type JsonObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
-import { firstPage, howToGoOn } from "../util/page.ts";
+import {
+  firstPage,
+  foldPaths,
+  howToGoOn,
+  type Listed,
+} from "../util/paging.ts";
 import { count, roughSize } from "../util/text.ts";
 import {
   type Ending,

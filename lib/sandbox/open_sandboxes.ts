@@ -5,13 +5,12 @@
 
 import fs from "node:fs";
 import { join } from "node:path";
-import { infoOf } from "../util/paths.ts";
-import { removeTree } from "../util/remove_tree.ts";
+import { infoOf, removeTree } from "../util/paths.ts";
 import { truncate } from "../util/text.ts";
 import type { System } from "./find_system.ts";
 import { holdFolders, watchNames } from "./guarded_names.ts";
 import { mountsFor, type Reach } from "./mounts_for.ts";
-import type { NetworkRules } from "./proxy/open_proxy.ts";
+import type { NetworkRules } from "./proxy/rules.ts";
 import type {
   Confined,
   ConfinedCommand,

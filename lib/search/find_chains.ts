@@ -5,13 +5,14 @@
  */
 
 import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
-import { compareText } from "../util/text.ts";
 import { acceptsScore, isWildcard } from "../types/assignability.ts";
+import { runNow } from "../util/pace.ts";
+import { compareText } from "../util/text.ts";
 import {
   type Link,
   type Port,
   type TypeGraph,
-  typeGraphs,
+  typeGraphOf,
   type TypeNode,
 } from "./type_graph.ts";
 
@@ -65,7 +66,7 @@ interface Budget {
 }
 
 export function findChains(library: SkillDirectory, query: ChainQuery): Chains {
-  const graph = typeGraphs.atOnce(library.tools);
+  const graph = runNow(typeGraphOf(library.tools));
   const start = startLinks(library, query.from);
   if (start.length === 0) return { chains: [], cut: false };
   const goals = new Map<TypeNode, Tail>();
@@ -174,7 +175,7 @@ export function reachableTypes(
 }
 
 function startLinks({ tools, catalog }: SkillDirectory, from: string): Link[] {
-  const { inputs, linksFrom } = typeGraphs.atOnce(tools);
+  const { inputs, linksFrom } = runNow(typeGraphOf(tools));
   if (!isWildcard(from)) return catalog.lookup(from).flatMap(linksFrom);
   const accepts = acceptsScore(catalog, from);
   return [...inputs].map(([type, port]) => ({

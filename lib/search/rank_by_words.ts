@@ -1,14 +1,15 @@
 import type { Ranking, Searchable } from "../run/ranking.ts";
 import type { SkillSummary } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
+import { memoizeWork } from "../util/memoize.ts";
+import { runNow, runOrDefer } from "../util/pace.ts";
 import { type Corpus, corpusOf, scoreWords } from "./score_words.ts";
-import { stepwise } from "./stepwise.ts";
 import { buildWordIndex, nameKey, type WordIndex } from "./word_index.ts";
 
 /** About what one word of four scores, when a description has it once. */
 export const WEAK = 0.25;
 
-const indexes = stepwise(buildWordIndex);
+const wordIndexOf = memoizeWork(buildWordIndex);
 const corpora = new WeakMap<readonly SkillSummary[], Corpus>();
 
 /** The first query of a library is deferred: it reads the bodies and builds the index. */
@@ -17,14 +18,15 @@ export function rankByWords(
   query: string,
 ): Answer<Ranking> {
   return mapAnswer(
-    indexes.paced((library.whole ?? library).tools),
+    runOrDefer(wordIndexOf((library.whole ?? library).tools)),
     (index) => rank(library, index, query),
   );
 }
 
 /** The same ranking, for a caller that cannot wait. */
 export function rankByWordsAtOnce(library: Searchable, query: string): Ranking {
-  return rank(library, indexes.atOnce((library.whole ?? library).tools), query);
+  const index = runNow(wordIndexOf((library.whole ?? library).tools));
+  return rank(library, index, query);
 }
 
 function rank(library: Searchable, index: WordIndex, query: string): Ranking {

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../util/json.ts";
 import type { SkillSummary } from "../skills/skill.ts";
 import { isWildcard, SCORE, scoreByName } from "../types/assignability.ts";
 import { type DataType, fingerprint } from "../types/catalog.ts";
 import { fitsByShape } from "../types/fits_by_shape.ts";
 import { requiredOf } from "../types/keywords.ts";
-import { type Stepwise, stepwise } from "./stepwise.ts";
+import type { JsonObject } from "../util/json.ts";
+import { memoizeWork } from "../util/memoize.ts";
 
 /**
  * Skills grouped by their types. A value leaves a node through a link, enters
@@ -51,8 +51,7 @@ interface ShapePort extends Port {
   readonly shape: JsonObject;
 }
 
-export const typeGraphs: Stepwise<readonly SkillSummary[], TypeGraph> =
-  stepwise(buildTypeGraph);
+export const typeGraphOf = memoizeWork(buildTypeGraph);
 
 function* buildTypeGraph(
   skills: readonly SkillSummary[],

@@ -2,10 +2,10 @@
 
 import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { answer } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { capabilitiesOf, instructionsOf } from "../mcp/protocol/initialize.ts";
-import { answer } from "../mcp/protocol/answer.ts";
-import { SERVER_INFO } from "../util/version.ts";
+import { SERVER_INFO } from "../util/program.ts";
 import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
 

@@ -5,9 +5,9 @@ import {
   type JsonObject,
   mapValues,
   own,
+  readJson,
   typeOf,
 } from "../util/json.ts";
-import { readJson } from "../util/read_json.ts";
 import { typesOf } from "./keywords.ts";
 
 /**

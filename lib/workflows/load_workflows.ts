@@ -20,7 +20,7 @@ import type { Library, Skill } from "../skills/skill.ts";
 import { createCatalog } from "../types/catalog.ts";
 import { asObject } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
-import { createPace } from "../util/pace.ts";
+import { pace } from "../util/pace.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { checkSteps } from "./check_steps.ts";
@@ -46,7 +46,6 @@ interface Draft {
 }
 
 export async function loadWorkflows(library: Library): Promise<Library> {
-  const pace = createPace();
   const diagnostics = [...library.diagnostics];
   /** Each workflow as it is served. */
   const done = new Map<Skill, Skill>();

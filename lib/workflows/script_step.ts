@@ -12,9 +12,9 @@ import {
   isString,
   mapValues,
   nestsDeeperThan,
+  readJson,
 } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
-import { readJson } from "../util/read_json.ts";
 import { StepError } from "./steps.ts";
 
 /** Runs a script. The output is its stdout as JSON where that parses, and else `{text}`. */

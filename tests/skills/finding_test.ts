@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { createGuardedServer } from "../../mod.ts";
 import { resolveRoots } from "../../lib/skills/load/resolve_roots.ts";
 import { scan } from "../../lib/skills/load/scan.ts";
-import { createPace } from "../../lib/util/pace.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
 import { run, underDeno } from "../support/processes.ts";
@@ -132,12 +131,11 @@ Deno.test("limit: ten folders deep", async () => {
 Deno.test("limit: the number of skills", async () => {
   using dir = folder(skill("a"), skill("b"), skill("c"));
   assert.deepEqual(
-    (await scan(resolveRoots([dir.path]), { pace: createPace(), maxSkills: 3 }))
+    (await scan(resolveRoots([dir.path]), { maxSkills: 3 }))
       .diagnostics,
     [],
   );
   const over = await scan(resolveRoots([dir.path]), {
-    pace: createPace(),
     maxSkills: 2,
   });
   assert.equal(over.locations.length, 2);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { readJson } from "../../lib/util/read_json.ts";
+import { readJson } from "../../lib/util/json.ts";
 import { connect, textOf } from "../support/clients.ts";
 import { sandboxTest } from "../support/scripts.ts";
 import { folder, skill } from "../support/folders.ts";

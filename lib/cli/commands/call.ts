@@ -1,21 +1,25 @@
 import { buffer as readAll } from "node:stream/consumers";
-import { isObject, isString, type JsonObject } from "../../util/json.ts";
-import { log } from "../../util/log.ts";
-import { errorResponse } from "../../mcp/protocol/json_rpc.ts";
 import { callTool } from "../../mcp/protocol/call_tool.ts";
 import { dispatch } from "../../mcp/protocol/dispatch.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
-import { resultOf } from "../../util/answer.ts";
-import { decodeText } from "../../skills/format/read_text.ts";
-import { readJson } from "../../util/read_json.ts";
-import type { AnyContent } from "../../mcp/tools/result.ts";
+import { errorResponse } from "../../mcp/protocol/json_rpc.ts";
 import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
+import type { AnyContent } from "../../mcp/tools/result.ts";
+import { hasRunner } from "../../run/runner.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { decodeText } from "../../skills/format/read_text.ts";
+import { resultOf } from "../../util/answer.ts";
+import {
+  isObject,
+  isString,
+  type JsonObject,
+  readJson,
+} from "../../util/json.ts";
+import { log } from "../../util/log.ts";
 import { UsageError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
 import { hasOperatorFile, openCore } from "../open_core.ts";
-import { printJson, printText } from "../output/terminal.ts";
-import { hasRunner } from "../../run/runner.ts";
 import { logErrors } from "../output/log_errors.ts";
+import { printJson, printText } from "../output/terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const { positionals } = args;

@@ -1,19 +1,19 @@
-import { readToken, TOKEN_VARIABLE } from "../../util/environment.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import type { Core } from "../../mcp/protocol/core.ts";
+import { listsSkills } from "../../mcp/protocol/lists_skills.ts";
 import { USER_DATA } from "../../policy/permissions/enforcer.ts";
 import { needsOf } from "../../policy/permissions/needs.ts";
-import { KINDS } from "../../skills/permissions/scope.ts";
-import type { Core } from "../../mcp/protocol/core.ts";
+import { hasRunner } from "../../run/runner.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
+import { KINDS } from "../../skills/permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { listsSkills } from "../../mcp/protocol/lists_skills.ts";
+import { readToken, TOKEN_VARIABLE } from "../../util/environment.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { SERVER_INFO } from "../../util/program.ts";
 import { count, shellWord, truncate } from "../../util/text.ts";
-import { SERVER_INFO } from "../../util/version.ts";
 import { workflowOf } from "../../workflows/steps.ts";
 import { policyFrom } from "../policy.ts";
 import { oneLine } from "./terminal.ts";
-import { hasRunner } from "../../run/runner.ts";
 
 const SHOWN_DIAGNOSTICS = 10;
 const SHOWN_BLOCKED = 3;

@@ -11,9 +11,9 @@ import {
 import { sharedCodeOf } from "../../skills/files/shared_code.ts";
 import { sharedMarkdown } from "../../skills/files/shared_file.ts";
 import type { Skill } from "../../skills/skill.ts";
-import type { Pausable } from "../../util/in_turns.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { memoize } from "../../util/memoize.ts";
+import type { Pausable } from "../../util/pace.ts";
 import { compareText } from "../../util/text.ts";
 import { type Content, contentOf } from "./contents.ts";
 

@@ -3,8 +3,8 @@
 import { createHash } from "node:crypto";
 import { diskReason } from "../../skills/diagnostic.ts";
 import type { Item } from "../../skills/files/inventory.ts";
-import type { Pausable } from "../../util/in_turns.ts";
 import { memoize } from "../../util/memoize.ts";
+import type { Pausable } from "../../util/pace.ts";
 import { quote } from "../../util/text.ts";
 
 /** An item, with what it held when it was read. */

@@ -1,13 +1,13 @@
 /** Compares one skill with its entry in the lock. */
 
 import { join } from "node:path";
-import { parseDeclaration } from "../../skills/permissions/declaration.ts";
 import { FileError } from "../../skills/files/files.ts";
 import { type Surroundings, targetOf } from "../../skills/files/inventory.ts";
 import { parseSkill } from "../../skills/load/parse.ts";
+import { parseDeclaration } from "../../skills/permissions/declaration.ts";
 import type { ParsedSkill, Skill } from "../../skills/skill.ts";
-import type { Pausable } from "../../util/in_turns.ts";
 import { asObject } from "../../util/json.ts";
+import type { Pausable } from "../../util/pace.ts";
 import { resolveLinks } from "../../util/paths.ts";
 import { checksumsOf, type Listing, listingOf } from "./checksum.ts";
 import { UnreadableError } from "./contents.ts";

@@ -2,7 +2,7 @@
 
 import type { Denial } from "../../policy/permissions/enforcer.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { atOnce, type Pausable } from "../../util/in_turns.ts";
+import { type Pausable, runNow } from "../../util/pace.ts";
 import type { LockedLibrary, LockVerdict } from "./locked_library.ts";
 
 export interface LockVerdicts {
@@ -53,7 +53,7 @@ export function lockVerdicts(
     hasCompared: ({ name }) => found.has(name),
     relyOnSurvey: () => void (isSurveyed = true),
     denials(skill) {
-      if (!isSurveyed && !found.has(skill.name)) atOnce(compare([skill]));
+      if (!isSurveyed && !found.has(skill.name)) runNow(compare([skill]));
       const denialOf = ({ name }: Skill): Denial | undefined =>
         found.has(name) ? found.get(name) : lock.blocked.get(name);
       const own = denialOf(skill);

@@ -4,9 +4,9 @@ import type { Denial } from "../../policy/permissions/enforcer.ts";
 import type { Surroundings } from "../../skills/files/inventory.ts";
 import { restrictLibrary } from "../../skills/restrict_library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { inTurns, type Pausable } from "../../util/in_turns.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
+import { type Pausable, runPaced } from "../../util/pace.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import type { Listing } from "./checksum.ts";
 import type { FollowedLock } from "./follow_lock.ts";
@@ -101,7 +101,7 @@ export function lockLibrary(
   function survey(): Promise<void> {
     const start = (): Promise<void> => {
       queued = undefined;
-      return inTurns(verifyAll());
+      return runPaced(verifyAll());
     };
     return queued ??= running = running.then(start, start);
   }

@@ -6,7 +6,7 @@ import { type Settings, surroundingsOf } from "../../policy/config/settings.ts";
 import { FileError } from "../../skills/files/files.ts";
 import type { Surroundings } from "../../skills/files/inventory.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { atOnce } from "../../util/in_turns.ts";
+import { runNow } from "../../util/pace.ts";
 import { compareText } from "../../util/text.ts";
 import {
   type Checksums,
@@ -83,7 +83,7 @@ export function updateLock(
   return { lock: { ...before, skills }, changes };
 }
 
-const sumsOf = (listing: Listing): Checksums => atOnce(checksumsOf(listing));
+const sumsOf = (listing: Listing): Checksums => runNow(checksumsOf(listing));
 const joined = ({ checksum, shared }: Checksums): string =>
   shared ? `${checksum} ${shared}` : checksum;
 /** Equal for two listings that differ only in line ends, even where these are mixed. */
@@ -95,11 +95,11 @@ function compare(
   skill: Skill,
   locked: LockedSkill | undefined,
 ): { listing: Listing; difference?: "files" | "line ends" | "shared code" } {
-  const listing = atOnce(listingOf(around, skill));
+  const listing = runNow(listingOf(around, skill));
   if (!locked) return { listing, difference: "files" };
   const asLocked = locked.listing
     ? listing
-    : atOnce(listingOf(around, skill, true));
+    : runNow(listingOf(around, skill, true));
   const matches = ({ checksum, shared }: Checksums): boolean =>
     checksum === locked.checksum && shared === locked.shared;
   const now = sumsOf(asLocked);

@@ -1,8 +1,8 @@
-import { existsFor } from "../../run/access/access.ts";
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
+import { existsFor } from "../../run/access/access.ts";
 import { unsharedPaths } from "../../skills/load/reload.ts";
 import { homeOf, type Library, type Skill } from "../../skills/skill.ts";
-import { createPace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 
 const LISTS = ["tools", "prompts", "resources"] as const;
@@ -47,7 +47,6 @@ export async function changedLists(
   before: Library,
   after: Library,
 ): Promise<Changes> {
-  const pace = createPace();
   const changes = {
     tools: new Set<Skill>(),
     prompts: new Set<Skill>(),
@@ -73,7 +72,7 @@ export async function changedLists(
     compare(skill);
     byFolder.getOrInsert(homeOf(skill.location), skill);
   }
-  for (const path of await unsharedPaths(before, after, pace)) {
+  for (const path of await unsharedPaths(before, after)) {
     await pace();
     const owner = lineage(path).map((at) => byFolder.get(at)).find(Boolean);
     if (owner?.forModel) changes.resources.add(owner);

@@ -1,6 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { parseJson } from "../../util/json.ts";
-import { readJson } from "../../util/read_json.ts";
+import { parseJson, readJson } from "../../util/json.ts";
 import {
   type Payload,
   readPayload,

@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../util/json.ts";
-import { count } from "../../util/text.ts";
-import { SERVER_INFO } from "../../util/version.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import type { CallContext } from "../../run/context.ts";
 import type { Library } from "../../skills/skill.ts";
+import type { JsonObject } from "../../util/json.ts";
+import { SERVER_INFO } from "../../util/program.ts";
+import { count } from "../../util/text.ts";
 import { listsSkills } from "./lists_skills.ts";
 
 /** The revisions that open with `initialize`, oldest first. */

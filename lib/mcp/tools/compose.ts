@@ -3,13 +3,14 @@ import {
   MAX_WORK,
   reachableTypes,
 } from "../../search/find_chains.ts";
-import { typeGraphs } from "../../search/type_graph.ts";
+import { typeGraphOf } from "../../search/type_graph.ts";
+import { typeHint } from "../../search/type_hint.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
+import { runOrDefer } from "../../util/pace.ts";
 import { count } from "../../util/text.ts";
 import { COMPOSE } from "./definitions.ts";
 import { jsonResult, type ToolResult } from "./result.ts";
 import { defineTool, type Directory, type Tool } from "./tool.ts";
-import { typeHint } from "../../search/type_hint.ts";
 
 /** The arguments of `effector_compose`. */
 export interface ComposeArguments {
@@ -34,7 +35,7 @@ export const composeTool: Tool<Directory, Answer<ToolResult>> = defineTool(
   COMPOSE,
   (args: ComposeArguments, context: Directory) =>
     mapAnswer(
-      typeGraphs.paced(context.access.library.tools),
+      runOrDefer(typeGraphOf(context.access.library.tools)),
       () => compose(args, context),
     ),
 );

@@ -1,8 +1,7 @@
 /** A file or a folder as `effector_read` gives it, be it a skill's or the workspace's. */
 
 import type { FileContent } from "../../skills/files/file_content.ts";
-import type { Listed } from "../../util/fold_paths.ts";
-import { firstPage, howToGoOn } from "../../util/page.ts";
+import { firstPage, howToGoOn, type Listed } from "../../util/paging.ts";
 import {
   type AnyContent,
   jsonResult,

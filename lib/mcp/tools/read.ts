@@ -3,7 +3,6 @@ import { readSkill, useSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
 import { instructionsFor, withSize } from "../../run/instructions.ts";
 import { RunError } from "../../run/run_error.ts";
-import { type Answer, mapAnswer } from "../../util/answer.ts";
 import {
   fileContent,
   parseSkillUri,
@@ -16,8 +15,9 @@ import {
 } from "../../skills/files/read_named_file.ts";
 import { resolveFile, spellingsOf } from "../../skills/files/resolve_file.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { foldPaths } from "../../util/fold_paths.ts";
+import { type Answer, mapAnswer } from "../../util/answer.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
+import { foldPaths } from "../../util/paging.ts";
 import { READ_OR_WORKSPACE } from "./definitions.ts";
 import {
   factsReply,

@@ -1,8 +1,7 @@
-import { isString } from "../../util/json.ts";
-import { readJson } from "../../util/read_json.ts";
+import { validate } from "../../types/validate.ts";
+import { isString, readJson } from "../../util/json.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
-import { validate } from "../../types/validate.ts";
 import { VALIDATE } from "./definitions.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
 import {

@@ -14,8 +14,8 @@ import type { Surroundings } from "../../skills/files/inventory.ts";
 import { restrictLibrary } from "../../skills/restrict_library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import type { Answer } from "../../util/answer.ts";
-import { atOnce, inTurns, type Pausable } from "../../util/in_turns.ts";
 import { memoize } from "../../util/memoize.ts";
+import { type Pausable, runNow, runPaced } from "../../util/pace.ts";
 import { DeniedError } from "./denied_error.ts";
 import type { SkillView, ViewOptions } from "./view.ts";
 
@@ -114,7 +114,7 @@ export function createAccess(
   const isAllowed = (skill: Skill): boolean =>
     isGranted(skill) && objections(skill).length === 0;
   const finish = (work: Pausable<unknown>): Answer<void> =>
-    cannotWait ? void atOnce(work) : async () => void await inTurns(work);
+    cannotWait ? void runNow(work) : async () => void await runPaced(work);
 
   function* compareAgain(skill: Skill): Pausable<LockVerdict> {
     const verdict = verdicts ? yield* verdicts.compare([skill]) : {};
@@ -140,7 +140,7 @@ export function createAccess(
       if (!lock || !verdicts) return;
       if (survey) verdicts.relyOnSurvey();
       if (survey === "fresh" || (survey && !lock.canRelyOnSurvey())) {
-        return cannotWait ? atOnce(lock.verifyAll()) : lock.survey;
+        return cannotWait ? runNow(lock.verifyAll()) : lock.survey;
       }
       const named = [...new Set(names)]
         .flatMap((name) => whole.findSkill(name) ?? [])
@@ -154,7 +154,7 @@ export function createAccess(
     },
     async viewOf(skill, options) {
       const { skillView } = await import("./view.ts");
-      return await inTurns(function* () {
+      return await runPaced(function* () {
         // What this request has remembered is as old as its wait in the queue.
         const { listing, denial } = yield* compareAgain(skill);
         if (denial) throw new DeniedError([denial]);

@@ -4,7 +4,7 @@
  * bundle, where it is a chunk of its own because it is only imported late.
  */
 
-import { TRANSFER_ARGUMENT } from "../../util/own_arguments.ts";
+import { TRANSFER_ARGUMENT } from "../../util/program.ts";
 
 export const ENTRY_URL: string = import.meta.url;
 

@@ -6,8 +6,13 @@ import { dirname, join } from "node:path";
 import { takeStock } from "../../install/packages/stock.ts";
 import { findSystem, type System } from "../../sandbox/find_system.ts";
 import { openSandboxes, type Sandboxes } from "../../sandbox/open_sandboxes.ts";
-import { infoOf, isWithin, ownFolder, resolveLinks } from "../../util/paths.ts";
-import { removeTree } from "../../util/remove_tree.ts";
+import {
+  infoOf,
+  isWithin,
+  ownFolder,
+  removeTree,
+  resolveLinks,
+} from "../../util/paths.ts";
 import { messageOf } from "../../util/text.ts";
 import {
   CALLERS_FOLDER,

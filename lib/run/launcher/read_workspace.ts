@@ -1,7 +1,7 @@
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { foldFolder, type Listed } from "../../util/fold_paths.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { createPace } from "../../util/pace.ts";
+import { foldFolder, type Listed } from "../../util/paging.ts";
 import { childPath, infoOf, isWithin } from "../../util/paths.ts";
 import { compareText } from "../../util/text.ts";
 import type { Operations, Reading, Workspace } from "../script/messages.ts";

@@ -6,12 +6,11 @@
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join, relative } from "node:path";
-import type { SkillView, ViewEntry } from "../access/view.ts";
 import type { Mount } from "../../sandbox/mounts.ts";
 import { createPace, type Pace } from "../../util/pace.ts";
-import { childPath, infoOf, isWithin } from "../../util/paths.ts";
-import { removeTree } from "../../util/remove_tree.ts";
+import { childPath, infoOf, isWithin, removeTree } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
+import type { SkillView, ViewEntry } from "../access/view.ts";
 import type { RunSkill } from "../script/messages.ts";
 
 const KEPT_MS = 600_000;

@@ -11,10 +11,10 @@ import {
   trace,
 } from "@opentelemetry/api";
 import { asObject } from "../../util/json.ts";
+import { SERVER_INFO } from "../../util/program.ts";
 import { truncate } from "../../util/text.ts";
-import { SERVER_INFO } from "../../util/version.ts";
-import { type Activity, type Observer, TRACEPARENT } from "./observer.ts";
 import type { Outcome } from "../outcome.ts";
+import { type Activity, type Observer, TRACEPARENT } from "./observer.ts";
 
 /** The boundaries, in seconds, that the conventions advise. */
 // deno-fmt-ignore

@@ -1,12 +1,12 @@
 /** What the server and its launcher say to each other, as lines of JSON. */
 
-import type { SkillView } from "../access/view.ts";
 import type { Installer } from "../../install/packages/installer.ts";
 import type { RunPackages } from "../../install/packages/run_packages.ts";
 import type { Stock } from "../../install/packages/stock.ts";
 import type { Reach } from "../../sandbox/mounts_for.ts";
 import type { NetworkRules } from "../../sandbox/proxy/rules.ts";
-import type { Listed } from "../../util/fold_paths.ts";
+import type { Listed } from "../../util/paging.ts";
+import type { SkillView } from "../access/view.ts";
 
 /** Holds the workspace of each named caller. */
 export const CALLERS_FOLDER = ".callers";

@@ -3,7 +3,6 @@
 import { join, posix, relative } from "node:path";
 import { libraryOf } from "../../audit/code/libraries.ts";
 import { inCommands } from "../../audit/packages/named_packages.ts";
-import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { tomlKey } from "../../audit/toml_text.ts";
 import { displacements } from "../../install/packages/displaced.ts";
 import { missingIn } from "../../install/packages/missing_packages.ts";
@@ -14,9 +13,10 @@ import { hasModule, inStock } from "../../install/packages/stock.ts";
 import { inventory } from "../../skills/files/inventory.ts";
 import { sharedCodeOf } from "../../skills/files/shared_code.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { inTurns, type Pausable } from "../../util/in_turns.ts";
 import { memoize } from "../../util/memoize.ts";
+import { type Pausable, runPaced } from "../../util/pace.ts";
 import { infoOf } from "../../util/paths.ts";
+import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { quote } from "../../util/text.ts";
 import type { RunContext } from "../runner.ts";
 import type { ScriptResult } from "./messages.ts";
@@ -158,7 +158,7 @@ async function adviceFor(lack: Lack, facts: Facts): Promise<string> {
   if (isElsewhere) {
     return "prepare does not install it: the skill takes it from a path, a URL or another index. The operator can install it for python3 or node.";
   }
-  const other = module && await inTurns(skillWith(module, facts));
+  const other = module && await runPaced(skillWith(module, facts));
   if (!other) {
     const mayAsk = settings.install && authorOf(skills, declared) === "agent";
     if (!mayAsk) return operatorAdvice(lack, facts);

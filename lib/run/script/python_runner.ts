@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { isPythonName } from "../../skills/file_names.ts";
-import { nestsDeeperThan } from "../../util/json.ts";
+import { nestsDeeperThan, readJson } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
-import { readJson } from "../../util/read_json.ts";
 import { RunError } from "../run_error.ts";
 import type { Runner } from "../runner.ts";
 import { failureOf } from "./failure_of.ts";

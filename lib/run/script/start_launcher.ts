@@ -1,10 +1,10 @@
 import { Buffer } from "node:buffer";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import { readLines } from "../../util/lines.ts";
-import { LAUNCHER_ARGUMENT } from "../../util/own_arguments.ts";
+import { LAUNCHER_ARGUMENT } from "../../util/program.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
-import type { LauncherReply, LauncherRequest, Operations } from "./messages.ts";
 import { RunError } from "../run_error.ts";
+import type { LauncherReply, LauncherRequest, Operations } from "./messages.ts";
 
 export interface Launcher {
   /** @throws {RunError} with the launcher's reason. */

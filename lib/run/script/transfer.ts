@@ -6,7 +6,7 @@
 
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
-import { TRANSFER_ARGUMENT } from "../../util/own_arguments.ts";
+import { TRANSFER_ARGUMENT } from "../../util/program.ts";
 import { RunError } from "../run_error.ts";
 import type { RunContext } from "../runner.ts";
 import type { LauncherLink } from "./connect_launcher.ts";

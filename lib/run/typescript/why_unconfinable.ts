@@ -1,7 +1,7 @@
-import { skillView } from "../access/view.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { atOnce } from "../../util/in_turns.ts";
+import { runNow } from "../../util/pace.ts";
 import { messageOf } from "../../util/text.ts";
+import { skillView } from "../access/view.ts";
 import { confine } from "./confinement.ts";
 
 /** Why a code skill's process could not be confined, if so. Nothing is started. */
@@ -12,7 +12,7 @@ export function whyUnconfinable(
   const files = { library, isVisible: () => true };
   const options = { withPrivate: true, ownOnly: true };
   try {
-    confine(skill, atOnce(skillView(files, skill, options, undefined)), {}, []);
+    confine(skill, runNow(skillView(files, skill, options, undefined)), {}, []);
   } catch (error) {
     return messageOf(error);
   }

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SkillSummary } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
-import { createPace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { quote, truncate } from "../../util/text.ts";
 import { spacedOut } from "../words.ts";
 import { EndpointError, MAX_CHARACTERS } from "./endpoint.ts";
@@ -47,7 +47,6 @@ export function keepSkillVectors(
   closed.addEventListener("abort", () => clearTimeout(retry));
 
   async function fill(): Promise<void> {
-    const pace = createPace();
     const kept = new Map<string, Float32Array | null>();
     const missing = new Set<string>();
     for (const text of followed.values().map(textOf)) {

@@ -1,4 +1,4 @@
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { quote } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { MAX_CLIENT_NAME } from "../format/spec_breaches.ts";
@@ -17,7 +17,6 @@ export type Copies = readonly [served: ParsedSkill, ...others: ParsedSkill[]];
 export async function assignNames(
   rivals: ReadonlyMap<string, readonly Copies[]>,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<Map<ParsedSkill, Names>> {
   const made = new Set<string>();
   function makeUnique(name: string, seed: string, length?: number): string {

@@ -1,5 +1,5 @@
-import type { Pace } from "../../util/pace.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { pace } from "../../util/pace.ts";
 import { inventory, type Item } from "../files/inventory.ts";
 import type { SkillLocation } from "../skill.ts";
 
@@ -18,7 +18,6 @@ export function authoredItems(location: SkillLocation): Iterable<Item> {
  */
 export async function digestFiles(
   items: Iterable<DigestedFile>,
-  pace: Pace,
 ): Promise<string> {
   const { createHash } = await import("node:crypto");
   const hash = createHash("sha256");

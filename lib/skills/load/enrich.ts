@@ -1,17 +1,17 @@
-import type { Permissions } from "../permissions/declaration.ts";
-import { mergePermissions } from "../permissions/merge_permissions.ts";
-import { misspellings } from "../permissions/misspellings.ts";
 import {
   type Catalog,
   createCatalog,
   definitionsOf,
   fingerprint,
 } from "../../types/catalog.ts";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { compareText, quote } from "../../util/text.ts";
 import { resolveContract } from "../create_library.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { positionsIn } from "../format/line_of.ts";
+import type { Permissions } from "../permissions/declaration.ts";
+import { mergePermissions } from "../permissions/merge_permissions.ts";
+import { misspellings } from "../permissions/misspellings.ts";
 import {
   type Contract,
   mainFile,
@@ -27,7 +27,6 @@ export async function enrich(
   selected: ReadonlyMap<ParsedSkill, Names>,
   tables: ReadonlyMap<ParsedSkill, SkillTable>,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<{ skills: Skill[]; catalog: Catalog }> {
   const contracts = new Map<ParsedSkill, Contract>();
   for (const skill of selected.keys()) {
@@ -96,7 +95,7 @@ export async function enrich(
     });
   }
   skills.sort((a, b) => compareText(a.name, b.name));
-  await warnAboutTypes(skills, catalog, diagnostics, pace);
+  await warnAboutTypes(skills, catalog, diagnostics);
   return { skills, catalog };
 }
 

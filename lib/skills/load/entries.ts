@@ -1,6 +1,6 @@
 /** Reads folders for the scan, with links resolved. */
 
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { childPath, isWithin } from "../../util/paths.ts";
 import { compareText } from "../../util/text.ts";
 import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
@@ -28,7 +28,6 @@ export interface FoundEntry extends FoundPath {
 export async function readEntries(
   folder: FoundPath,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<FoundEntry[]> {
   let found: Deno.DirEntry[];
   try {

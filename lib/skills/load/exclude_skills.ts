@@ -1,5 +1,5 @@
 import { basename, dirname, resolve } from "node:path";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { absolutePath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";
@@ -17,7 +17,6 @@ export async function excludeSkills(
   results: readonly ParseResult[],
   { include = [], exclude = [], config, folders }: LoadOptions,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<readonly ParseResult[]> {
   if (include.length + exclude.length === 0) return results;
   const { default: picomatch } = await import("picomatch");

@@ -1,4 +1,4 @@
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { absolutePath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { createLibrary } from "../create_library.ts";
@@ -23,9 +23,6 @@ import { resolveRoots, scratchTest } from "./resolve_roots.ts";
 import { type Scan, scan } from "./scan.ts";
 import { select } from "./select.ts";
 
-/** No request is waiting during the first load, so it does not pause. */
-export const UNPACED: Pace = () => undefined;
-
 /**
  * Loads every skill under some folders. A bad skill becomes a diagnostic.
  *
@@ -34,13 +31,11 @@ export const UNPACED: Pace = () => undefined;
 export async function loadLibrary(options: LoadOptions): Promise<Library> {
   const roots = resolveRoots(options.folders);
   const found = await scan(roots, {
-    pace: UNPACED,
     isScratch: scratchTest(options, roots),
   });
   return await assemble(found, options, {
     parse: parseSkill,
     firstClaims: new Map(),
-    pace: UNPACED,
   });
 }
 
@@ -48,14 +43,13 @@ export async function loadLibrary(options: LoadOptions): Promise<Library> {
 interface Assembly {
   parse(location: SkillLocation): ParseResult | Promise<ParseResult>;
   readonly firstClaims: FirstClaims;
-  readonly pace: Pace;
 }
 
 /** The stages after the scan: parse, select and enrich. */
 export async function assemble(
   found: Scan,
   options: LoadOptions,
-  { parse, firstClaims, pace }: Assembly,
+  { parse, firstClaims }: Assembly,
 ): Promise<Library> {
   const parsed: ParseResult[] = [];
   async function parseAll(locations: readonly SkillLocation[]): Promise<void> {
@@ -90,7 +84,7 @@ export async function assemble(
     );
   }
   const chosen = parsed.filter((one) => isChosen(one, options.choices));
-  const wanted = await excludeSkills(chosen, options, diagnostics, pace);
+  const wanted = await excludeSkills(chosen, options, diagnostics);
   const loaded: ParsedSkill[] = [];
   for (const result of wanted) {
     diagnostics.push(...result.diagnostics);
@@ -101,19 +95,17 @@ export async function assemble(
     options.tables ?? [],
     firstClaims,
     diagnostics,
-    pace,
   );
   const selected = await select(loaded, {
     roots: options.folders.map(absolutePath),
     tables,
     diagnostics,
-    pace,
   });
-  const { skills, catalog } = await enrich(selected, tables, diagnostics, pace);
+  const { skills, catalog } = await enrich(selected, tables, diagnostics);
   if (options.team && options.config) {
     const { warnOfUnmatchedGlobs } = await import("./unmatched_globs.ts");
     const report = reportTo(diagnostics, options.config);
-    await warnOfUnmatchedGlobs(options.team, skills, report, pace);
+    await warnOfUnmatchedGlobs(options.team, skills, report);
   }
 
   const unserved = new Set(

@@ -1,5 +1,5 @@
 import { basename, posix } from "node:path";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { resolveLinks } from "../../util/paths.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
@@ -33,7 +33,6 @@ export async function matchTables(
   tables: readonly SkillTable[],
   firstClaims: FirstClaims,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<Map<ParsedSkill, SkillTable>> {
   const matches = new Map<ParsedSkill, SkillTable>();
   if (tables.length === 0) return matches;

@@ -1,7 +1,7 @@
-import type { Permissions } from "../permissions/declaration.ts";
-import { createPace, type Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";
+import type { Permissions } from "../permissions/declaration.ts";
 import {
   homeOf,
   type Library,
@@ -9,7 +9,7 @@ import {
   mainFile,
   type SkillLocation,
 } from "../skill.ts";
-import { assemble, UNPACED } from "./load_library.ts";
+import { assemble } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
 import { resolveRoots, scratchTest } from "./resolve_roots.ts";
@@ -45,7 +45,6 @@ const layouts = new WeakMap<Library, string>();
 export async function unsharedPaths(
   a: Library,
   b: Library,
-  pace: Pace,
 ): Promise<Set<string>> {
   const differing = new Set<string>();
   if (layouts.get(a) === layouts.get(b)) return differing;
@@ -98,11 +97,10 @@ export function createReloader(
   async function reparse(
     location: SkillLocation,
     known: Remembered | undefined,
-    pace: Pace,
   ): Promise<Remembered> {
     const { skill, diagnostics } = noteWithdrawn(parseSkill(location));
     if (!skill) return { location, diagnostics };
-    const revision = await revisionOf(skill, pace);
+    const revision = await revisionOf(skill);
     return known?.revision === revision
       ? {
         location: known.location,
@@ -115,7 +113,6 @@ export function createReloader(
 
   async function load(changed?: ReadonlySet<string>): Promise<Library> {
     const isTouched = changed ? touchedBy(changed) : () => true;
-    const pace = trees.length > 0 ? createPace() : UNPACED;
     const next = new Map<string, Remembered>();
     async function parse(location: SkillLocation): Promise<ParseResult> {
       const home = homeOf(location);
@@ -125,7 +122,7 @@ export function createReloader(
         : undefined;
       const result = known && !isTouched(location)
         ? known
-        : await reparse(location, known, pace);
+        : await reparse(location, known);
       next.set(home, result);
       return result;
     }
@@ -135,14 +132,12 @@ export function createReloader(
     isScratch = scratchTest(options, roots);
     const files: string[] = [];
     const found = await scan(roots, {
-      pace,
       isScratch,
       onFile: ({ path }) => files.push(path),
     });
     const library = await assemble(found, options, {
       parse,
       firstClaims,
-      pace,
     });
     [remembered, trees, loaded] = [next, found.trees, options];
     await pace();

@@ -1,6 +1,5 @@
 import { basename, join } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
-import type { Pace } from "../../util/pace.ts";
 import { reportTo } from "../diagnostic.ts";
 import { readText } from "../format/read_text.ts";
 import type { ParsedSkill } from "../skill.ts";
@@ -21,7 +20,6 @@ const IMPORTED =
  */
 export async function revisionOf(
   { location, entry }: ParsedSkill,
-  pace: Pace,
 ): Promise<string> {
   const { manifest, folder } = location;
   if (manifest === undefined) return "";
@@ -45,5 +43,5 @@ export async function revisionOf(
       imported.has(basename(path)) || path === join(folder, entry)
     );
   }
-  return await digestFiles(files(manifest), pace);
+  return await digestFiles(files(manifest));
 }

@@ -1,18 +1,18 @@
 import { basename, dirname } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { lineage, mayRead } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
-import { type FoundEntry, type FoundPath, readEntries } from "./entries.ts";
 import {
   isDocumentName,
   isManifestName,
   isPackagesName,
   isTestFolder,
 } from "../file_names.ts";
-import { isLoose, locate, locateLoose } from "./locate.ts";
 import type { SkillLocation } from "../skill.ts";
+import { type FoundEntry, type FoundPath, readEntries } from "./entries.ts";
+import { isLoose, locate, locateLoose } from "./locate.ts";
 import { warnOfStrays } from "./warn_of_strays.ts";
 
 /** A folder to watch. */
@@ -26,7 +26,6 @@ export interface Scan {
 }
 
 export interface ScanOptions {
-  readonly pace: Pace;
   /** Whether a real path is to be passed over. */
   readonly isScratch?: (real: string) => boolean;
   /** Hears of each file that is not hidden within its skill. */
@@ -40,7 +39,7 @@ export interface ScanOptions {
  */
 export async function scan(
   roots: readonly FoundPath[],
-  { pace, isScratch, onFile, maxSkills = LIMITS.skills }: ScanOptions,
+  { isScratch, onFile, maxSkills = LIMITS.skills }: ScanOptions,
 ): Promise<Scan> {
   const locations: SkillLocation[] = [];
   const diagnostics: Diagnostic[] = [];
@@ -82,7 +81,7 @@ export async function scan(
         "Serve a folder nearer to it.",
       );
     }
-    const all = await readEntries(folder, diagnostics, pace);
+    const all = await readEntries(folder, diagnostics);
     // A manifest is never passed over, wherever it lies: it may declare permissions.
     const entries = isScratch
       ? all.filter(({ real, name }) => !isScratch(real) || isManifestName(name))
@@ -168,7 +167,7 @@ export async function scan(
       );
     }
     const home = { root, path: real, real, key, depth: 1 };
-    const target = locate(home, await readEntries(home, [], pace), diagnostics);
+    const target = locate(home, await readEntries(home, []), diagnostics);
     if (target) add(target.manifest ? (seen.add(real), target) : location);
   }
 

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import type { Diagnostic } from "../diagnostic.ts";
 import { foldName, plainName } from "../names.ts";
 import type { ParsedSkill, SkillTable } from "../skill.ts";
@@ -11,7 +11,6 @@ export interface SelectOptions {
   readonly roots: readonly string[];
   readonly tables: ReadonlyMap<ParsedSkill, SkillTable>;
   readonly diagnostics: Diagnostic[];
-  readonly pace: Pace;
 }
 
 /** Folds identical copies into one skill, and names the skills that remain. */
@@ -19,7 +18,7 @@ export async function select(
   skills: readonly ParsedSkill[],
   options: SelectOptions,
 ): Promise<Map<ParsedSkill, Names>> {
-  const { diagnostics, pace } = options;
+  const { diagnostics } = options;
   const groups = new Map<string, ParsedSkill[]>();
   for (const skill of skills) {
     await pace();
@@ -35,7 +34,7 @@ export async function select(
         : await foldCopies(byClaim(name, group, options), options),
     );
   }
-  return await assignNames(rivals, diagnostics, pace);
+  return await assignNames(rivals, diagnostics);
 }
 
 /** Puts the live skill before backups and archives. A tie goes to the first found. */
@@ -68,7 +67,7 @@ const digests = new WeakMap<ParsedSkill, string>();
 
 async function foldCopies(
   group: readonly ParsedSkill[],
-  { tables, pace }: SelectOptions,
+  { tables }: SelectOptions,
 ): Promise<Copies[]> {
   const alike = Map.groupBy(group, ({ description }) => description);
   const originals = new Map<
@@ -82,7 +81,7 @@ async function foldCopies(
       const files = loose
         ? [{ name: "", path, kind: "file" } as const]
         : authoredItems(skill.location);
-      digests.set(skill, await digestFiles(files, pace));
+      digests.set(skill, await digestFiles(files));
     }
     const digest = digests.get(skill) ?? skill;
     const copies = originals.get(digest);

@@ -1,13 +1,13 @@
-import { memoize } from "../../util/memoize.ts";
-import type { Pace } from "../../util/pace.ts";
-import { didYouMean } from "../../util/spelling.ts";
-import { quote } from "../../util/text.ts";
 import { isWildcard } from "../../types/assignability.ts";
 import {
   type Catalog,
   definitionsOf,
   STANDARD_NAMES,
 } from "../../types/catalog.ts";
+import { memoize } from "../../util/memoize.ts";
+import { pace } from "../../util/pace.ts";
+import { didYouMean } from "../../util/spelling.ts";
+import { quote } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
 import { type Position, positionsIn } from "../format/line_of.ts";
 import type { Contract, Skill } from "../skill.ts";
@@ -39,7 +39,6 @@ export async function warnAboutTypes(
   skills: readonly Skill[],
   catalog: Catalog,
   diagnostics: Diagnostic[],
-  pace: Pace,
 ): Promise<void> {
   const known = new Set(catalog.names);
   const hints = new Map<string, string>();

@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import type { Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { quote } from "../../util/text.ts";
 import type { Report } from "../diagnostic.ts";
 import type { LoadOptions, Skill } from "../skill.ts";
@@ -9,7 +9,6 @@ export async function warnOfUnmatchedGlobs(
   { callers, groups }: NonNullable<LoadOptions["team"]>,
   skills: readonly Skill[],
   report: Report,
-  pace: Pace,
 ): Promise<void> {
   const names = skills.map(({ name }) => name);
   const isUsed = new Map(names.map((name) => [name, true])).set("", false);

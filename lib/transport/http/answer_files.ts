@@ -1,13 +1,13 @@
 /** `GET`, `HEAD` and `PUT` of `/files/PATH`, which stream from and to the caller's workspace. */
 
 import { on } from "node:events";
-import type { CallContext } from "../../run/context.ts";
 import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
 import { dispatch } from "../../mcp/protocol/dispatch.ts";
 import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
+import type { CallContext } from "../../run/context.ts";
 import { TransferError } from "../../run/script/transfer.ts";
 import { resultOf } from "../../util/answer.ts";
-import { createPace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { encodePath } from "../../util/paths.ts";
 import { type Exchange, JSON_TYPE } from "./exchange.ts";
 
@@ -122,7 +122,6 @@ async function download(
     "content-length": file.bytes,
   });
   if (exchange.request.method === "HEAD") return void response.end();
-  const pace = createPace();
   let onSent = (): void => {};
   exchange.onClose(() => onSent());
   for await (const chunk of file.chunks) {

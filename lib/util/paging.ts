@@ -1,3 +1,5 @@
+/** Fits long texts and lists of files into one reply. */
+
 import { Buffer } from "node:buffer";
 import type { JsonObject } from "./json.ts";
 import { LIMITS } from "./limits.ts";
@@ -37,4 +39,38 @@ function shareOf(text: string, maxReply: number): number {
 /** The end of a page: the very call that fetches the next. */
 export function howToGoOn(args: JsonObject): string {
   return `Go on with effector_read ${JSON.stringify(args)}`;
+}
+
+/** A line of a listing: a file, or a folder whose path ends in `/`. */
+export interface Listed {
+  readonly path: string;
+  /** The size of a file, once it has been looked up. */
+  readonly bytes?: number;
+  /** How many files a folder has, at any depth. */
+  readonly files?: number;
+}
+
+/** The most lines that a folder may take in a listing of the folder above it. */
+const MAX_LINES = 20;
+
+/** Lists files that all begin with `prefix`, with one line for each large folder. */
+export function foldPaths(paths: readonly string[], prefix = ""): Listed[] {
+  const byChild = Map.groupBy(
+    paths,
+    (path) => path.slice(0, path.indexOf("/", prefix.length) + 1) || path,
+  );
+  return [...byChild].flatMap(([path, inside]) =>
+    path.endsWith("/") ? foldFolder(path, foldPaths(inside, path)) : { path }
+  );
+}
+
+/** A folder's lines, or one in their place if it is large or only groups a large folder with others. */
+export function foldFolder(path: string, lines: Listed[]): Listed[] {
+  const onlyGroups = lines.length > 1 && lines.some(({ files }) => files) &&
+    lines.every((line) => line.path.includes("/", path.length));
+  if (lines.length <= MAX_LINES && !onlyGroups) return lines;
+  return [{
+    path,
+    files: lines.reduce((sum, { files = 1 }) => sum + files, 0),
+  }];
 }
