@@ -1,5 +1,10 @@
 import { deniedPorts } from "../policy/permissions/denied_ports.ts";
 import type { NetworkRules } from "../sandbox/proxy/rules.ts";
+import {
+  hostnameOf,
+  isAddress,
+  isPrivateHost,
+} from "../skills/permissions/addresses.ts";
 import type { Skill } from "../skills/skill.ts";
 import { readVariable } from "../util/environment.ts";
 
@@ -7,12 +12,16 @@ import { readVariable } from "../util/environment.ts";
 export async function networkOf(
   { permissions = {}, declared, table }: Skill,
 ): Promise<NetworkRules> {
-  // A host that either of the two names stays named beside `network = true`.
-  const hosts = [declared, table?.permissions].flatMap((side) =>
-    side?.networkHosts ?? []
-  );
+  const { hosts: written = [], privateHosts = [] } = table ?? {};
+  const hosts = [...new Set([...declared?.networkHosts ?? [], ...written])];
   return {
-    hosts: [...new Set(hosts)],
+    hosts,
+    privateHosts: [
+      ...privateHosts,
+      ...written.filter((host) => isAddress(hostnameOf(host))),
+      // The enforcer allows a skill only if the operator wrote each of these.
+      ...hosts.filter(isPrivateHost),
+    ],
     isPublicOpen: permissions.network === true && !permissions.networkHosts,
     deniedPorts: await deniedPorts(hosts),
     secrets: Object.entries(table?.secrets ?? {}).flatMap(

@@ -1,7 +1,8 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { createPermissionEnforcer } from "../../mod.ts";
-import { skill } from "../support/folders.ts";
+import { folder, skill } from "../support/folders.ts";
+import { run, underDeno } from "../support/processes.ts";
 import { serving } from "../support/in_process.ts";
 
 Deno.test("by default the API allows files and variables, but no network or subprocess", () => {
@@ -132,4 +133,64 @@ Deno.test("granting less never allows more", async () => {
     ),
     { seed: 6, numRuns: 500 },
   );
+});
+
+Deno.test("a blanket grant covers no spelling of this machine or a private network", () => {
+  const local =
+    `localhost LOCALHOST.:80 x.localhost 127.0.0.1 127.1:8080 0x7f000001
+    2130706433 0177.0.0.1 0 [::1] [::ffff:127.0.0.1] 10.0.0.1. [fd00::1]:80`
+      .split(/\s+/);
+  const others = [
+    "localhost.test",
+    "notlocalhost",
+    "8.8.8.8",
+    "[2606:4700::1]",
+  ];
+  const allowedBy = (allowNetwork) =>
+    [...local, ...others].filter((host) =>
+      createPermissionEnforcer({ allowNetwork })
+        .check("t", { networkHosts: [host] }).allowed
+    );
+  assert.deepEqual(allowedBy(true), others);
+  assert.deepEqual(allowedBy(["localhost"]), ["localhost", "LOCALHOST.:80"]);
+});
+
+Deno.test("a manifest's localhost is met only where the operator wrote it", async (t) => {
+  const ADD = /Add private-hosts = \["localhost:81"] under \[skills\.a]/;
+  for (
+    const [denoFlag, flag, table, expected] of [
+      ["-A", "", "", ADD],
+      ["-A", "--allow-net", "", ADD],
+      ["-A", "--deny-by-default", "", /Use --allow-net=localhost:81/],
+      ["-A", "--deny-by-default", "permissions = { network = true }", ADD],
+      ["-A", "--allow-net=localhost", "", /Body of a/],
+      ["--allow-net=localhost:81", "", "", /Body of a/],
+      [
+        "-A",
+        "",
+        `permissions = { network-hosts = ["localhost"] }`,
+        /Body of a/,
+      ],
+      [
+        "-A",
+        "--deny-by-default",
+        `private-hosts = ["localhost:81"]`,
+        /Body of a/,
+      ],
+    ] as const
+  ) {
+    await t.step(`${denoFlag} ${flag} ${table}`, async () => {
+      using dir = folder(
+        skill("lib/a", { permissions: `network-hosts = ["localhost:81"]` }),
+        { "serve.toml": `[skills.a]\n${table}` },
+      );
+      const call = `call lib a --config=serve.toml ${flag}`.trim().split(" ");
+      const flags = denoFlag === "-A" ? ["-A"] : ["--allow-read", denoFlag];
+      const { stdout, stderr } = await run({
+        ...underDeno(flags, ...call),
+        cwd: dir.path,
+      });
+      assert.match(stdout + stderr, expected);
+    });
+  }
 });

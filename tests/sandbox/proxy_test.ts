@@ -5,7 +5,7 @@ import { X509Certificate } from "node:crypto";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { createAuthority } from "../../lib/sandbox/proxy/authority.ts";
-import { isPublic } from "../../lib/sandbox/proxy/is_public.ts";
+import { isPublic } from "../../lib/skills/permissions/addresses.ts";
 import { openProxy } from "../../lib/sandbox/proxy/open_proxy.ts";
 import { scrubbing } from "../../lib/sandbox/proxy/scrub.ts";
 import { folder } from "../support/folders.ts";
@@ -36,12 +36,13 @@ Deno.test("a proxy on a port wants its login, and then holds to its rules", asyn
   using dir = folder();
   const proxy = await openProxy({
     hosts: [named.host, denied.host],
+    privateHosts: [named.host, denied.host],
     isPublicOpen: true,
     deniedPorts: [denied.host],
   }, { folder: dir.path });
   await using _closing = { [Symbol.asyncDispose]: proxy.close };
   const refused: string[] = [];
-  proxy.onRefusal((host) => refused.push(host));
+  proxy.onRefusal((host, isPrivate) => refused.push(`${host} ${isPrivate}`));
   const { username, password } = new URL(proxy.env.HTTP_PROXY);
 
   async function statuses(host: string, login = `${username}:${password}`) {
@@ -78,9 +79,9 @@ Deno.test("a proxy on a port wants its login, and then holds to its rules", asyn
     assert.equal(await statuses(host), "403,403");
   }
   assert.deepEqual([...new Set(refused)], [
-    denied.host,
-    unnamed.host,
-    `localhost:${port}`,
+    `${denied.host} false`,
+    `${unnamed.host} true`,
+    `localhost:${port} true`,
   ]);
   assert.deepEqual([named, unnamed, denied].map((one) => one.requests()), [
     1,

@@ -6,7 +6,7 @@ import { createAuthority } from "../../lib/sandbox/proxy/authority.ts";
 import { refusal, textOf } from "../support/clients.ts";
 import { type Files, folder, skill } from "../support/folders.ts";
 import { KEY, keyedHost, PRIVATE_CA } from "../support/keyed_host.ts";
-import { installed, run, withEnv } from "../support/processes.ts";
+import { installed, run, withEnv, withNames } from "../support/processes.ts";
 import { sandboxTest, scriptClient } from "../support/scripts.ts";
 
 const list = (...items: string[]) => JSON.stringify(items);
@@ -29,7 +29,11 @@ async function serve(
     ...files,
   );
   const server = await scriptClient(withEnv(
-    installed(`--config=${dir.at("etc/serve.toml")}`, ...flags),
+    withNames(
+      installed(`--config=${dir.at("etc/serve.toml")}`, ...flags),
+      "inner.test",
+      "rebound.test",
+    ),
     { KEY: `${KEY}\r\n`, SSL_CERT_FILE: dir.at("etc/ca.pem"), ...env },
   ));
   return {
@@ -396,6 +400,41 @@ sandboxTest(
   "curl",
 );
 
+sandboxTest(
+  "a granted name reaches a private address only if private-hosts names it",
+  async () => {
+    await using host = keyedHost({ tls: false });
+    const { port } = new URL(host.url);
+    await using s = await serve(
+      `private-hosts = ["inner.test"]
+      secrets = { KEY = ["http://rebound.test"] }`,
+    );
+    const { stdout } = await s.sh(
+      `${CURL} http://inner.test:${port} http://rebound.test:${port}`,
+    );
+    assert.equal(
+      stdout,
+      `okThe sandbox was not granted rebound.test:${port}, which has a private address.\n`,
+    );
+    assert.equal(host.seen.length, 1);
+  },
+  "curl",
+);
+
+sandboxTest(
+  "network = true in a table keeps the hosts of its secrets",
+  async () => {
+    await using host = keyedHost();
+    await using s = await serve(
+      `permissions = { network = true }\nsecrets = { KEY = ${
+        list(host.host)
+      } }`,
+    );
+    assert.equal((await s.sh(`${CURL} ${host.url}`)).stdout, "ok");
+  },
+  "curl",
+);
+
 Deno.test("a wrong secret or env names its line, and never shows what was written", async () => {
   for (
     const [lines, message] of [
@@ -409,6 +448,7 @@ Deno.test("a wrong secret or env names its line, and never shows what was writte
         `secrets = { KEY = ["a.test"] }\npermissions = { env-read = ["KEY"] }`,
         /Keep one/,
       ],
+      [`private-hosts = ["*.a.test"]`, /private-hosts must be a list of hosts/],
       [`env = { PATH = "/x" }`, /The sandbox sets PATH itself/],
       [`env = { PORT = 80 }`, /PORT must be text in quotes/],
     ] as const

@@ -54,6 +54,32 @@ export function withEnv(launch: Launch, env: Record<string, string>): Launch {
   return { ...launch, env: { ...launch.env, ...env } };
 }
 
+/** Starts the server where these names, and no others, resolve to 127.0.0.1. No resolver is asked. */
+export function withNames(launch: Launch, ...names: string[]): Launch {
+  const mounts = Object.entries({
+    "hosts": `127.0.0.1 localhost ${names.join(" ")}\n`,
+    "nsswitch.conf": "hosts: files\n",
+  }).flatMap(([name, text]) => {
+    const file = Deno.makeTempFileSync({ dir: XDG });
+    Deno.writeTextFileSync(file, text);
+    return ["--ro-bind", file, `/etc/${name}`];
+  });
+  const { command, args } = launch;
+  return {
+    ...launch,
+    command: "bwrap",
+    args: [
+      "--die-with-parent",
+      "--dev-bind",
+      "/",
+      "/",
+      ...mounts,
+      command,
+      ...args,
+    ],
+  };
+}
+
 export function spawn({ command, ...options }: Launch) {
   return new Deno.Command(command, {
     ...options,

@@ -8,14 +8,16 @@ import {
   type Recipient,
 } from "../../skills/permissions/grant_table.ts";
 import { mergePermissions } from "../../skills/permissions/merge_permissions.ts";
+import { scopeProblem } from "../../skills/permissions/scope.ts";
 import { isOwnSecret } from "../../util/environment.ts";
-import { isString } from "../../util/json.ts";
+import { isString, isStrings } from "../../util/json.ts";
 import { quote } from "../../util/text.ts";
 import type { TomlTable } from "./toml_table.ts";
-import { choice, list, SWITCH } from "./values.ts";
+import { choice, list, SWITCH, type ValueKind } from "./values.ts";
 
 export const GRANT_KEYS = [
   "permissions",
+  "private-hosts",
   "secrets",
   "env",
   "agent-code",
@@ -24,6 +26,13 @@ export const GRANT_KEYS = [
 
 const SET_BY_SANDBOX =
   /^(HOME|PATH|TMPDIR|PYTHON(PATH|USERBASE)|(CLAUDE_)?SKILL_DIR|CLAUDE_PLUGIN_ROOT|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;
+
+const HOSTS: ValueKind<readonly string[]> = {
+  ...list("HOSTS"),
+  expected: `a list of hosts, such as ["wiki.corp.example", "db.lan:5432"]`,
+  accepts: (value): value is string[] =>
+    isStrings(value) && !value.some((host) => scopeProblem("net", host)),
+};
 
 /**
  * Reads what a skill's table grants.
@@ -48,12 +57,22 @@ export function readGrants(
       "secrets",
     );
   }
-  const hosts = Object.values(secrets ?? {}).flat().map(({ host }) => host);
+  const privateHosts = table.optional("private-hosts", HOSTS);
+  const recipients = Object.values(secrets ?? {}).flat();
+  const hosts = [
+    ...new Set([
+      ...permissions?.networkHosts ?? [],
+      ...privateHosts ?? [],
+      ...recipients.map(({ host }) => host),
+    ]),
+  ];
   return {
     permissions: mergePermissions(
       permissions,
-      secrets && { network: true, networkHosts: [...new Set(hosts)] },
+      hosts.length > 0 ? { network: true, networkHosts: hosts } : undefined,
     ),
+    hosts,
+    privateHosts,
     secrets,
     env,
     agentCode: table.optional("agent-code", SWITCH),

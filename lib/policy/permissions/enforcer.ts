@@ -6,23 +6,25 @@
  * 3. Deno's flags grant network and programs, unless the server denies by default.
  * 4. Code gets only the files and variables that someone named.
  * 5. A table grants to its skill alone; a server flag, to every skill that declares the item.
+ * 6. `localhost` and private addresses are granted only by name.
  */
 
-import { isOwnSecret, readVariable } from "../../util/environment.ts";
-import { memoize } from "../../util/memoize.ts";
-import { absolutePath, resolveLinks } from "../../util/paths.ts";
-import { quote } from "../../util/text.ts";
+import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import type { Permissions } from "../../skills/permissions/declaration.ts";
-import { denoGrant, isBlanket } from "./deno_grant.ts";
 import type { GrantTable } from "../../skills/permissions/grant_table.ts";
-import { mergedScope, type Need, needsOf } from "./needs.ts";
-import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
-import { isReserved, type Reserved } from "./reserved.ts";
 import {
   covers,
   type Kind,
   type Scope,
 } from "../../skills/permissions/scope.ts";
+import { isOwnSecret, readVariable } from "../../util/environment.ts";
+import { memoize } from "../../util/memoize.ts";
+import { absolutePath, resolveLinks } from "../../util/paths.ts";
+import { quote } from "../../util/text.ts";
+import { denoGrant, isBlanket } from "./deno_grant.ts";
+import { mergedScope, type Need, needsOf } from "./needs.ts";
+import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
+import { isReserved, type Reserved } from "./reserved.ts";
 
 /** The server's own flags. For a kind that has none, Deno's flags speak. */
 export type Policy = Readonly<Partial<Record<Kind, Scope>>>;
@@ -52,7 +54,10 @@ export interface SkillVerdict extends Verdict {
 export interface Applicant {
   readonly name: string;
   readonly entry?: string;
+  /** What its manifest and its table declare together. */
   readonly permissions?: Permissions;
+  /** What its manifest declares. */
+  readonly declared?: Permissions;
   /** Counts toward blocking the skill, and is never given to it. */
   readonly withdrawn?: Permissions;
   readonly table?: GrantTable;
@@ -196,8 +201,24 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     });
   }
 
-  /** Why no flag and no table of its own can meet a need, if that is so. */
-  function obstacle({ table }: Applicant, need: Need): string | undefined {
+  /** Rule 6: the private hosts that only a blanket grant covers. */
+  function unnamedPrivateHosts({ declared, table }: Applicant): string[] {
+    const inFlag = typeof policy.net === "object" ? policy.net : [];
+    return (declared?.networkHosts ?? []).filter((host) =>
+      isPrivateHost(host) && isBlanket("net") &&
+      !includes("net", [...inFlag, ...table?.hosts ?? []], host)
+    );
+  }
+
+  /** Why no flag and no `permissions` of its table can meet a need, if that is so. */
+  function obstacle(skill: Applicant, need: Need): string | undefined {
+    const { name, table } = skill;
+    const hosts = need.kind === "net" ? unnamedPrivateHosts(skill) : [];
+    if (hosts.length > 0 && isGranted(skill, need, true)) {
+      return `No blanket grant covers this machine or a private network. Add private-hosts = ${
+        JSON.stringify(hosts)
+      } under [skills.${name}] in the operator's file.`;
+    }
     const items = need.scope === true ? [] : need.scope;
     if (need.permission === "filesystem") {
       return items.some((path) => path.startsWith("~"))
@@ -271,7 +292,11 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     unnamed: (skill) =>
       required(skill).filter((need) => !isGranted(skill, need, true)),
     check(name, permissions) {
-      const { allowed, denied } = verdict({ name, permissions });
+      const { allowed, denied } = verdict({
+        name,
+        permissions,
+        declared: permissions,
+      });
       return { allowed, denied };
     },
     grants: (kind, scope) =>

@@ -6,15 +6,20 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { bareHost, isPublic } from "../../skills/permissions/addresses.ts";
 import { covers, hostAndPortOf } from "../../skills/permissions/scope.ts";
-import { isPublic } from "./is_public.ts";
 import { mendTls } from "./mend_tls.ts";
 import type { NetworkRules } from "./rules.ts";
 import { trustAuthorities } from "./trust.ts";
-import { bareHost, type Upstream, upstreamFor } from "./upstream.ts";
+import { type Upstream, upstreamFor } from "./upstream.ts";
 
 /** The rules do not allow the `host:port` that is its message. */
-export class HostRefused extends Error {}
+export class HostRefused extends Error {
+  /** @param isPrivate It is granted, but has a private address. */
+  constructor(hostAndPort: string, readonly isPrivate = false) {
+    super(hostAndPort);
+  }
+}
 
 /**
  * Opens a connection for the bytes of `target`, before any TLS.
@@ -49,23 +54,34 @@ export async function secured(socket: Socket, url: URL): Promise<Socket> {
   return mendTls(secure);
 }
 
-/** @returns The addresses that were checked, for a host that no rule names. */
+/**
+ * A skill's author may control the DNS of a granted name, and point it at the
+ * user's own network. So the addresses are checked too.
+ *
+ * @returns The addresses that were checked, if the host needed that.
+ */
 async function admit(
-  { hosts, isPublicOpen, deniedPorts }: NetworkRules,
+  { hosts, privateHosts = [], isPublicOpen, deniedPorts }: NetworkRules,
   target: URL,
 ): Promise<LookupAddress[] | undefined> {
   const wanted = hostAndPortOf(target);
   const isIn = (list: readonly string[]): boolean =>
     list.some((host) => covers("net", host, wanted));
-  if (isIn(deniedPorts)) throw new HostRefused(wanted);
-  if (isIn(hosts)) return undefined;
-  if (!isPublicOpen) throw new HostRefused(wanted);
-  const addresses = await lookup(bareHost(target.hostname), { all: true });
-  const own = Deno.networkInterfaces();
-  if (addresses.every(({ address }) => isPublic(address, own))) {
-    return addresses;
+  if (isIn(deniedPorts) || !(isIn(hosts) || isPublicOpen)) {
+    throw new HostRefused(wanted);
   }
-  throw new HostRefused(wanted);
+  if (isIn(privateHosts)) return undefined;
+  const addresses = await lookup(bareHost(target.hostname), { all: true })
+    .catch((error) => {
+      // On some networks, only the operator's proxy can resolve outside names.
+      if (isIn(hosts) && upstreamFor(target)) return undefined;
+      throw error;
+    });
+  const own = Deno.networkInterfaces();
+  if (addresses?.some(({ address }) => !isPublic(address, own))) {
+    throw new HostRefused(wanted, true);
+  }
+  return addresses;
 }
 
 async function open(url: URL, checked?: LookupAddress[]): Promise<Socket> {

@@ -31,8 +31,12 @@ export interface Proxy {
   readonly env: Readonly<Record<string, string>>;
   /** Further files that a run must be able to read. */
   readonly read: readonly string[];
-  /** @returns What removes the listener. */
-  onRefusal(listener: (hostAndPort: string) => void): () => void;
+  /**
+   * @param listener With `isPrivate`, the host is granted but has a private
+   * address, so the remedy is `private-hosts`.
+   * @returns What removes the listener.
+   */
+  onRefusal(listener: (host: string, isPrivate: boolean) => void): () => void;
   /** The same, for what else a run's author should hear: whole sentences. */
   onNote(listener: (note: string) => void): () => void;
   close(): Promise<void>;
@@ -76,7 +80,8 @@ export async function openProxy(
   const isStranger = ({ headers }: IncomingMessage): boolean =>
     login !== undefined &&
     headers["proxy-authorization"] !== `Basic ${btoa(login)}`;
-  const [refusals, notes] = [createChannel(), createChannel()];
+  const refusals = createChannel<[host: string, isPrivate: boolean]>();
+  const notes = createChannel<[note: string]>();
   const identities = new Map<string, ReturnType<Authority["issue"]>>();
   // A connection to a port of the sandbox's loopback does not say which name was used.
   const identityOf = (host: string): ReturnType<Authority["issue"]> =>
@@ -114,8 +119,10 @@ export async function openProxy(
   function explain(error: unknown, url = ""): [status: number, text: string] {
     if (error instanceof LoginMissing) return [407, "Use HTTPS_PROXY whole.\n"];
     if (error instanceof HostRefused) {
-      refusals.send(error.message);
-      return [403, `The sandbox was not granted ${error.message}.\n`];
+      const { message: host, isPrivate } = error;
+      refusals.send(host, isPrivate);
+      const why = isPrivate ? ", which has a private address" : "";
+      return [403, `The sandbox was not granted ${host}${why}.\n`];
     }
     const host = URL.parse(url)?.host ?? "the host";
     const text = `The sandbox's proxy could not reach ${
@@ -248,13 +255,13 @@ export async function openProxy(
   };
 }
 
-function createChannel(): {
-  send(text: string): void;
-  listen(listener: (text: string) => void): () => void;
+function createChannel<T extends unknown[]>(): {
+  send(...event: T): void;
+  listen(listener: (...event: T) => void): () => void;
 } {
-  const listeners = new Set<(text: string) => void>();
+  const listeners = new Set<(...event: T) => void>();
   return {
-    send: (text) => listeners.forEach((listener) => listener(text)),
+    send: (...event) => listeners.forEach((listener) => listener(...event)),
     listen(listener) {
       listeners.add(listener);
       return () => listeners.delete(listener);

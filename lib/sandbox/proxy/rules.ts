@@ -2,8 +2,10 @@ import type { Recipient } from "../../skills/permissions/grant_table.ts";
 
 /** What one sandbox may reach. It is plain JSON, and holds secrets: never write or log it. */
 export interface NetworkRules {
-  /** Each is a host or `host:port`, and may resolve to any address. */
+  /** Each is a host or `host:port`. */
   readonly hosts: readonly string[];
+  /** Those of the hosts that may have a private address. */
+  readonly privateHosts?: readonly string[];
   /** Every public address is open too. */
   readonly isPublicOpen?: boolean;
   /** Each is a `host:port` that stays closed although its host is granted. */

@@ -3,8 +3,8 @@
 import { Buffer } from "node:buffer";
 import { isIP } from "node:net";
 import { unescape } from "node:querystring";
+import { bareHost, isInRanges } from "../../skills/permissions/addresses.ts";
 import { hostAndPortOf, splitHost } from "../../skills/permissions/scope.ts";
-import { isInRanges } from "./is_public.ts";
 
 export interface Upstream {
   readonly url: URL;
@@ -14,9 +14,6 @@ export interface Upstream {
 
 const variable = (name: string): string | undefined =>
   Deno.env.get(name) || Deno.env.get(name.toUpperCase());
-
-/** An IPv6 address loses its brackets. */
-export const bareHost = (host: string): string => host.replace(/^\[|\]$/g, "");
 
 /** @throws {Error} if the variable names no proxy that can be used. */
 export function upstreamFor(target: URL): Upstream | undefined {

@@ -3,8 +3,12 @@ import { scopeProblem } from "./scope.ts";
 
 /** What the operator's table gives to its skill alone. */
 export interface GrantTable {
-  /** These include the hosts of its secrets. */
+  /** These include its private hosts, and the hosts of its secrets. */
   readonly permissions?: Permissions;
+  /** Every host that it names. `network = true` hides them in `permissions`. */
+  readonly hosts?: readonly string[];
+  /** Names that may resolve to a private address. */
+  readonly privateHosts?: readonly string[];
   /** For each of the server's variables that a run may use but never see, where it may go. */
   readonly secrets?: Readonly<Record<string, readonly Recipient[]>>;
   /** Variables with plain values. */

@@ -109,9 +109,17 @@ for (const script of Object.keys(PROBES)) {
       prober("plain"),
       prober("listed", `network-hosts = ["${declared.host}"]`),
       prober("any", "network = true"),
+      {
+        ".etc/serve.toml":
+          `[skills.listed]\nprivate-hosts = ["${declared.host}"]`,
+      },
     );
     await using server = await scriptClient(
-      withScripts(dir.path, "--allow-network"),
+      withScripts(
+        dir.path,
+        "--allow-network",
+        `--config=${dir.at(".etc/serve.toml")}`,
+      ),
     );
     assert.equal(await got(server, "listed", "get", declared.url), "reached");
     for (const name of ["plain", "listed"]) {
