@@ -1,5 +1,11 @@
 /** Converts between the `toolMap` of the public API and skills. */
 
+import { fullInterfaceOf, inputSchemaOf } from "../mcp/tools/describe_skill.ts";
+import { parseContract } from "../skills/format/contract.ts";
+import { createFinder } from "../skills/names.ts";
+import type { Permissions } from "../skills/permissions/declaration.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import { createCatalog } from "../types/catalog.ts";
 import {
   asObject,
   isObject,
@@ -7,13 +13,7 @@ import {
   type JsonObject,
   textsIn,
 } from "../util/json.ts";
-import type { Permissions } from "../skills/permissions/declaration.ts";
-import { parseContract } from "../skills/format/contract.ts";
-import { createFinder } from "../skills/create_finder.ts";
-import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import { compareText } from "../util/text.ts";
-import { fullInterfaceOf, inputSchemaOf } from "../mcp/tools/describe_skill.ts";
-import { createCatalog } from "../types/catalog.ts";
 
 /** A skill's interface in a {@link ToolEntry}. */
 export interface ToolInterface {

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import type { InventoryContext } from "../skills/files/inventory.ts";
 import { scopeProblem } from "../skills/permissions/scope.ts";
-import type { Surroundings } from "../skills/files/inventory.ts";
 import type { Library, ParsedSkill } from "../skills/skill.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { compareText, detach } from "../util/text.ts";
@@ -50,7 +50,7 @@ const GIVEN_TO_SCRIPTS =
 /** Reads a skill's files and says what they need. Nothing is run. */
 export function auditSkill(
   skill: ParsedSkill,
-  surroundings: Surroundings = {},
+  surroundings: InventoryContext = {},
 ): Audit {
   const evidence = new Map<string, Evidence>();
   const findings = new Map<Finding["rule"], Map<string, Finding>>();

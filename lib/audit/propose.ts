@@ -2,7 +2,7 @@ import type { Settings } from "../policy/config/settings.ts";
 import type { SourceEntry } from "../policy/config/source_entries.ts";
 import { denoFlags } from "../policy/permissions/needs.ts";
 import type { Kind } from "../skills/permissions/scope.ts";
-import { homeOf, type Skill, type SkillTable } from "../skills/skill.ts";
+import { type Skill, skillPath, type SkillTable } from "../skills/skill.ts";
 import { absolutePath } from "../util/paths.ts";
 import { shellWord } from "../util/text.ts";
 import type { Audit } from "./evidence.ts";
@@ -31,7 +31,7 @@ export function propose(
   );
   const tables = audits.flatMap((audit, index) => {
     const { name, location: { source, key }, location } = audit.skill;
-    const path = source ? `.${key}` : homeOf(location);
+    const path = source ? `.${key}` : skillPath(location);
     return tableLines({ name, source, path }, audit, grants[index]);
   });
   const hasCode = audits.some(({ skill }) => skill.entry !== undefined);

@@ -1,6 +1,6 @@
 import { posix, relative, sep } from "node:path";
-import type { Surroundings } from "../skills/files/inventory.ts";
-import { sharedCodeOf } from "../skills/files/shared_code.ts";
+import type { InventoryContext } from "../skills/files/inventory.ts";
+import { sharedCodeOf } from "../skills/files/plugin.ts";
 import type { SkillLocation } from "../skills/skill.ts";
 import type { AuditedFile } from "./skill_files.ts";
 
@@ -17,7 +17,7 @@ const IMPORT_LINE = /^.{0,200}\b(import|from|require)\b.{0,500}/gm;
 /** @param own A name that one of these has is taken to mean that file. */
 export function sharedScripts(
   location: SkillLocation,
-  around: Surroundings,
+  around: InventoryContext,
   own: readonly AuditedFile[],
 ): SharedScripts {
   const code = sharedCodeOf(location, around);

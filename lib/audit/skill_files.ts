@@ -1,9 +1,9 @@
 import { diskReason } from "../skills/diagnostic.ts";
 import {
   inventory,
+  type InventoryContext,
   isAmongTests,
   type Item,
-  type Surroundings,
   targetOf,
 } from "../skills/files/inventory.ts";
 import type { SkillLocation } from "../skills/skill.ts";
@@ -23,7 +23,7 @@ export interface AuditedFile {
 /** Hears of a file or folder that was left unread, and why. */
 export type OnUnread = (name: string, reason: string) => void;
 
-export interface SkillFilesOptions extends Surroundings {
+export interface SkillFilesOptions extends InventoryContext {
   readonly onUnread?: OnUnread;
   /** Hears of each folder of installed packages, and of each link that leaves the skill. */
   readonly onOther?: (item: Item) => void;

@@ -2,18 +2,21 @@
 
 import { OPERATOR } from "../policy/caller.ts";
 import {
+  inventoryContextOf,
   ownHosts,
   protectedFiles,
   type Settings,
-  surroundingsOf,
 } from "../policy/config/settings.ts";
 import { denoGrant } from "../policy/permissions/deno_grant.ts";
 import {
   createEnforcer,
   type EnforcerOptions,
 } from "../policy/permissions/enforcer.ts";
-import { type Check, createAccess } from "../run/access/access.ts";
-import { unclearDeclarationCheck } from "../run/access/unclear_declaration.ts";
+import {
+  type Check,
+  createAccess,
+  unclearDeclarationCheck,
+} from "../run/access/access.ts";
 import type { CallContext } from "../run/context.ts";
 import { recordTelemetry } from "../run/observers/record_telemetry.ts";
 import { createTelemetry } from "../run/observers/telemetry.ts";
@@ -75,11 +78,11 @@ export async function createCore(
   const listeners: Parameters<Core["onReload"]>[0][] = [];
   const announce = (changes: Changes): void =>
     listeners.forEach((listener) => listener(changes));
-  const around = surroundingsOf(settings);
+  const context = inventoryContextOf(settings);
   const lock = settings.lock && !ignoreLock
     ? (await import("./guard_with_lock.ts")).guardWithLock(
       settings.lock,
-      around,
+      context,
       (changes) => settings.watch && announce(changes),
     )
     : undefined;
@@ -91,11 +94,14 @@ export async function createCore(
 
   let library = await load(() => reloader?.load() ?? loadLibrary(toLoad()));
   const team = settings.watch && settings.config
-    ? (await import("../policy/config/follow_team.ts")).followTeam(settings)
+    ? (await import("../policy/config/operator_file.ts")).followTeam(
+      settings.config,
+      settings.team,
+    )
     : () => settings.team;
 
   const lockOf = (library: Library) => lock?.of(library);
-  const rules = { enforcer, checks, lockOf, around };
+  const rules = { enforcer, checks, lockOf, context };
   const accessFor: Core["accessFor"] = (caller = OPERATOR, cannotWait) =>
     createAccess(library, caller, rules, cannotWait);
 

@@ -3,9 +3,9 @@ import {
   type LockedLibrary,
   lockLibrary,
 } from "../install/lock/locked_library.ts";
-import type { Changes } from "./protocol/changed_lists.ts";
-import type { Surroundings } from "../skills/files/inventory.ts";
+import type { InventoryContext } from "../skills/files/inventory.ts";
 import type { Library, Skill } from "../skills/skill.ts";
+import type { Changes } from "./protocol/changed_lists.ts";
 
 export interface LockGuard {
   /** Compares a library with the lock before it is served. */
@@ -19,7 +19,7 @@ export interface LockGuard {
  */
 export function guardWithLock(
   file: string,
-  around: Surroundings,
+  context: InventoryContext,
   announce: (changes: Changes) => void,
 ): LockGuard {
   const lock = followLock(file);
@@ -42,7 +42,7 @@ export function guardWithLock(
       const library = await loading;
       const next: LockedLibrary = lockLibrary(library, {
         ...lock,
-        around,
+        context,
         loadedAt,
         onChange: (skill) => next === latest && onChange(skill),
       });

@@ -1,25 +1,25 @@
 import { Buffer } from "node:buffer";
 import { join, parse } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { packageName } from "../util/requirement.ts";
-import type {
-  InputFiles,
-  Language,
-  ScriptProgram,
-  ScriptResult,
-} from "./script/messages.ts";
-import { failureOf, TimedOut } from "./script/failure_of.ts";
 import { type FileAccess, listFiles } from "../skills/files/files.ts";
 import { resolveFile } from "../skills/files/resolve_file.ts";
 import type { Skill } from "../skills/skill.ts";
 import type { Answer } from "../util/answer.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
+import { packageName } from "../util/requirement.ts";
 import { nearest } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { failureMessage, useSkill } from "./call_skill.ts";
 import type { CallContext } from "./context.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Ending } from "./runner.ts";
+import { failureOf, TimedOut } from "./script/failure_of.ts";
+import type {
+  InputFiles,
+  Language,
+  ScriptProgram,
+  ScriptResult,
+} from "./script/messages.ts";
 
 /** One of a skill's scripts, or else `code` in a `language`. */
 export interface ScriptCall {
@@ -74,7 +74,7 @@ export function callScript(
     if ((script === undefined) === (code === undefined)) {
       return "Give either script, or code with its language.";
     }
-    const loose = skills.find(({ location }) => location.loose);
+    const loose = skills.find(({ location }) => location.isSingleFile);
     if (loose) {
       return `${loose.name} is a single file, with no folder of scripts or modules.`;
     }

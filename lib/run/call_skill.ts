@@ -1,11 +1,7 @@
 /** The one call path: admit, run, settle. */
 
 import { pathToFileURL } from "node:url";
-import { DeniedError } from "./access/denied_error.ts";
 import type { Denial } from "../policy/permissions/enforcer.ts";
-import { instructionsFor } from "./instructions.ts";
-import { RunError } from "./run_error.ts";
-import type { Ending } from "./runner.ts";
 import { FileError } from "../skills/files/files.ts";
 import { baseDirOf } from "../skills/fill_in.ts";
 import type { Skill } from "../skills/skill.ts";
@@ -13,11 +9,15 @@ import { parseJsonFields } from "../types/parse_json_fields.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";
 import { isObject, nestsDeeperThan } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
+import { DeniedError } from "./access/access.ts";
 import { checkType, mismatch } from "./check_type.ts";
 import type { CallContext } from "./context.ts";
+import { instructionsFor } from "./instructions.ts";
 import { observe } from "./observers/observe.ts";
 import type { Subject } from "./observers/observer.ts";
 import type { Outcome } from "./outcome.ts";
+import { RunError } from "./run_error.ts";
+import type { Ending } from "./runner.ts";
 
 /** Calls a skill for a client, a workflow, the command line or the API. */
 export function callSkill(

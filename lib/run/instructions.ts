@@ -3,8 +3,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { isManifestName, isPythonName } from "../skills/file_names.ts";
-import { type FileAccess, listFiles } from "../skills/files/files.ts";
-import { readBody } from "../skills/files/read_body.ts";
+import { type FileAccess, listFiles, readBody } from "../skills/files/files.ts";
 import { baseDirOf, fillIn } from "../skills/fill_in.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { readableSchema } from "../types/portable_schema.ts";
@@ -117,7 +116,7 @@ function howToRunScripts(
     const script = call({ script: "PATH", args: [] });
     return `\n\nRun this skill's scripts with ${script}.`;
   }
-  if (location.loose || !SHELL_EXAMPLE.test(body)) return "";
+  if (location.isSingleFile || !SHELL_EXAMPLE.test(body)) return "";
   const code = call({ language: "bash", code: "..." });
   return settings.scripts === "any"
     ? `\n\nRun this skill's shell examples with ${code}.`

@@ -1,8 +1,7 @@
 /** The inverted index of a library's names, descriptions and bodies. */
 
 import { stem } from "porter2";
-import { FileError } from "../skills/files/files.ts";
-import { readBody } from "../skills/files/read_body.ts";
+import { FileError, readBody } from "../skills/files/files.ts";
 import type { Skill, SkillSummary } from "../skills/skill.ts";
 import { bareWord } from "../util/spelling.ts";
 import { detach, withoutAccents } from "../util/text.ts";

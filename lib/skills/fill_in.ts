@@ -4,7 +4,7 @@ import { posix, relative } from "node:path";
 import { textsIn } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { FileError } from "./files/files.ts";
-import { pluginRootOf } from "./files/plugin_root.ts";
+import { pluginRootOf } from "./files/plugin.ts";
 import type { Skill } from "./skill.ts";
 
 export interface Filling {

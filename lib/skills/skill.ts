@@ -1,8 +1,8 @@
+import type { Catalog, DataType, TypeContract } from "../types/catalog.ts";
 import type { JsonObject } from "../util/json.ts";
+import type { Diagnostic } from "./diagnostic.ts";
 import type { Permissions } from "./permissions/declaration.ts";
 import type { GrantTable } from "./permissions/grant_table.ts";
-import type { Catalog, DataType, TypeContract } from "../types/catalog.ts";
-import type { Diagnostic } from "./diagnostic.ts";
 
 /** A skill's interface and its own types, as written. */
 export interface Contract extends TypeContract {
@@ -43,7 +43,7 @@ export interface SkillLocation {
   /** Where `agents/openai.yaml` would be, if the skill has an `agents` folder. */
   readonly policy?: string;
   /** A single Markdown file, which does not own the folder it is in. */
-  readonly loose: boolean;
+  readonly isSingleFile: boolean;
   /** The URL of the repository whose checkout `root` is. */
   readonly source?: string;
   readonly commit?: string;
@@ -171,20 +171,22 @@ export interface Library extends SkillDirectory<Skill> {
 }
 
 /** The path that belongs to the skill: its folder, or a loose skill's file. */
-export function homeOf({ loose, document, folder }: SkillLocation): string {
-  return loose && document ? document : folder;
+export function skillPath(
+  { isSingleFile, document, folder }: SkillLocation,
+): string {
+  return isSingleFile && document ? document : folder;
 }
 
 /** What an update leaves the same, and no other source's skill can come to have. */
 export function identityOf(location: SkillLocation): string {
   const { source, key } = location;
-  return source === undefined ? homeOf(location) : `${source} ${key || "/"}`;
+  return source === undefined ? skillPath(location) : `${source} ${key || "/"}`;
 }
 
-/** `homeOf`, with links resolved. */
-export function realHomeOf(location: SkillLocation): string {
-  return location.loose
-    ? location.realDocument ?? homeOf(location)
+/** `skillPath`, with links resolved. */
+export function realSkillPath(location: SkillLocation): string {
+  return location.isSingleFile
+    ? location.realDocument ?? skillPath(location)
     : location.realFolder;
 }
 

@@ -10,16 +10,9 @@ import {
   skillEntry,
   SkillsExtension,
 } from "@modelcontextprotocol/server/ext/skills";
-import { isString, type JsonObject } from "../util/json.ts";
-import { formatBytes } from "../util/limits.ts";
-import { log } from "../util/log.ts";
-import { existsFor } from "../run/access/access.ts";
-import { OPERATOR } from "../policy/caller.ts";
-import { readSkill } from "../run/call_skill.ts";
-import type { Core, RequestContext } from "../mcp/protocol/core.ts";
 import { accessForRequest } from "../mcp/protocol/access_for_request.ts";
+import type { Core, RequestContext } from "../mcp/protocol/core.ts";
 import { dispatch } from "../mcp/protocol/dispatch.ts";
-import { mapAnswer, resultOf } from "../util/answer.ts";
 import {
   cursorAt,
   PAGE_CHARACTERS,
@@ -27,7 +20,9 @@ import {
 } from "../mcp/protocol/paginate.ts";
 import { cursorParam, invalidParams } from "../mcp/protocol/params.ts";
 import { outputOf } from "../mcp/protocol/results.ts";
-import { conformingDocument } from "../skills/files/conforming_document.ts";
+import { OPERATOR } from "../policy/caller.ts";
+import { existsFor } from "../run/access/access.ts";
+import { readSkill } from "../run/call_skill.ts";
 import { fileContent, parseSkillUri } from "../skills/files/file_content.ts";
 import {
   DOCUMENT,
@@ -37,7 +32,11 @@ import {
   readFile,
 } from "../skills/files/files.ts";
 import type { Skill } from "../skills/skill.ts";
-import { isSpecName } from "../skills/format/spec_breaches.ts";
+import { conformingDocument, isSpecName } from "../skills/specification.ts";
+import { mapAnswer, resultOf } from "../util/answer.ts";
+import { isString, type JsonObject } from "../util/json.ts";
+import { formatBytes } from "../util/limits.ts";
+import { log } from "../util/log.ts";
 import { quote } from "../util/text.ts";
 
 type Entry = Awaited<ReturnType<typeof skillEntry>>;

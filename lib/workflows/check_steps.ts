@@ -222,7 +222,7 @@ function checkCall(
   if (!skill) return [];
   const flow = params ? checkTemplate(wiring, params, at) : given;
   if (script !== undefined) {
-    if (skill.location.loose || !resolveFile(files, skill, script)) {
+    if (skill.location.isSingleFile || !resolveFile(files, skill, script)) {
       const cause = `${skill.name} has no file ${quote(script)}`;
       const fix = "Give the path inside the skill's folder.";
       report("error", [...place, "script"], cause, fix);

@@ -1,4 +1,4 @@
-import { resolveContract } from "../skills/create_library.ts";
+import { resolveContract } from "../skills/library.ts";
 import type { Skill } from "../skills/skill.ts";
 import { assignability } from "../types/assignability.ts";
 import {

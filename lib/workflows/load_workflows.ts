@@ -1,7 +1,6 @@
 /** The last stage of a load: it checks each workflow. One with an error is served, but refuses to run. */
 
 import { join } from "node:path";
-import { createLibrary, resolveContract } from "../skills/create_library.ts";
 import {
   type Diagnostic,
   diskReason,
@@ -9,13 +8,13 @@ import {
   type Report,
   reportTo,
 } from "../skills/diagnostic.ts";
-import { readText } from "../skills/format/read_text.ts";
-import type { SyntaxFault } from "../skills/format/syntax_fault.ts";
+import { readText, type SyntaxFault } from "../skills/format/text.ts";
 import {
   parseYaml,
   withPlainLayout,
   yamlLines,
 } from "../skills/format/yaml.ts";
+import { createLibrary, resolveContract } from "../skills/library.ts";
 import type { Library, Skill } from "../skills/skill.ts";
 import { createCatalog } from "../types/catalog.ts";
 import { asObject } from "../util/json.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { conformingDocument } from "../../lib/skills/files/conforming_document.ts";
+import { conformingDocument } from "../../lib/skills/specification.ts";
 import { FileError, listFiles } from "../../lib/skills/files/files.ts";
-import { readNamedFile } from "../../lib/skills/files/read_named_file.ts";
+import { readNamedFile } from "../../lib/skills/files/resolve_file.ts";
 import { resolveFile } from "../../lib/skills/files/resolve_file.ts";
 import { fillIn } from "../../lib/skills/fill_in.ts";
 import type { Library, Skill } from "../../lib/skills/skill.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createGuardedServer } from "../../mod.ts";
-import { resolveRoots } from "../../lib/skills/load/resolve_roots.ts";
+import { resolveRoots } from "../../lib/skills/load/scan.ts";
 import { scan } from "../../lib/skills/load/scan.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";

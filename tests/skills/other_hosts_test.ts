@@ -1,7 +1,7 @@
 /** Skills written for other hosts, and for the Effector specification's own examples. */
 
 import assert from "node:assert/strict";
-import { readBody } from "../../lib/skills/files/read_body.ts";
+import { readBody } from "../../lib/skills/files/files.ts";
 import { skill } from "../support/folders.ts";
 import { loading } from "../support/library.ts";
 

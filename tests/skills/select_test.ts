@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
-import { resolveRoots } from "../../lib/skills/load/resolve_roots.ts";
-import { restrictLibrary } from "../../lib/skills/restrict_library.ts";
+import { resolveRoots } from "../../lib/skills/load/scan.ts";
+import { restrictLibrary } from "../../lib/skills/library.ts";
 import { skill } from "../support/folders.ts";
 import { loading } from "../support/library.ts";
 import { run, underDeno } from "../support/processes.ts";

@@ -6,7 +6,7 @@ import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
 import type { AnyContent } from "../../mcp/tools/result.ts";
 import { hasRunner } from "../../run/runner.ts";
 import { isDenoSkill } from "../../run/typescript/confinement.ts";
-import { decodeText } from "../../skills/format/read_text.ts";
+import { decodeText } from "../../skills/format/text.ts";
 import { resultOf } from "../../util/answer.ts";
 import {
   isObject,

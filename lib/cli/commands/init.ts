@@ -2,10 +2,7 @@ import { basename, join, resolve } from "node:path";
 import { auditSkill } from "../../audit/audit_skill.ts";
 import { grantsFor } from "../../audit/grants.ts";
 import { requiresOf } from "../../audit/requires.ts";
-import { log } from "../../util/log.ts";
-import { mayRead, resolveLinks } from "../../util/paths.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import { scopeProblem } from "../../skills/permissions/scope.ts";
 import { diskReason, isError } from "../../skills/diagnostic.ts";
 import {
   isDocumentName,
@@ -13,8 +10,11 @@ import {
   looksLikeManifest,
 } from "../../skills/file_names.ts";
 import { parseSkill } from "../../skills/load/parse.ts";
+import { scopeProblem } from "../../skills/permissions/scope.ts";
 import type { ParsedSkill } from "../../skills/skill.ts";
-import { isSpecName } from "../../skills/format/spec_breaches.ts";
+import { isSpecName } from "../../skills/specification.ts";
+import { log } from "../../util/log.ts";
+import { mayRead, resolveLinks } from "../../util/paths.ts";
 import {
   printable,
   quote,
@@ -141,7 +141,7 @@ function readExisting(folder: string, name: string): ParsedSkill {
     realFolder: resolveLinks(folder),
     key: "",
     document: join(folder, name),
-    loose: false,
+    isSingleFile: false,
   });
   if (skill) return skill;
   throw new UserError(diagnostics.filter(isError).map(oneLine).join(" "));

@@ -1,20 +1,24 @@
-import { EMPTY_LOCK, type Lock, readLock } from "../../install/lock/lock.ts";
+import {
+  EMPTY_LOCK,
+  type Lock,
+  lockText,
+  readLock,
+} from "../../install/lock/lock.ts";
 import { updateLock } from "../../install/lock/update_lock.ts";
-import { lockText } from "../../install/lock/lock_text.ts";
-import { replaceFiles } from "../../policy/replace_files.ts";
-import type { Settings } from "../../policy/config/settings.ts";
 import { sharedPackages } from "../../install/packages/packages_of.ts";
 import { currentPins } from "../../install/packages/pins.ts";
+import { defaultDeno } from "../../mcp/create_core.ts";
+import type { Settings } from "../../policy/config/settings.ts";
+import { replaceFiles } from "../../policy/replace_files.ts";
 import { RunError } from "../../run/run_error.ts";
 import { openInstaller } from "../../run/script/open_installer.ts";
-import { defaultDeno } from "../../mcp/create_core.ts";
 import type { Library } from "../../skills/skill.ts";
 import { count, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
+import { openCore } from "../open_core.ts";
 import { describeChanges } from "../output/lock_changes.ts";
 import { logErrors } from "../output/log_errors.ts";
-import { openCore } from "../open_core.ts";
 import { placeOf, print, printJson } from "../output/terminal.ts";
 import { skillNamed } from "../skill_named.ts";
 

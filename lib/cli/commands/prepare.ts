@@ -1,6 +1,4 @@
-import { readLock } from "../../install/lock/lock.ts";
-import { lockText } from "../../install/lock/lock_text.ts";
-import { replaceFiles } from "../../policy/replace_files.ts";
+import { lockText, readLock } from "../../install/lock/lock.ts";
 import { sharedPackages } from "../../install/packages/packages_of.ts";
 import { withPins } from "../../install/packages/pins.ts";
 import { planPackages } from "../../install/packages/plan_packages.ts";
@@ -10,6 +8,7 @@ import {
   type PreparedPackages,
   preparePackages,
 } from "../../install/packages/prepare_packages.ts";
+import { replaceFiles } from "../../policy/replace_files.ts";
 import { log } from "../../util/log.ts";
 import { UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";

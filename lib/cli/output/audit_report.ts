@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import type { Audit, Evidence, Finding } from "../../audit/evidence.ts";
-import { homeOf, type Skill } from "../../skills/skill.ts";
+import { type Skill, skillPath } from "../../skills/skill.ts";
 import { compareText, count, printable, truncate } from "../../util/text.ts";
 import { paint, placeOf, table } from "./terminal.ts";
 
@@ -30,7 +30,7 @@ export function details(
     missing.has(found) ? paint("yellow", "undeclared") : "",
   ]);
   return [
-    `${skill.name} (${placeOf({ file: homeOf(skill.location) })})`,
+    `${skill.name} (${placeOf({ file: skillPath(skill.location) })})`,
     rows.length > 0 ? table(rows) : "  Its files show no needs.",
     ...findings.map((finding) => findingLine(skill, finding)),
   ].join("\n");

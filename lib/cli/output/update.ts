@@ -2,10 +2,10 @@
 
 import { resolve } from "node:path";
 import type { Lock } from "../../install/lock/lock.ts";
-import type { Settings } from "../../policy/config/settings.ts";
-import { homeOf } from "../../skills/skill.ts";
 import { differingFiles } from "../../install/sources/differing_files.ts";
 import type { SourceState, SyncPlan } from "../../install/sources/plan_sync.ts";
+import type { Settings } from "../../policy/config/settings.ts";
+import { skillPath } from "../../skills/skill.ts";
 import { isWithin } from "../../util/paths.ts";
 import { count, printable, shellWord } from "../../util/text.ts";
 import { leftOutLines } from "./addition.ts";
@@ -21,7 +21,7 @@ export async function updateLines(
   const lines = describeChanges([...updates, ...dropped]).map(({ message }) =>
     message
   );
-  const homes = library.skills.map(({ location }) => homeOf(location));
+  const homes = library.skills.map(({ location }) => skillPath(location));
   for (const { url, pin, pinned, next } of states) {
     if (!next) continue;
     const from = pin ? `from ${pin.commit.slice(0, 7)} to` : "at";

@@ -1,8 +1,8 @@
 /** Reads `effector.lock`. */
 
-import { packageName } from "../../util/requirement.ts";
+import { tomlKey, tomlString } from "../../audit/toml_text.ts";
 import { diskReason } from "../../skills/diagnostic.ts";
-import { decodeText } from "../../skills/format/read_text.ts";
+import { decodeText } from "../../skills/format/text.ts";
 import { parseToml } from "../../skills/format/toml.ts";
 import {
   isObject,
@@ -10,6 +10,8 @@ import {
   isStrings,
   type JsonObject,
 } from "../../util/json.ts";
+import { packageName } from "../../util/requirement.ts";
+import { compareText } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
 
 export const LOCK_VERSION = 1;
@@ -116,4 +118,42 @@ function isPinnedSource(entry: unknown): entry is PinnedSource {
 function isLockedSkill(entry: unknown): entry is LockedSkill {
   return isObject(entry) && isString(entry.name) && isString(entry.checksum) &&
     /^sha256:[\da-f]{64}$/.test(entry.checksum);
+}
+
+export function lockText({ skills, sources, resolved, others }: Lock): string {
+  const tables = <T extends JsonObject>(
+    name: string,
+    entries: Iterable<T>,
+    keyOf: (entry: T) => string,
+  ): string[] =>
+    [...entries].sort((a, b) => compareText(keyOf(a), keyOf(b)))
+      .flatMap((entry) => ["", `[[${name}]]`, ...pairs(entry)]);
+  const lists = Object.keys(resolved).sort().flatMap((key) => [
+    `${tomlKey(key)} = [`,
+    ...resolved[key].map((version) => `  ${tomlString(version)},`),
+    "]",
+  ]);
+  return [
+    "# Written by `effector-serve lock`. A skill that differs from it is blocked.",
+    ...pairs({ version: LOCK_VERSION, ...others }),
+    ...tables("source", sources, ({ url }) => url),
+    ...tables("package", skills.values(), ({ name }) => name),
+    ...lists.length > 0 ? ["", "[resolved]", ...lists] : [],
+    "",
+  ].join("\n");
+}
+
+function pairs(table: JsonObject): string[] {
+  return Object.entries(table).filter(([, value]) => value !== undefined)
+    .map(([key, value]) => `${tomlKey(key)} = ${inline(value)}`);
+}
+
+function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (value instanceof Date) return value.toISOString();
+  if (!isObject(value)) {
+    return isString(value) ? tomlString(value) : String(value);
+  }
+  const inside = pairs(value).join(", ");
+  return inside ? `{ ${inside} }` : "{}";
 }

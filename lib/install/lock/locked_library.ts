@@ -1,17 +1,17 @@
 /** Knows which skills the lock blocks, and keeps what their authors wrote from callers. */
 
 import type { Denial } from "../../policy/permissions/enforcer.ts";
-import type { Surroundings } from "../../skills/files/inventory.ts";
-import { restrictLibrary } from "../../skills/restrict_library.ts";
+import type { InventoryContext } from "../../skills/files/inventory.ts";
+import { restrictLibrary } from "../../skills/library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
 import { type Pausable, runPaced } from "../../util/pace.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
-import type { Listing } from "./checksum.ts";
+import { compareWithLock } from "./compare.ts";
 import type { FollowedLock } from "./follow_lock.ts";
+import type { Listing } from "./listing.ts";
 import type { Lock } from "./lock.ts";
-import { compareWithLock } from "./lock_check.ts";
 
 const BLOCKED =
   "Blocked: this skill differs from the operator's lock, and cannot be used until the operator accepts it.";
@@ -45,7 +45,7 @@ export interface LockedLibrary {
 }
 
 export interface LockedLibraryOptions extends FollowedLock {
-  readonly around: Surroundings;
+  readonly context: InventoryContext;
   /** When the library began to load. */
   readonly loadedAt: number;
   /** Hears that a skill has been blocked, or let back in. */
@@ -54,7 +54,7 @@ export interface LockedLibraryOptions extends FollowedLock {
 
 export function lockLibrary(
   library: Library,
-  { current, entryFor, around, loadedAt, onChange }: LockedLibraryOptions,
+  { current, entryFor, context, loadedAt, onChange }: LockedLibraryOptions,
 ): LockedLibrary {
   const blocked = new Map<string, Denial>();
   let shown: Library | undefined;
@@ -66,7 +66,7 @@ export function lockLibrary(
   function* verify(
     given: Skill,
     lock = current(),
-    here = { ...around, library },
+    here = { ...context, library },
   ): Pausable<LockVerdict> {
     if (!lock) return {};
     const { name } = given;
@@ -87,7 +87,11 @@ export function lockLibrary(
   }
 
   function* verifyAll(): Pausable<void> {
-    const [lock, here, start] = [current(), { ...around, library }, Date.now()];
+    const [lock, here, start] = [
+      current(),
+      { ...context, library },
+      Date.now(),
+    ];
     let files = 0;
     for (const skill of lock ? library.skills : []) {
       const { listing } = yield* verify(skill, lock, here);

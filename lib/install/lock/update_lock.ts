@@ -2,9 +2,13 @@
 
 import { auditorOf } from "../../audit/audit_skill.ts";
 import type { Audit, Needs } from "../../audit/evidence.ts";
-import { type Settings, surroundingsOf } from "../../policy/config/settings.ts";
+import {
+  inventoryContextOf,
+  type Settings,
+} from "../../policy/config/settings.ts";
+import { UnreadableError } from "../../skills/files/contents.ts";
 import { FileError } from "../../skills/files/files.ts";
-import type { Surroundings } from "../../skills/files/inventory.ts";
+import type { InventoryContext } from "../../skills/files/inventory.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { runNow } from "../../util/pace.ts";
 import { compareText } from "../../util/text.ts";
@@ -14,8 +18,7 @@ import {
   type Listing,
   listingOf,
   withLineEnds,
-} from "./checksum.ts";
-import { UnreadableError } from "./contents.ts";
+} from "./listing.ts";
 import { LISTING, type Lock, type LockedSkill } from "./lock.ts";
 
 /** A skill that differs from the lock. It is new without `locked`, and gone with nothing else. */
@@ -51,7 +54,7 @@ export function updateLock(
   settings: Settings,
   { names, onlyChanges }: LockUpdateOptions = {},
 ): LockUpdate {
-  const around = { ...surroundingsOf(settings), library };
+  const context = { ...inventoryContextOf(settings), library };
   const auditOf = auditorOf(library);
   const served = new Map(library.skills.map((skill) => [skill.name, skill]));
   const skills = new Map(before.skills);
@@ -63,7 +66,7 @@ export function updateLock(
       continue;
     }
     try {
-      const { listing, difference } = compare(around, skill, locked);
+      const { listing, difference } = compare(context, skill, locked);
       if (!difference && onlyChanges) continue;
       const audit = auditOf(skill);
       const fresh = entryOf(skill, listing, audit.needs);
@@ -91,15 +94,15 @@ const lfOf = (listing: Listing): string =>
   joined(sumsOf(withLineEnds(listing, "\n")));
 
 function compare(
-  around: Surroundings,
+  context: InventoryContext,
   skill: Skill,
   locked: LockedSkill | undefined,
 ): { listing: Listing; difference?: "files" | "line ends" | "shared code" } {
-  const listing = runNow(listingOf(around, skill));
+  const listing = runNow(listingOf(context, skill));
   if (!locked) return { listing, difference: "files" };
   const asLocked = locked.listing
     ? listing
-    : runNow(listingOf(around, skill, true));
+    : runNow(listingOf(context, skill, true));
   const matches = ({ checksum, shared }: Checksums): boolean =>
     checksum === locked.checksum && shared === locked.shared;
   const now = sumsOf(asLocked);

@@ -6,7 +6,7 @@ import { type Decide, grantsFor } from "../../audit/grants.ts";
 import { sourceLines, tableLines } from "../../audit/propose.ts";
 import type { SourceEntry } from "../../policy/config/source_entries.ts";
 import { plainName, secondName } from "../../skills/names.ts";
-import { homeOf, type Skill, type SkillTable } from "../../skills/skill.ts";
+import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
 import { absolutePath, isWithin } from "../../util/paths.ts";
 
 export const NEW_FILE =
@@ -33,7 +33,7 @@ export function entryLines(entry: SourceEntry, config: string): string[] {
 /** What an entry's `skills` calls a skill: its name, or its path where another has the name too. */
 export function labelOf(skill: Skill, folder: string): string {
   return skill.aliases
-    ? `./${slashed(relative(folder, homeOf(skill.location)))}`
+    ? `./${slashed(relative(folder, skillPath(skill.location)))}`
     : plainName(skill);
 }
 
@@ -51,7 +51,7 @@ export function newTableLines(
   // Without a path, the table follows a skill that moves within its repository.
   const path = source
     ? aliases && `.${key}`
-    : portable(homeOf(location), config);
+    : portable(skillPath(location), config);
   const kept = new Set(
     tables.flatMap(({ secrets = {} }) => Object.keys(secrets)),
   );

@@ -1,9 +1,8 @@
-import { type Lock, readLock } from "../lock/lock.ts";
-import { lockText } from "../lock/lock_text.ts";
-import { replaceFiles } from "../../policy/replace_files.ts";
 import { lockBeside } from "../../policy/config/operator_file.ts";
+import { replaceFiles } from "../../policy/replace_files.ts";
 import { stampOf } from "../../util/follow_file.ts";
 import { UserError } from "../../util/user_error.ts";
+import { type Lock, lockText, readLock } from "../lock/lock.ts";
 
 /** The operator's file and its lock, as a command found them. */
 export interface OperatorFiles {

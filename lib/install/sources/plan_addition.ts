@@ -1,8 +1,6 @@
 /** Works out what adding a source would change. It writes neither of the operator's files. */
 
 import { Buffer } from "node:buffer";
-import { EMPTY_LOCK, type Lock } from "../lock/lock.ts";
-import { updateLock } from "../lock/update_lock.ts";
 import { auditorOf } from "../../audit/audit_skill.ts";
 import type { Audit } from "../../audit/evidence.ts";
 import type { Decide } from "../../audit/grants.ts";
@@ -10,15 +8,17 @@ import type { Settings } from "../../policy/config/settings.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
 import {
-  homeOf,
   identityOf,
   type Library,
   type Skill,
+  skillPath,
 } from "../../skills/skill.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote, truncate } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
+import { EMPTY_LOCK, type Lock } from "../lock/lock.ts";
+import { updateLock } from "../lock/update_lock.ts";
 import {
   appendLines,
   entryLines,
@@ -192,7 +192,7 @@ function checkKept(skill: Skill, after: Skill | undefined): void {
   if (after?.name === name && keepsTable) return;
   throw new UserError(
     `Another skill is called ${name} too, so ${
-      homeOf(location)
+      skillPath(location)
     } would lose its ${
       keepsTable ? "name" : "table"
     }. Leave the new one out with --skill, or first give the old one a table [skills.${name}] with its path.`,

@@ -1,7 +1,7 @@
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
 import { existsFor } from "../../run/access/access.ts";
 import { unsharedPaths } from "../../skills/load/reload.ts";
-import { homeOf, type Library, type Skill } from "../../skills/skill.ts";
+import { type Library, type Skill, skillPath } from "../../skills/skill.ts";
 import { pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 
@@ -65,12 +65,12 @@ export async function changedLists(
     await pace();
     compare(gone.get(skill.name), skill);
     gone.delete(skill.name);
-    byFolder.set(homeOf(skill.location), skill);
+    byFolder.set(skillPath(skill.location), skill);
   }
   for (const skill of gone.values()) {
     await pace();
     compare(skill);
-    byFolder.getOrInsert(homeOf(skill.location), skill);
+    byFolder.getOrInsert(skillPath(skill.location), skill);
   }
   for (const path of await unsharedPaths(before, after)) {
     await pace();

@@ -1,22 +1,22 @@
 import type { CallContext } from "../../run/context.ts";
-import { MAX_DESCRIPTION } from "../../skills/format/spec_breaches.ts";
+import { hasRunner } from "../../run/runner.ts";
 import type { Skill } from "../../skills/skill.ts";
+import { MAX_DESCRIPTION } from "../../skills/specification.ts";
+import { withOneType } from "../../types/one_type.ts";
+import { portableOutputSchema } from "../../types/portable_schema.ts";
+import type { JsonObject } from "../../util/json.ts";
+import { memoize } from "../../util/memoize.ts";
+import { truncate } from "../../util/text.ts";
 import {
   builtInDefinitions,
   type ObjectSchema,
   type ToolDefinition,
 } from "../tools/definitions.ts";
 import { inputSchemaOf } from "../tools/describe_skill.ts";
-import { withOneType } from "../../types/one_type.ts";
-import { portableOutputSchema } from "../../types/portable_schema.ts";
-import type { JsonObject } from "../../util/json.ts";
-import { memoize } from "../../util/memoize.ts";
-import { truncate } from "../../util/text.ts";
 import { builtInAnnotations, skillAnnotations } from "./annotations.ts";
 import { listsSkills } from "./lists_skills.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam } from "./params.ts";
-import { hasRunner } from "../../run/runner.ts";
 
 type Context = Pick<CallContext, "settings" | "runners" | "access">;
 

@@ -14,13 +14,13 @@ import { DOCUMENT, listFiles } from "../../skills/files/files.ts";
 import {
   findReadable,
   readNamedFile,
-} from "../../skills/files/read_named_file.ts";
+} from "../../skills/files/resolve_file.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { parseWorkspaceUri } from "../tools/workspace_links.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { quote } from "../../util/text.ts";
+import { parseWorkspaceUri } from "../tools/workspace_links.ts";
 import { paginate } from "./paginate.ts";
 import { cursorParam, invalidParams, textParam } from "./params.ts";
 import { outputOf } from "./results.ts";

@@ -12,8 +12,9 @@ import { listFiles } from "../../skills/files/files.ts";
 import {
   findReadable,
   readNamedFile,
-} from "../../skills/files/read_named_file.ts";
-import { resolveFile, spellingsOf } from "../../skills/files/resolve_file.ts";
+  resolveFile,
+  spellingsOf,
+} from "../../skills/files/resolve_file.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";

@@ -1,4 +1,4 @@
-import type { Surroundings } from "../../skills/files/inventory.ts";
+import type { InventoryContext } from "../../skills/files/inventory.ts";
 import { hostAndPortOf } from "../../skills/permissions/scope.ts";
 import type { SkillTable } from "../../skills/skill.ts";
 import { absolutePath, resolveLinks } from "../../util/paths.ts";
@@ -177,7 +177,7 @@ export function protectedFiles({ config, lock, callLog }: Settings): string[] {
 }
 
 /** The places of the server's own that may lie in a skill's folder. */
-export function surroundingsOf(settings: Settings): Surroundings {
+export function inventoryContextOf(settings: Settings): InventoryContext {
   return {
     operatorFiles: protectedFiles(settings).map(resolveLinks),
     workspace: settings.workspace && resolveLinks(settings.workspace),

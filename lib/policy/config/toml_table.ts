@@ -1,5 +1,5 @@
 import { type Diagnostic, reportTo } from "../../skills/diagnostic.ts";
-import { readText } from "../../skills/format/read_text.ts";
+import { readText } from "../../skills/format/text.ts";
 import { parseToml, tomlLines } from "../../skills/format/toml.ts";
 import { isObject, type JsonObject, own } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";

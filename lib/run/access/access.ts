@@ -10,13 +10,13 @@ import type {
   SkillVerdict,
 } from "../../policy/permissions/enforcer.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
-import type { Surroundings } from "../../skills/files/inventory.ts";
-import { restrictLibrary } from "../../skills/restrict_library.ts";
+import type { InventoryContext } from "../../skills/files/inventory.ts";
+import { restrictLibrary } from "../../skills/library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import type { Answer } from "../../util/answer.ts";
 import { memoize } from "../../util/memoize.ts";
 import { type Pausable, runNow, runPaced } from "../../util/pace.ts";
-import { DeniedError } from "./denied_error.ts";
+import { quote } from "../../util/text.ts";
 import type { SkillView, ViewOptions } from "./view.ts";
 
 /** What one caller may reach. It remembers its verdicts, so it lasts for one request. */
@@ -59,7 +59,7 @@ export interface Rules {
   readonly enforcer: Enforcer;
   readonly checks: readonly Check[];
   lockOf(library: Library): LockedLibrary | undefined;
-  readonly around: Surroundings;
+  readonly context: InventoryContext;
 }
 
 /** Callers with equal lists share a view. The least recently used view goes first. */
@@ -94,7 +94,7 @@ export function createAccess(
   rules: Rules,
   cannotWait = false,
 ): Access {
-  const { enforcer, checks, around } = rules;
+  const { enforcer, checks, context } = rules;
   const locked = rules.lockOf(whole);
   const lock = locked?.current() && locked;
   const isGranted = enforcer.filter();
@@ -128,7 +128,7 @@ export function createAccess(
       return library ??= libraryFor(lock?.shown ?? whole, caller);
     },
     files: {
-      ...around,
+      ...context,
       library: whole,
       isVisible: (skill) =>
         skill.forModel && existsFor(caller, skill) &&
@@ -169,3 +169,22 @@ export function createAccess(
   };
   return access;
 }
+
+/** A skill that was admitted is blocked by the time that it would run. */
+export class DeniedError extends Error {
+  readonly denied: readonly Denial[];
+
+  constructor(denied: readonly Denial[]) {
+    super(denied.map(({ reason }) => reason).join("; "));
+    this.denied = denied;
+  }
+}
+
+/** Blocks a skill that asks for what cannot be checked, until the operator says what it gets. */
+export const unclearDeclarationCheck: Check = ({ unclear, table }) =>
+  !unclear || table?.permissions ? [] : [{
+    permission: "declaration",
+    reason: `Its front matter asks for ${
+      unclear.map(quote).join(", ")
+    }, which cannot be checked. Declare what it needs under [effector.permissions] in an effector.toml, or in its table in the operator's file.`,
+  }];

@@ -2,16 +2,16 @@
 
 import { createHash } from "node:crypto";
 import { posix, relative, sep } from "node:path";
-import type { Listing } from "../../install/lock/checksum.ts";
+import type { Listing } from "../../install/lock/listing.ts";
+import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import {
   type Content,
   contentOf,
   UnreadableError,
-} from "../../install/lock/contents.ts";
-import { denoGrant } from "../../policy/permissions/deno_grant.ts";
+} from "../../skills/files/contents.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
 import { inventory, type Item } from "../../skills/files/inventory.ts";
-import { sharedCodeOf } from "../../skills/files/shared_code.ts";
+import { sharedCodeOf } from "../../skills/files/plugin.ts";
 import type { Skill, SkillLocation } from "../../skills/skill.ts";
 import type { Pausable } from "../../util/pace.ts";
 import { isWithin, mayRead, resolveLinks } from "../../util/paths.ts";

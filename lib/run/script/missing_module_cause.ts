@@ -11,7 +11,7 @@ import { packagesOf } from "../../install/packages/packages_of.ts";
 import { prepareAdvice } from "../../install/packages/prepare_command.ts";
 import { hasModule, inStock } from "../../install/packages/stock.ts";
 import { inventory } from "../../skills/files/inventory.ts";
-import { sharedCodeOf } from "../../skills/files/shared_code.ts";
+import { sharedCodeOf } from "../../skills/files/plugin.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
 import { type Pausable, runPaced } from "../../util/pace.ts";

@@ -1,17 +1,17 @@
 import { join } from "node:path";
-import type { Access } from "../access/access.ts";
-import type { Caller } from "../../policy/caller.ts";
-import { protectedFiles, type Settings } from "../../policy/config/settings.ts";
 import { openPackages } from "../../install/packages/open_packages.ts";
 import { runPackages } from "../../install/packages/run_packages.ts";
+import type { Caller } from "../../policy/caller.ts";
+import { protectedFiles, type Settings } from "../../policy/config/settings.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
-import { pluginRootOf } from "../../skills/files/plugin_root.ts";
+import { pluginRootOf } from "../../skills/files/plugin.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { absolutePath, isWithin, resolveLinks } from "../../util/paths.ts";
 import { shellWord } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
+import type { Access } from "../access/access.ts";
 import { RunError } from "../run_error.ts";
 import type { RunContext } from "../runner.ts";
 import type { Scheduler } from "../scheduler.ts";
@@ -357,7 +357,7 @@ function checkWorkspace(
     );
   }
   const holder = library.skills.find(({ location }) =>
-    !location.loose && isWithin(location.realFolder, real)
+    !location.isSingleFile && isWithin(location.realFolder, real)
   );
   if (holder || folders.map(resolveLinks).includes(real)) {
     throw new UsageError(

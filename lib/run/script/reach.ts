@@ -6,7 +6,7 @@ import { type Caller, OPERATOR } from "../../policy/caller.ts";
 import { needsOf, pathsOf } from "../../policy/permissions/needs.ts";
 import { isGuardedName } from "../../sandbox/guarded_names.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
-import { type Library, realHomeOf, type Skill } from "../../skills/skill.ts";
+import { type Library, realSkillPath, type Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
 import { infoOf, isWithin, lineage, resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
@@ -59,7 +59,7 @@ function folderName(caller: string): string {
 }
 
 const realHomes = memoize((library: Library) => [
-  ...library.skills.map(({ location }) => realHomeOf(location)),
+  ...library.skills.map(({ location }) => realSkillPath(location)),
   ...[...library.unserved].map(dirname),
 ]);
 const knownWithin = memoize((_: Library) => new Map<string, string[]>());

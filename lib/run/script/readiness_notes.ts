@@ -33,7 +33,9 @@ export function readinessNotes(
   { stock, shared: sharedNow }: ServedPackages,
 ): string[] {
   // Nothing is said where it might be false.
-  if (skill.location.loose || ![stock.npm, ...stock.path].every(mayRead)) {
+  if (
+    skill.location.isSingleFile || ![stock.npm, ...stock.path].every(mayRead)
+  ) {
     return [];
   }
   const shared = sharedNow();

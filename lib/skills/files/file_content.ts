@@ -1,7 +1,7 @@
-import { Buffer } from "node:buffer";
 import mime from "mime";
+import { Buffer } from "node:buffer";
 import { decodePath, encodePath } from "../../util/paths.ts";
-import { decodeText } from "../format/read_text.ts";
+import { decodeText } from "../format/text.ts";
 
 /** Keeps a BOM, so that the text encodes back to the very same bytes. */
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });

@@ -4,15 +4,17 @@ import { join } from "node:path";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { isWithin } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import { diskReason } from "../diagnostic.ts";
+import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
 import { isDocumentName } from "../file_names.ts";
+import { type Sections, splitDocument } from "../format/front_matter.ts";
+import { readText } from "../format/text.ts";
 import type { Library, Skill } from "../skill.ts";
 import {
   inventory,
+  type InventoryContext,
   type Item,
   itemAt,
   leadsTo,
-  type Surroundings,
   targetOf,
 } from "./inventory.ts";
 
@@ -23,7 +25,7 @@ export class FileError extends Error {}
 export const DOCUMENT = "SKILL.md";
 
 /** The whole library, and which of its skills' content the caller may read. */
-export interface FileAccess extends Surroundings {
+export interface FileAccess extends InventoryContext {
   readonly library: Library;
   isVisible(skill: Skill): boolean;
 }
@@ -40,7 +42,7 @@ export function* listFiles(
   access: FileAccess,
   skill: Skill,
 ): Generator<string> {
-  if (skill.location.loose) return;
+  if (skill.location.isSingleFile) return;
   const wanted = (item: Item): boolean =>
     isServed(access, item) && !item.name.includes("\\") &&
     !isDocumentName(item.name) &&
@@ -130,7 +132,7 @@ function isServable(
   parts: readonly string[],
 ): boolean {
   const { location } = skill;
-  if (location.loose || parts.includes("..")) return false;
+  if (location.isSingleFile || parts.includes("..")) return false;
   const name = parts.join("/");
   const last = [...inventory(location, access, { wanted: leadsTo(name) })]
     .pop();
@@ -150,4 +152,31 @@ function leadsToServed(
   const item = target?.kind === "file" && isWithin(base.real, target.real) &&
     itemAt(location, access, base, target.real);
   return item ? isServed(access, item) : false;
+}
+
+/**
+ * A skill's instructions, read from disk now: holding every body would make
+ * memory grow with the library. Without any, the description stands in.
+ */
+export function readBody(skill: Skill): string {
+  return readSections(skill).body.trim() || skill.description;
+}
+
+/** @throws {FileError} if SKILL.md can no longer be read. */
+export function readSections(
+  { location: { document }, name }: Skill,
+): Sections {
+  if (document === undefined) return splitDocument("");
+  const problems: Diagnostic[] = [];
+  const text = readText(
+    document,
+    LIMITS.skillFileBytes,
+    reportTo(problems, document),
+  );
+  if (text === undefined) {
+    throw new FileError(
+      `The SKILL.md of ${name} has changed. ${problems[0].cause}.`,
+    );
+  }
+  return splitDocument(text);
 }

@@ -60,7 +60,7 @@ export interface Item {
 export type Folder = Pick<Item, "path" | "real">;
 
 /** What decides roles, besides names. Paths are real. */
-export interface Surroundings {
+export interface InventoryContext {
   /** Without it, no skill inside this one counts as served. */
   readonly library?: Library;
   /** The operator's file, the lock and the call log. */
@@ -91,10 +91,10 @@ export function isAmongTests({ name, role }: Item): boolean {
 /** Lists a skill as it is now: each folder before what it holds, and sorted by name. */
 export function* inventory(
   location: SkillLocation,
-  around: Surroundings = {},
+  context: InventoryContext = {},
   options: InventoryOptions = {},
 ): Generator<Item> {
-  const { folder, realFolder, document, realDocument, loose } = location;
+  const { folder, realFolder, document, realDocument, isSingleFile } = location;
   const { wanted = () => true, base, firstListing } = options;
   const store = storeOf(location);
   const followed = new Set<string>();
@@ -126,7 +126,7 @@ export function* inventory(
   function inStore(store: string, real: string): Item | undefined {
     const base = { path: store, real: store };
     const [document, item] = [realDocument ?? "", real].map((real) =>
-      itemAt(location, around, base, real)
+      itemAt(location, context, base, real)
     );
     return document && item && {
       ...item,
@@ -140,7 +140,7 @@ export function* inventory(
     for (const entry of entries) {
       const kind = kindOf(entry);
       if (!kind) continue;
-      let item = childOf(parent, entry.name, kind, location, around);
+      let item = childOf(parent, entry.name, kind, location, context);
       if (!wanted(item)) continue;
       if (kind === "link" && item.role !== "left out") item = follow(item);
       if (item.kind === "folder" && item.role !== "left out") {
@@ -152,13 +152,13 @@ export function* inventory(
     }
   }
 
-  if (loose && !base) {
+  if (isSingleFile && !base) {
     const [path, real] = [document ?? "", realDocument ?? ""];
     yield { ...topItem({ path, real }), name: basename(path), kind: "file" };
     return;
   }
   const start = topItem(base ?? { path: folder, real: realFolder });
-  const owners = othersAt(start.real, location, around);
+  const owners = othersAt(start.real, location, context);
   const [top, entries] = open({ ...start, owners }, [], location);
   if (top.problem) yield { ...top, name: "." };
   yield* walk(top, entries);
@@ -167,19 +167,19 @@ export function* inventory(
 /** The item at a real path in `base`, without listing what lies beside the way to it. */
 export function itemAt(
   location: SkillLocation,
-  around: Surroundings,
+  context: InventoryContext,
   base: Folder,
   real: string,
 ): Item | undefined {
   if (real === base.real) return topItem(base);
   const name = relative(base.real, real).replaceAll(sep, "/");
-  return inventory(location, around, { base, wanted: leadsTo(name) })
+  return inventory(location, context, { base, wanted: leadsTo(name) })
     .find((item) => item.name === name);
 }
 
 /** Seen from here every skill is another's, so a folder above them looks the same to all. */
 export function fromOutside(location: SkillLocation): SkillLocation {
-  return { ...location, loose: true };
+  return { ...location, isSingleFile: true };
 }
 
 /** Whether an item has this name, or is a folder or link on the way to it. */
@@ -232,8 +232,8 @@ export function targetOf(
 const skillsAt = memoize((library: Library) => {
   const found = new Map<string, Skill[]>();
   for (const skill of library.skills) {
-    const { realFolder, realDocument, loose } = skill.location;
-    if (!loose) found.getOrInsert(realFolder, []).push(skill);
+    const { realFolder, realDocument, isSingleFile } = skill.location;
+    if (!isSingleFile) found.getOrInsert(realFolder, []).push(skill);
     if (realDocument) found.getOrInsert(realDocument, []).push(skill);
   }
   return found;
@@ -242,7 +242,7 @@ const skillsAt = memoize((library: Library) => {
 function othersAt(
   real: string,
   location: SkillLocation,
-  { library }: Surroundings,
+  { library }: InventoryContext,
 ): Skill[] {
   return (library && skillsAt(library.whole).get(real))
     ?.filter((skill) => skill.location !== location) ?? [];
@@ -253,11 +253,11 @@ function childOf(
   name: string,
   kind: Item["kind"],
   location: SkillLocation,
-  around: Surroundings,
+  context: InventoryContext,
 ): Item {
-  const { library, operatorFiles, workspace } = around;
+  const { library, operatorFiles, workspace } = context;
   const real = childPath(parent.real, name);
-  const others = othersAt(real, location, around);
+  const others = othersAt(real, location, context);
 
   function ownRole(): Role {
     if (isLitter(name) || operatorFiles?.includes(real)) return "left out";
@@ -292,7 +292,7 @@ function open(
     return [{ ...folder, problem: diskReason(error) }, []];
   }
   const { role, owners, real } = folder;
-  const isOwn = !location.loose &&
+  const isOwn = !location.isSingleFile &&
     (real === location.realFolder || real === storeOf(location));
   const isUnserved = !isOwn && owners.length === ownersAbove.length &&
     role !== "dependency" &&

@@ -9,9 +9,8 @@ import { bareWord } from "../../util/spelling.ts";
 import { detach } from "../../util/text.ts";
 import type { Report } from "../diagnostic.ts";
 import { isPermissionWord } from "./misplaced.ts";
-import { conflictIn, lineAt } from "./syntax_fault.ts";
-import { parseYaml, withPlainLayout } from "./yaml.ts";
-import { notAKey } from "./yaml_fault.ts";
+import { conflictIn, lineAt } from "./text.ts";
+import { notAKey, parseYaml, withPlainLayout } from "./yaml.ts";
 
 /** A SKILL.md cut at its `---` lines. */
 export interface Sections {

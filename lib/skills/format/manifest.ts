@@ -6,15 +6,14 @@ import {
   type JsonObject,
   without,
 } from "../../util/json.ts";
+import type { Report } from "../diagnostic.ts";
 import {
   type Declaration,
   parseDeclaration,
 } from "../permissions/declaration.ts";
 import type { Reject } from "./contract.ts";
-import type { Report } from "../diagnostic.ts";
 import { rejectMisplaced } from "./misplaced.ts";
 import { parseToml, tomlLines } from "./toml.ts";
-import { warnOfUnreadKeys } from "./unread_keys.ts";
 
 export interface Manifest {
   /** The plain keys of `[effector]`, and the tables beside it. */
@@ -164,4 +163,53 @@ function asTyped(text: string, key: string): string | undefined {
   const line =
     text.split("\n")[(tomlLines(text)(["effector", key]) ?? 0) - 1] ?? "";
   return new RegExp(`${key}["']?\\s*=\\s*([\\w.:+-]+)`).exec(line)?.[1];
+}
+
+/** Reports a warning about the value at `path`. */
+type Warn = (path: readonly string[], cause: string, fix: string) => void;
+
+/**
+ * The keys of the Effector specification that would change a tool, and that
+ * this server does not act on.
+ */
+const UNREAD: readonly [path: string, effect: string, fix: string][] = [
+  [
+    "runtime.mcp.entry",
+    "that server is not started",
+    "To run code, name a module under [runtime.generic].",
+  ],
+  [
+    "runtime.mcp.tool.input-schema",
+    "calls are not checked against it",
+    "Write the schema as a table under [effector.interface.input-schema].",
+  ],
+  [
+    "runtime.mcp.tool.output-schema",
+    "results are not checked against it",
+    "Write the schema as a table under [effector.interface.output-schema].",
+  ],
+  [
+    "effector.prompt.entry",
+    "that file is not the skill's instructions",
+    "Put the prompt in SKILL.md, or link to the file from there.",
+  ],
+];
+
+function valueAt(table: JsonObject, path: string): unknown {
+  return path.split(".").reduce<unknown>(
+    (value, key) => asObject(value)[key],
+    table,
+  );
+}
+
+export function warnOfUnreadKeys(manifest: JsonObject, warn: Warn): void {
+  if (!manifest.runtime && !asObject(manifest.effector).prompt) return;
+  for (const [path, effect, fix] of UNREAD) {
+    const value = valueAt(manifest, path);
+    if (
+      value === undefined ||
+      (isString(value) && /^(\.\/)?skill\.md$/i.test(value))
+    ) continue;
+    warn(path.split("."), `${path} is not read, so ${effect}`, fix);
+  }
 }

@@ -3,18 +3,17 @@
  * read. Serving such a skill would check less than its author asked for.
  */
 
+import { FORMS } from "../../types/keywords.ts";
 import {
   asObject,
   isObject,
   isStrings,
   type JsonObject,
 } from "../../util/json.ts";
-import { PERMISSION_KEYS } from "../permissions/declaration.ts";
 import { bareWord, editDistance } from "../../util/spelling.ts";
 import { quote, withoutAccents } from "../../util/text.ts";
-import { FORMS } from "../../types/keywords.ts";
+import { PERMISSION_KEYS } from "../permissions/declaration.ts";
 import { INTERFACE_KEYS, type Reject } from "./contract.ts";
-import { HOST_SCOPE_TABLES } from "./unread_keys.ts";
 
 const PERMISSIONS = new Set(
   [...PERMISSION_KEYS, "env-vars", "allow-net", "allow-run"].map(bareWord),
@@ -24,6 +23,15 @@ const PERMISSIONS = new Set(
  * this server reads.
  */
 const VAGUE = new Set(["system", "secrets"]);
+
+/**
+ * The tables in which `permissions` lists another host's scopes, such as
+ * `read:repository`.
+ */
+const HOST_SCOPE_TABLES: readonly string[] = [
+  "effector.resources",
+  "runtime.openclaw.plugin",
+];
 
 /** Each key that is read, and the table it is read in. */
 const HOMES: ReadonlyMap<string, string> = new Map([
@@ -124,7 +132,7 @@ function misplacement(
   if (ORDINARY.has(key)) return undefined;
   if (isPermission(table, key, value)) return MOVE;
   if (key.includes(".") && meantAs(key.split(".")[0])) {
-    return "Remove the quotes around the dotted name.";
+    return "Remove the quotes context the dotted name.";
   }
   const meant = meantAs(key);
   if (meant === undefined) return undefined;

@@ -5,8 +5,7 @@ import { type JsonObject, nestsDeeperThan } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { bareWord } from "../../util/spelling.ts";
 import { messageOf } from "../../util/text.ts";
-import { isLinkText, LINK_FIX } from "./link_text.ts";
-import { conflictIn, type SyntaxFault } from "./syntax_fault.ts";
+import { conflictIn, isLinkText, LINK_FIX, type SyntaxFault } from "./text.ts";
 
 const TOO_DEEP = {
   problem: `it passes the limit of ${LIMITS.nesting} levels of nesting`,

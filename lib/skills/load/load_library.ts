@@ -1,8 +1,8 @@
 import { pace } from "../../util/pace.ts";
 import { absolutePath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import { createLibrary } from "../create_library.ts";
 import { reportTo } from "../diagnostic.ts";
+import { createLibrary } from "../library.ts";
 import type {
   Library,
   LoadOptions,
@@ -10,17 +10,17 @@ import type {
   SkillLocation,
 } from "../skill.ts";
 import {
+  excludeSkills,
   isAmongChosen,
   isChosen,
   unmetChoices,
+  warnOfUnmatchedGlobs,
   withSource,
-} from "./choose_skills.ts";
+} from "./choose.ts";
 import { enrich } from "./enrich.ts";
-import { excludeSkills } from "./exclude_skills.ts";
 import { type FirstClaims, matchTables } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import { resolveRoots, scratchTest } from "./resolve_roots.ts";
-import { type Scan, scan } from "./scan.ts";
+import { resolveRoots, type Scan, scan, scratchTest } from "./scan.ts";
 import { select } from "./select.ts";
 
 /**
@@ -62,7 +62,7 @@ export async function assemble(
   const { likely = [], unread = [] } = Object.groupBy(
     found.locations,
     (location) =>
-      location.loose || isChosen({ location }, options.choices)
+      location.isSingleFile || isChosen({ location }, options.choices)
         ? "likely"
         : "unread",
   );
@@ -103,7 +103,6 @@ export async function assemble(
   });
   const { skills, catalog } = await enrich(selected, tables, diagnostics);
   if (options.team && options.config) {
-    const { warnOfUnmatchedGlobs } = await import("./unmatched_globs.ts");
     const report = reportTo(diagnostics, options.config);
     await warnOfUnmatchedGlobs(options.team, skills, report);
   }

@@ -4,15 +4,15 @@ import { resolveLinks } from "../../util/paths.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
 import { type Diagnostic, isError, reportTo } from "../diagnostic.ts";
-import { MAX_CLIENT_NAME } from "../format/spec_breaches.ts";
 import { foldName, plainName, secondName, withHash } from "../names.ts";
 import {
-  homeOf,
   identityOf,
   type ParsedSkill,
-  realHomeOf,
+  realSkillPath,
+  skillPath,
   type SkillTable,
 } from "../skill.ts";
+import { MAX_CLIENT_NAME } from "../specification.ts";
 import type { ParseResult } from "./parse.ts";
 
 /**
@@ -104,7 +104,7 @@ export async function matchTables(
 function namesOf({ skill, location, diagnostics }: ParseResult): string[] {
   if (!skill) {
     return diagnostics.some(isError)
-      ? [basename(homeOf(location)).replace(/\.md$/i, "")]
+      ? [basename(skillPath(location)).replace(/\.md$/i, "")]
       : [];
   }
   const names = [plainName(skill), secondName(skill)];
@@ -123,6 +123,6 @@ function isAt({ source, path }: SkillTable): (result: ParseResult) => boolean {
   if (path === undefined) return () => true;
   const real = resolveLinks(path);
   return ({ location }) =>
-    homeOf(location) === path ||
-    realHomeOf(location) === real;
+    skillPath(location) === path ||
+    realSkillPath(location) === real;
 }

@@ -8,24 +8,23 @@ import {
 } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { detach, quote, truncate } from "../../util/text.ts";
-import { parseContract, type Reject } from "../format/contract.ts";
 import {
   type Diagnostic,
   isError,
   type Report,
   reportTo,
 } from "../diagnostic.ts";
+import { parseContract, type Reject } from "../format/contract.ts";
 import {
   lineOfField,
   parseFrontMatter,
   splitDocument,
 } from "../format/front_matter.ts";
-import { allowsModel, booleanOf } from "../format/invocation_policy.ts";
-import { positionsIn } from "../format/line_of.ts";
-import { isLinkText, warnOfLinkText } from "../format/link_text.ts";
-import { type Manifest, parseManifest } from "../format/manifest.ts";
 import { permissionsInFrontMatter } from "../format/front_matter_permissions.ts";
-import { readText } from "../format/read_text.ts";
+import { type Manifest, parseManifest } from "../format/manifest.ts";
+import { isLinkText, readText, warnOfLinkText } from "../format/text.ts";
+import { tomlLines } from "../format/toml.ts";
+import { parseYaml } from "../format/yaml.ts";
 import { mainFile, type ParsedSkill, type SkillLocation } from "../skill.ts";
 
 /** The outcome of reading one location. With an error there is no skill. */
@@ -47,9 +46,11 @@ const NO_DOCUMENT: Document = { fields: {}, body: "", reject() {} };
 export function parseSkill(location: SkillLocation): ParseResult {
   const diagnostics: Diagnostic[] = [];
   const about = (file: string): Report => reportTo(diagnostics, file);
-  const document = location.document === undefined
-    ? NO_DOCUMENT
-    : readDocument(location.document, location.loose, about(location.document));
+  const document = location.document === undefined ? NO_DOCUMENT : readDocument(
+    location.document,
+    location.isSingleFile,
+    about(location.document),
+  );
   const manifest = location.manifest === undefined
     ? undefined
     : readManifest(location.manifest, about(location.manifest));
@@ -71,18 +72,20 @@ export function parseSkill(location: SkillLocation): ParseResult {
 
 function readDocument(
   path: string,
-  loose: boolean,
+  isSingleFile: boolean,
   report: Report,
 ): Document | undefined {
   const text = readText(path, LIMITS.skillFileBytes, report);
   if (text === undefined) return undefined;
-  if (isLinkText(text) && (!loose || /skill\.md/i.test(text))) {
+  if (isLinkText(text) && (!isSingleFile || /skill\.md/i.test(text))) {
     return warnOfLinkText(report);
   }
   const sections = splitDocument(text);
   // A Markdown file at the top is a skill only if it has a name. Otherwise it
   // is someone's notes.
-  if (loose && lineOfField(sections, "name") === undefined) return undefined;
+  if (isSingleFile && lineOfField(sections, "name") === undefined) {
+    return undefined;
+  }
   const fields = parseFrontMatter(sections, report);
   if (!fields) return undefined;
   return {
@@ -121,7 +124,7 @@ function combine(
 
   let title = field("name");
   if (title === undefined) {
-    title = (location.loose
+    title = (location.isSingleFile
       ? basename(mainFile(location)).slice(0, -3)
       : basename(location.folder)).normalize();
     report.warn(
@@ -239,4 +242,60 @@ function isFile(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Reads YAML's and people's ways of writing a boolean. */
+export function booleanOf(value: unknown): boolean | undefined {
+  const word = typeof value === "object"
+    ? ""
+    : String(value).trim().toLowerCase();
+  if (["true", "yes", "on", "1"].includes(word)) return true;
+  return ["false", "no", "off", "0"].includes(word) ? false : undefined;
+}
+
+/** Whether a skill's `agents/openai.yaml` lets a model invoke it. A doubt means no. */
+export function allowsModel(path: string, report: Report): boolean {
+  const text = readText(path, LIMITS.manifestBytes, reportTo([], path));
+  if (
+    text !== undefined && !/^[^#\n]*allow.?implicit.?invocation/im.test(text)
+  ) return true;
+  const parsed = parseYaml(text ?? "");
+  const { policy } = asObject("value" in parsed && parsed.value);
+  const allowed = booleanOf(asObject(policy).allow_implicit_invocation);
+  if (allowed === undefined) {
+    report.warn(
+      "policy.allow_implicit_invocation cannot be read, so only a user may invoke the skill",
+      "Make the file valid UTF-8 YAML, with allow_implicit_invocation: true or false under policy.",
+    );
+  }
+  return allowed === true;
+}
+
+export interface Position {
+  readonly file: string;
+  readonly line?: number;
+}
+
+/**
+ * Finds where a skill sets something, given its path below `[effector]`. The files
+ * are read again, so that skills with nothing wrong need not keep their lines.
+ */
+export function positionsIn(
+  location: SkillLocation,
+): (path: readonly string[]) => Position {
+  const { manifest, document } = location;
+  const read = (file: string): string =>
+    readText(file, LIMITS.skillFileBytes, reportTo([], file)) ?? "";
+  const text = manifest === undefined ? "" : read(manifest);
+  const lineOf = tomlLines(text);
+  return (path) => {
+    if (document === undefined || new RegExp(`\\b${path[0]}\\b`).test(text)) {
+      return { file: mainFile(location), line: lineOf(["effector", ...path]) };
+    }
+    const sections = splitDocument(read(document));
+    return {
+      file: document,
+      line: lineOfField(sections, path[0]) ?? lineOfField(sections, "metadata"),
+    };
+  };
 }

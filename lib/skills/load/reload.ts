@@ -1,21 +1,33 @@
+import { basename, join } from "node:path";
+import { LIMITS } from "../../util/limits.ts";
 import { pace } from "../../util/pace.ts";
 import { lineage } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";
+import { readText } from "../format/text.ts";
 import type { Permissions } from "../permissions/declaration.ts";
 import {
-  homeOf,
   type Library,
   type LoadOptions,
   mainFile,
+  type ParsedSkill,
   type SkillLocation,
+  skillPath,
 } from "../skill.ts";
+import {
+  authoredItems,
+  type DigestedFile,
+  digestFiles,
+} from "./digest_files.ts";
 import { assemble } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import { resolveRoots, scratchTest } from "./resolve_roots.ts";
-import { revisionOf } from "./revision_of.ts";
-import { scan, type ScanOptions, type Tree } from "./scan.ts";
-import { withdrawnPermissions } from "./withdrawn_permissions.ts";
+import {
+  resolveRoots,
+  scan,
+  type ScanOptions,
+  scratchTest,
+  type Tree,
+} from "./scan.ts";
 
 /** Loads the same folders again and again, reading only what changed. */
 export interface Reloader {
@@ -75,7 +87,7 @@ export function createReloader(
 
   function noteWithdrawn(result: ParseResult): ParseResult {
     const { skill, location } = result;
-    if (!skill || location.loose) return result;
+    if (!skill || location.isSingleFile) return result;
     const before = declarations.get(location.realFolder);
     const withdrawn = before && withdrawnPermissions(before, skill);
     const widest = withdrawn ?? skill.permissions;
@@ -115,7 +127,7 @@ export function createReloader(
     const isTouched = changed ? touchedBy(changed) : () => true;
     const next = new Map<string, Remembered>();
     async function parse(location: SkillLocation): Promise<ParseResult> {
-      const home = homeOf(location);
+      const home = skillPath(location);
       const last = remembered.get(home);
       const known = last && isSamePlace(last.location, location)
         ? last
@@ -196,4 +208,76 @@ function exists(path: string): boolean {
   } catch (error) {
     return !(error instanceof Deno.errors.NotFound);
   }
+}
+
+const CODE = /\.([cm]?[jt]s|[jt]sx|wasm|py|sh)$/i;
+/** The last part of a quoted path that is imported or required. */
+const IMPORTED =
+  /\b(?:from|import|require)[\s(]{0,9}["'`](?:[^"'`\n]{0,500}\/)?([^"'`\n/]{1,255})["'`]/g;
+
+/**
+ * Text that changes when a skill's process must be restarted: with its
+ * manifest or its code, but not with its instructions or a file that it writes.
+ */
+export async function revisionOf(
+  { location, entry }: ParsedSkill,
+): Promise<string> {
+  const { manifest, folder } = location;
+  if (manifest === undefined) return "";
+  function* files(path: string): Generator<DigestedFile> {
+    yield { path, name: "", kind: "file" };
+    if (entry === undefined) return;
+    const items = [...authoredItems(location)].filter(({ kind }) =>
+      kind !== "folder"
+    );
+    const imported = new Set<string>();
+    for (const item of items.filter(({ name }) => CODE.test(name))) {
+      yield item;
+      const text = readText(
+        item.path,
+        LIMITS.skillFileBytes,
+        reportTo([], item.path),
+      );
+      for (const [, name] of text?.matchAll(IMPORTED) ?? []) imported.add(name);
+    }
+    yield* items.filter(({ path }) =>
+      imported.has(basename(path)) || path === join(folder, entry)
+    );
+  }
+  return await digestFiles(files(manifest));
+}
+
+/**
+ * A manifest that is cut short often still parses, and says less. If the new
+ * text is silent on a permission that the skill had before, this gives the
+ * declaration with that permission put back.
+ */
+export function withdrawnPermissions(
+  before: Permissions,
+  { permissions = {}, settled }: ParsedSkill,
+): Permissions | undefined {
+  const scopeOf = new Map([
+    ["networkHosts", "network"],
+    ["subprocessCommands", "subprocess"],
+  ]);
+  const isOn = (value: unknown): boolean =>
+    Array.isArray(value) ? value.length > 0 : value === true;
+  const modes = (["read", "write"] as const).filter((mode) =>
+    permissions.filesystem?.includes(mode) ||
+    (before.filesystem?.includes(mode) && !settled.includes(mode) &&
+      !settled.includes("read-write"))
+  );
+  const kept = Object.entries(before).filter(([key, value]) =>
+    isOn(value) && key !== "filesystem" && key !== "secrets" &&
+    !settled.includes(scopeOf.get(key) ?? key) &&
+    (key !== "filesystemPaths" || modes.length > 0)
+  );
+  if (
+    kept.length === 0 && modes.length === (permissions.filesystem?.length ?? 0)
+  ) return undefined;
+  return {
+    ...permissions,
+    ...Object.fromEntries(kept),
+    ...modes.length > 0 && { filesystem: modes },
+  };
 }

@@ -1,19 +1,34 @@
 import { basename, dirname } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
 import { pace } from "../../util/pace.ts";
-import { lineage, mayRead } from "../../util/paths.ts";
-import { count } from "../../util/text.ts";
-import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import {
+  absolutePath,
+  childPath,
+  infoOf,
+  isWithin,
+  lineage,
+  mayRead,
+  resolveLinks,
+} from "../../util/paths.ts";
+import { count, shellWord } from "../../util/text.ts";
+import { UserError } from "../../util/user_error.ts";
+import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
 import {
   isDocumentName,
   isManifestName,
   isPackagesName,
   isTestFolder,
 } from "../file_names.ts";
-import type { SkillLocation } from "../skill.ts";
-import { type FoundEntry, type FoundPath, readEntries } from "./entries.ts";
-import { isLoose, locate, locateLoose } from "./locate.ts";
-import { warnOfStrays } from "./warn_of_strays.ts";
+import type { LoadOptions, SkillLocation } from "../skill.ts";
+import {
+  type FoundEntry,
+  type FoundPath,
+  isLoose,
+  locate,
+  locateLoose,
+  readEntries,
+  warnOfStrays,
+} from "./locate.ts";
 
 /** A folder to watch. */
 export type Tree = Pick<FoundPath, "path" | "real">;
@@ -200,4 +215,74 @@ function outermost(trees: readonly Tree[]): Tree[] {
   return [...byReal.values()].filter(({ real }) =>
     !lineage(real).drop(1).some((above) => byReal.has(above))
   );
+}
+
+/**
+ * Turns folder arguments into the places where a scan starts. Clients start a
+ * server without a shell, so `~` is expanded here.
+ *
+ * @throws {UserError} if one of the folders cannot be read.
+ */
+export function resolveRoots(folders: readonly string[]): FoundPath[] {
+  return folders.map((folder) => openRoot(absolutePath(folder)));
+}
+
+/**
+ * Tells whether a real path lies in the workspace, and in no served folder or linked skill there.
+ * Such paths are not searched, so that a script cannot add a skill by writing one.
+ */
+export function scratchTest(
+  { workspace }: LoadOptions,
+  roots: readonly FoundPath[],
+): ((real: string) => boolean) | undefined {
+  if (!workspace) return undefined;
+  const scratch = resolveLinks(absolutePath(workspace));
+  const served = roots.flatMap((root) => [root.real, ...linkedSkills(root)])
+    .filter((real) => isWithin(scratch, real));
+  return (real) =>
+    isWithin(scratch, real) && !served.some((folder) => isWithin(folder, real));
+}
+
+/** Installers keep each skill in one place, and link it into every agent's folder. */
+function linkedSkills({ path }: FoundPath): string[] {
+  const isSkill = (folder: string): boolean =>
+    infoOf(childPath(folder, "SKILL.md")) !== undefined;
+  try {
+    return [...isSkill(path) ? [] : Deno.readDirSync(path)]
+      .filter(({ isSymlink }) => isSymlink)
+      .map(({ name }) => resolveLinks(childPath(path, name))).filter(isSkill);
+  } catch {
+    return [];
+  }
+}
+
+function openRoot(path: string): FoundPath {
+  if (path.startsWith("~")) {
+    throw new UserError(
+      `Cannot tell which folder ${path} is. Start Deno with --allow-env=HOME (USERPROFILE on Windows), or write the path in full.`,
+    );
+  }
+  if (!mayRead(path)) {
+    throw new UserError(
+      `Cannot read ${path}. Start Deno with ${
+        shellWord(`--allow-read=${path}`)
+      }.`,
+    );
+  }
+  try {
+    if (Deno.statSync(path).isDirectory) {
+      return {
+        root: path,
+        path,
+        real: Deno.realPathSync(path),
+        key: "",
+        depth: 0,
+      };
+    }
+  } catch (error) {
+    throw new UserError(
+      `Cannot read the folder ${path}: ${diskReason(error)}.`,
+    );
+  }
+  throw new UserError(`${path} is a file. Give the folder that holds it.`);
 }

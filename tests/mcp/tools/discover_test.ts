@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { loadLibrary } from "../../../lib/skills/load/load_library.ts";
-import { restrictLibrary } from "../../../lib/skills/restrict_library.ts";
+import { restrictLibrary } from "../../../lib/skills/library.ts";
 import type { Library } from "../../../lib/skills/skill.ts";
 import { discoverTool } from "../../../lib/mcp/tools/discover.ts";
 import { resultOf } from "../../../lib/util/answer.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { DeniedError } from "../../../lib/run/access/denied_error.ts";
+import { DeniedError } from "../../../lib/run/access/access.ts";
 import { resolveSettings } from "../../../lib/policy/config/settings.ts";
 import { createCore } from "../../../lib/mcp/create_core.ts";
 import { listFiles, ownFile } from "../../../lib/skills/files/files.ts";

@@ -1,16 +1,19 @@
 /** Compares one skill with its entry in the lock. */
 
 import { join } from "node:path";
+import { UnreadableError } from "../../skills/files/contents.ts";
 import { FileError } from "../../skills/files/files.ts";
-import { type Surroundings, targetOf } from "../../skills/files/inventory.ts";
+import {
+  type InventoryContext,
+  targetOf,
+} from "../../skills/files/inventory.ts";
 import { parseSkill } from "../../skills/load/parse.ts";
 import { parseDeclaration } from "../../skills/permissions/declaration.ts";
 import type { ParsedSkill, Skill } from "../../skills/skill.ts";
 import { asObject } from "../../util/json.ts";
 import type { Pausable } from "../../util/pace.ts";
 import { resolveLinks } from "../../util/paths.ts";
-import { checksumsOf, type Listing, listingOf } from "./checksum.ts";
-import { UnreadableError } from "./contents.ts";
+import { checksumsOf, type Listing, listingOf } from "./listing.ts";
 import type { LockedSkill } from "./lock.ts";
 
 /**
@@ -20,7 +23,7 @@ import type { LockedSkill } from "./lock.ts";
  * @param loadedAt When the skill's files began to be read.
  */
 export function* compareWithLock(
-  around: Surroundings,
+  context: InventoryContext,
   skill: Skill,
   locked: LockedSkill | undefined,
   loadedAt: number,
@@ -33,7 +36,7 @@ export function* compareWithLock(
   }
   let listing: Listing;
   try {
-    listing = yield* listingOf(around, skill, !locked.listing);
+    listing = yield* listingOf(context, skill, !locked.listing);
   } catch (error) {
     if (error instanceof UnreadableError || error instanceof FileError) {
       return "cannot be compared with the lock, as one of its files cannot be read";

@@ -1,11 +1,11 @@
 /** Reads a skill's inventory from the disk, for the lock and for what a run sees. */
 
 import { createHash } from "node:crypto";
-import { diskReason } from "../../skills/diagnostic.ts";
-import type { Item } from "../../skills/files/inventory.ts";
 import { memoize } from "../../util/memoize.ts";
 import type { Pausable } from "../../util/pace.ts";
 import { quote } from "../../util/text.ts";
+import { diskReason } from "../diagnostic.ts";
+import type { Item } from "./inventory.ts";
 
 /** An item, with what it held when it was read. */
 export interface Content {

@@ -1,6 +1,36 @@
-import { createCatalog } from "../types/catalog.ts";
-import { createLibrary, resolveContract } from "./create_library.ts";
-import type { Library, Skill } from "./skill.ts";
+import { type Catalog, createCatalog } from "../types/catalog.ts";
+import { createFinder } from "./names.ts";
+import type { Contract, Library, Skill } from "./skill.ts";
+
+/** Adds the look-ups to a sorted list of skills. */
+export function createLibrary(
+  parts: Pick<Library, "skills" | "catalog" | "diagnostics" | "unserved">,
+): Library {
+  const findSkill = createFinder(parts.skills);
+  return {
+    ...parts,
+    tools: parts.skills.filter(({ forModel }) => forModel),
+    findSkill,
+    findTool(name) {
+      const skill = findSkill(name);
+      return skill?.forModel ? skill : undefined;
+    },
+    get whole() {
+      return this;
+    },
+  };
+}
+
+/** What a contract's input and output mean in a catalog. */
+export function resolveContract(
+  contract: Contract | undefined,
+  catalog: Catalog,
+): Pick<Skill, "input" | "output"> {
+  return {
+    input: contract?.input && catalog.resolve(contract.input, contract),
+    output: contract?.output && catalog.resolve(contract.output, contract),
+  };
+}
 
 /**
  * A caller's view of a library, as if the hidden skills did not exist. It is

@@ -3,19 +3,19 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { relative, sep } from "node:path";
+import { type Content, contentOf } from "../../skills/files/contents.ts";
 import {
   inventory,
+  type InventoryContext,
   type Item,
-  type Surroundings,
 } from "../../skills/files/inventory.ts";
-import { sharedCodeOf } from "../../skills/files/shared_code.ts";
-import { sharedMarkdown } from "../../skills/files/shared_file.ts";
+import { sharedCodeOf } from "../../skills/files/plugin.ts";
+import { sharedMarkdown } from "../../skills/files/resolve_file.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { memoize } from "../../util/memoize.ts";
 import type { Pausable } from "../../util/pace.ts";
 import { compareText } from "../../util/text.ts";
-import { type Content, contentOf } from "./contents.ts";
 
 /** What the lock covers of one skill. */
 export interface Listing {
@@ -28,7 +28,9 @@ export interface Listing {
 }
 
 /** The skills of one plugin read its code once for each request. */
-const pluginsIn = memoize((_: Surroundings) => new Map<string, Content[]>());
+const pluginsIn = memoize((_: InventoryContext) =>
+  new Map<string, Content[]>()
+);
 
 /**
  * @param firstListing Lists what an entry without `listing` was made from.
@@ -36,7 +38,7 @@ const pluginsIn = memoize((_: Surroundings) => new Map<string, Content[]>());
  * @throws {FileError} if SKILL.md cannot.
  */
 export function* listingOf(
-  around: Surroundings,
+  context: InventoryContext,
   skill: Skill,
   firstListing = false,
 ): Pausable<Listing> {
@@ -53,23 +55,23 @@ export function* listingOf(
     return contents;
   }
   const own = yield* read(
-    inventory(location, around, { firstListing }),
+    inventory(location, context, { firstListing }),
     location,
   );
   const markdown = yield* read(
     // Named from the real folder, so that the place of a link to it does not count.
-    sharedMarkdown(around, skill, firstListing).map((item) => ({
+    sharedMarkdown(context, skill, firstListing).map((item) => ({
       ...item,
       name: relative(location.realFolder, item.real).replaceAll(sep, "/"),
     })),
     location,
   );
-  const code = firstListing ? undefined : sharedCodeOf(location, around);
+  const code = firstListing ? undefined : sharedCodeOf(location, context);
   if (!code) return { own, markdown, shared: [] };
-  const shared = pluginsIn(around).get(code.plugin.real) ??
-    (yield* read(code.items, around.library ?? location))
+  const shared = pluginsIn(context).get(code.plugin.real) ??
+    (yield* read(code.items, context.library ?? location))
       .filter(({ item }) => item.kind !== "folder");
-  pluginsIn(around).set(code.plugin.real, shared);
+  pluginsIn(context).set(code.plugin.real, shared);
   return { own, markdown, shared };
 }
 

@@ -3,7 +3,13 @@ import process from "node:process";
 import { memoize } from "../../util/memoize.ts";
 import { childPath, lineage, mayRead, resolveLinks } from "../../util/paths.ts";
 import type { SkillLocation } from "../skill.ts";
-import type { Folder, Surroundings } from "./inventory.ts";
+import {
+  type Folder,
+  fromOutside,
+  inventory,
+  type InventoryContext,
+  type Item,
+} from "./inventory.ts";
 
 function isPlugin(folder: string): boolean {
   const marker = childPath(folder, ".claude-plugin");
@@ -24,7 +30,7 @@ export function pluginRootOf(location: SkillLocation): string {
   return [...foldersAbove(location)].find(isPlugin) ?? location.folder;
 }
 
-const knownIn = memoize((_: Surroundings) => new Map<string, boolean>());
+const knownIn = memoize((_: InventoryContext) => new Map<string, boolean>());
 
 /**
  * The plugin whose files a skill shares. It must really hold the skill, and not
@@ -32,12 +38,42 @@ const knownIn = memoize((_: Surroundings) => new Map<string, boolean>());
  */
 export function pluginOf(
   location: SkillLocation,
-  around: Surroundings,
+  context: InventoryContext,
 ): Folder | undefined {
   for (const path of foldersAbove(location)) {
-    if (!knownIn(around).getOrInsertComputed(path, isPlugin)) continue;
+    if (!knownIn(context).getOrInsertComputed(path, isPlugin)) continue;
     const real = resolveLinks(path);
     const way = relative(real, location.realFolder).split(sep);
     if (!way.some((name) => name.startsWith("."))) return { path, real };
   }
+}
+
+const CODE = /\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|wasm)$|(^|\/)package\.json$/i;
+/** Code reads what lies beside it, so these are shared whole. */
+const FOLDER =
+  /(^|\/)_*(scripts?|libs?|bin|src|shared|common|utils?|assets|templates|schemas|node_modules)\//i;
+
+/** The code that a skill's plugin holds outside its skills. */
+export interface SharedCode {
+  readonly plugin: Folder;
+  /** Named from the plugin's root. Every folder that is searched is among them. */
+  readonly items: Iterable<Item>;
+}
+
+export function sharedCodeOf(
+  location: SkillLocation,
+  context: InventoryContext,
+): SharedCode | undefined {
+  const plugin = location.isSingleFile
+    ? undefined
+    : pluginOf(location, context);
+  if (!plugin || plugin.real === location.realFolder) return undefined;
+  const wanted = ({ name, kind, role, owners }: Item): boolean =>
+    owners.length === 0 &&
+    (role === "file" || (role === "dependency" && FOLDER.test(`${name}/`))) &&
+    (kind === "folder" || CODE.test(name) || FOLDER.test(name));
+  return {
+    plugin,
+    items: inventory(fromOutside(location), context, { base: plugin, wanted }),
+  };
 }

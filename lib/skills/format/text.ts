@@ -55,3 +55,51 @@ export function decodeText(
     return undefined;
   }
 }
+
+/**
+ * Where links are not supported, git checks one out as a file that holds the
+ * target's path.
+ */
+
+export const LINK_FIX =
+  "Clone again with `git clone -c core.symlinks=true`, or put a copy of the target here.";
+
+export function isLinkText(text: string): boolean {
+  return text.length < 1024 &&
+    /^(\.{1,2}[/\\].+|(\S*|(\/|[a-z]:).*)[/\\](skill\.md|effector\.toml)|\S+\.md)$/i
+      .test(
+        text.trim(),
+      );
+}
+
+export function warnOfLinkText(report: Report): undefined {
+  report.warn(
+    "The file holds only a path, as a symbolic link does when it is checked out without link support, so it is not served",
+    LINK_FIX,
+  );
+}
+
+/** Why a YAML or TOML text cannot be read. */
+export interface SyntaxFault {
+  readonly problem: string;
+  readonly fix: string;
+  /** From 1. */
+  readonly line?: number;
+  /** The text may be valid, but passes a limit. */
+  readonly overLimit?: boolean;
+}
+
+/** Finds the markers that git leaves where a merge failed. */
+export function conflictIn(text: string): SyntaxFault | undefined {
+  const start = text.search(/^(<{7}|>{7})( |$)/m);
+  return start < 0 ? undefined : {
+    problem: "it holds git's conflict markers",
+    fix: "Finish the merge: keep one version, and delete the markers.",
+    line: lineAt(text, start),
+  };
+}
+
+/** The line, from 1, that a position lies on. */
+export function lineAt(text: string, position: number): number {
+  return text.slice(0, position).split("\n").length;
+}
