@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { createAuthority } from "../../lib/sandbox/proxy/authority.ts";
 import { isPublic } from "../../lib/skills/permissions/addresses.ts";
 import { openProxy } from "../../lib/sandbox/proxy/open_proxy.ts";
-import { scrubbing } from "../../lib/sandbox/proxy/scrub.ts";
+import { scrubStream } from "../../lib/sandbox/proxy/placeholders.ts";
 import { folder } from "../support/folders.ts";
 import { listener } from "../support/scripts.ts";
 
@@ -106,7 +106,7 @@ Deno.test("a secret is scrubbed however the response is cut, and nothing else ch
         );
         assert.equal(
           await text(
-            Readable.from(chunks).pipe(scrubbing([["sk-sk-1", "gone"]])),
+            Readable.from(chunks).pipe(scrubStream([["sk-sk-1", "gone"]])),
           ),
           parts.join("").replaceAll("sk-sk-1", "gone"),
         );

@@ -1,7 +1,7 @@
 /**
- * A certificate authority that lives in memory. It issues one
- * shape of certificate (RFC 5280), which is less code than a library's set-up,
- * and adds no package to the process that holds the secrets.
+ * A certificate authority that lives in memory. It encodes its one shape of
+ * certificate (RFC 5280) itself, since `@peculiar/x509` would slow the start,
+ * and add many packages to the process that holds the secrets.
  */
 
 import { Buffer } from "node:buffer";

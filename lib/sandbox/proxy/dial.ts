@@ -1,17 +1,25 @@
 /** Every connection that leaves a sandbox is decided and opened here. */
 
+import { Buffer } from "node:buffer";
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
+import { unescape } from "node:querystring";
 import { connect as connectTls } from "node:tls";
-import { bareHost, isPublic } from "../../skills/permissions/addresses.ts";
-import { covers, hostAndPortOf } from "../../skills/permissions/scope.ts";
-import { mendTls } from "./mend_tls.ts";
+import {
+  bareHost,
+  isInRanges,
+  isPublic,
+} from "../../skills/permissions/addresses.ts";
+import {
+  covers,
+  hostAndPortOf,
+  splitHost,
+} from "../../skills/permissions/scope.ts";
 import type { NetworkRules } from "./rules.ts";
 import { trustAuthorities } from "./trust.ts";
-import { type Upstream, upstreamFor } from "./upstream.ts";
 
 /** The rules do not allow the `host:port` that is its message. */
 export class HostRefused extends Error {
@@ -32,15 +40,15 @@ export async function dial(
   target: URL,
   via?: Upstream,
 ): Promise<Socket> {
-  const addresses = await admit(rules, target);
+  const addresses = await checkTarget(rules, target);
   const upstream = via ?? upstreamFor(target);
-  if (!upstream) return await open(target, addresses);
-  const socket = await secured(await open(upstream.url), upstream.url);
-  return via ? socket : await tunnel(socket, target, upstream);
+  if (!upstream) return await connectTo(target, addresses);
+  const socket = await startTls(await connectTo(upstream.url), upstream.url);
+  return via ? socket : await openTunnel(socket, target, upstream);
 }
 
 /** Starts TLS, if the URL asks for it. No setting turns off the check of the certificate. */
-export async function secured(socket: Socket, url: URL): Promise<Socket> {
+export async function startTls(socket: Socket, url: URL): Promise<Socket> {
   if (url.protocol !== "https:") return socket;
   const host = bareHost(url.hostname);
   trustAuthorities();
@@ -60,7 +68,7 @@ export async function secured(socket: Socket, url: URL): Promise<Socket> {
  *
  * @returns The addresses that were checked, if the host needed that.
  */
-async function admit(
+async function checkTarget(
   { hosts, privateHosts = [], isPublicOpen, deniedPorts }: NetworkRules,
   target: URL,
 ): Promise<LookupAddress[] | undefined> {
@@ -84,7 +92,7 @@ async function admit(
   return addresses;
 }
 
-async function open(url: URL, checked?: LookupAddress[]): Promise<Socket> {
+async function connectTo(url: URL, checked?: LookupAddress[]): Promise<Socket> {
   const socket = connect({
     host: bareHost(url.hostname),
     port: Number(hostAndPortOf(url).split(":").at(-1)),
@@ -96,7 +104,7 @@ async function open(url: URL, checked?: LookupAddress[]): Promise<Socket> {
   return socket.setNoDelay(true);
 }
 
-async function tunnel(
+async function openTunnel(
   socket: Socket,
   target: URL,
   { headers }: Upstream,
@@ -119,4 +127,70 @@ async function tunnel(
   }
   if (head.length > 0) socket.unshift(head);
   return socket;
+}
+
+/** The operator's own proxy, as this process's variables name it. */
+export interface Upstream {
+  readonly url: URL;
+  /** Its login, as header names and values in turn. */
+  readonly headers: readonly string[];
+}
+
+const variable = (name: string): string | undefined =>
+  Deno.env.get(name) || Deno.env.get(name.toUpperCase());
+
+/** @throws {Error} if the variable names no proxy that can be used. */
+export function upstreamFor(target: URL): Upstream | undefined {
+  const named = variable(`${target.protocol.slice(0, -1)}_proxy`) ||
+    variable("all_proxy");
+  if (!named || isExempt(target)) return undefined;
+  const url = URL.parse(named.includes("://") ? named : `http://${named}`);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new Error("the server's own proxy must have an http or https URL");
+  }
+  const login = Buffer.from(unescape(`${url.username}:${url.password}`));
+  return {
+    url,
+    headers: url.username
+      ? ["Proxy-Authorization", `Basic ${login.toString("base64")}`]
+      : [],
+  };
+}
+
+/** Loopback is always exempt, since a proxy would take it for its own. */
+function isExempt(target: URL): boolean {
+  const { host, port } = splitHost(hostAndPortOf(target));
+  const entries = variable("no_proxy")?.match(/[^\s,]+/g) ?? [];
+  return ["localhost", "127.0.0.0/8", "::1", ...entries].some((entry) => {
+    if (entry === "*") return true;
+    if (isIP(entry.split("/")[0])) {
+      return isIP(bareHost(host)) && isInRanges(bareHost(host), [entry]);
+    }
+    const exempt = splitHost(entry.replace(/^\*?\./, ""));
+    return `.${host}`.endsWith(`.${exempt.host}`) &&
+      (exempt.port ?? port) === port;
+  });
+}
+
+type Reader = Record<"readStart" | "readStop", () => number>;
+
+/** Works around faults of `node:tls` in Deno 2.9. */
+export function mendTls(socket: Socket): Socket {
+  // HTTP ends a message with an empty write, which at times never completes.
+  const write = socket._write.bind(socket);
+  socket._write = (chunk, encoding, done) =>
+    chunk.length === 0 ? done() : write(chunk, encoding, done);
+
+  // A paused socket goes on reading from the connection beneath, into memory.
+  const { _handle: tls } = socket as unknown as {
+    _handle: Reader & { _parent: Reader };
+  };
+  for (const name of ["readStart", "readStop"] as const) {
+    const own = tls[name].bind(tls);
+    tls[name] = () => {
+      tls._parent[name]();
+      return own();
+    };
+  }
+  return socket.setNoDelay(true);
 }

@@ -12,10 +12,17 @@ import {
 import type { Socket } from "node:net";
 import type { Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import type { Upstream } from "./dial.ts";
+import {
+  type HiddenSecret,
+  type RequestHead,
+  revealSecrets,
+  scrubStream,
+  scrubText,
+  type Swap,
+} from "./placeholders.ts";
+
 import * as zlib from "node:zlib";
-import { keepingLength, type Mask, scrubbing, scrubText } from "./scrub.ts";
-import { type HeldSecret, type RequestHead, reveal } from "./stand_ins.ts";
-import type { Upstream } from "./upstream.ts";
 
 /** The way from one client's connection to one origin. */
 export interface Route {
@@ -23,7 +30,7 @@ export interface Route {
   readonly agent: Agent;
   /** The agent's connections lead to this proxy, which takes whole URLs. */
   readonly via?: Upstream;
-  readonly secrets: readonly HeldSecret[];
+  readonly secrets: readonly HiddenSecret[];
   note(text: string): void;
 }
 
@@ -31,9 +38,6 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade|expect)$/i;
 
 /** A secret could not be found in what is compressed. */
 const COMPRESSION = /^(accept-encoding|sec-websocket-extensions)$/i;
-
-/** Such a body may hold a link to a next page, which needs the whole stand-in. */
-const TEXT = /^text\/|json|xml\s*(;|$)/i;
 
 const DECODERS = new Map<string, () => Transform>([
   ["gzip", zlib.createUnzip],
@@ -54,22 +58,23 @@ function headersOf(
   );
 }
 
-function send(
+/** Starts the request to the host. Its body is still to be written. */
+function startRequest(
   { origin, agent, via, secrets, note }: Route,
   asked: IncomingMessage,
   added: readonly string[] = [],
-): { sent: ClientRequest; masks: Mask[] } {
-  const { head, masks, unused } = reveal(secrets, origin, {
+): { sent: ClientRequest; swaps: Swap[] } {
+  const { swaps, unused, ...head } = revealSecrets(secrets, origin, {
     path: asked.url!.replace(/^https?:\/\/[^/?]*\/?/i, "/"),
     // The client's own Host could lead to another site behind the same address.
     headers: headersOf(asked, HOP_BY_HOP, /^host$/i),
   });
   for (const { name } of unused) {
     note(
-      `${origin.origin} got the stand-in for ${name}, not the key. The key goes only in headers, to the hosts that the skill's table lists under secrets. The operator can list "http://HOST" for plain HTTP, and "HOST?NAME" for a query parameter.`,
+      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that the skill's table lists under secrets. The operator can list "http://HOST" for plain HTTP, and "HOST?NAME" for a query parameter.`,
     );
   }
-  const headers = masks.length === 0 ? head.headers : [
+  const headers = swaps.length === 0 ? head.headers : [
     ...head.headers.filter(([name]) => !COMPRESSION.test(name)),
     ["Accept-Encoding", "identity"],
   ];
@@ -90,18 +95,18 @@ function send(
       ...headers.flat(),
     ],
   });
-  return { sent: sent.on("error", () => {}), masks };
+  return { sent: sent.on("error", () => {}), swaps };
 }
 
-function watchBody({ secrets, note }: Route, body: IncomingMessage): void {
-  for (const { name, standIn } of secrets) {
+function noteIfInBody({ secrets, note }: Route, body: IncomingMessage): void {
+  for (const { name, placeholder } of secrets) {
     let tail = "";
     body.on("data", (chunk: Buffer) => {
       const text = tail + chunk.toString("latin1");
-      tail = text.slice(1 - standIn.length);
-      if (!text.includes(standIn)) return;
+      tail = text.slice(1 - placeholder.length);
+      if (!text.includes(placeholder)) return;
       note(
-        `The stand-in for ${name} was sent in a request's body, where the key is never put. Send it in a header, or the operator can grant it with env-read in place of secrets.`,
+        `The placeholder for ${name} was sent in a request's body, where the key is never put. Send it in a header, or the operator can grant it with env-read in place of secrets.`,
       );
     });
   }
@@ -113,41 +118,36 @@ export async function forward(
   asked: IncomingMessage,
   reply: ServerResponse,
 ): Promise<void> {
-  const { sent, masks } = send(route, asked);
+  const { sent, swaps } = startRequest(route, asked);
   reply.on("close", () => reply.writableFinished || sent.destroy());
   // The host closed a kept connection. The client knows whether it may ask again.
   sent.on("error", () => sent.reusedSocket && asked.socket.destroy());
   asked.pipe(sent);
-  watchBody(route, asked);
+  noteIfInBody(route, asked);
   const [answer] = await once(sent, "response") as [IncomingMessage];
   const status = answer.statusCode!;
-  const isScrubbed = masks.length > 0 && asked.method !== "HEAD" &&
+  const isScrubbed = swaps.length > 0 && asked.method !== "HEAD" &&
     status !== 204 && status !== 304 &&
     answer.headers["content-length"] !== "0";
   // Some hosts compress although they were asked not to.
   const decoders = (isScrubbed && answer.headers["content-encoding"] || "")
     .split(",").flatMap((name) => DECODERS.get(name.trim().toLowerCase()) ?? [])
     .reverse();
-  const isResized = isScrubbed && status !== 206 &&
-    TEXT.test(answer.headers["content-type"] ?? "") &&
-    masks.some(([hidden, shown]) => hidden.length !== shown.length);
-  const framing = [
-    /^transfer-encoding$/i,
-    ...decoders.length > 0 ? [/^content-encoding$/i] : [],
-    ...decoders.length > 0 || isResized ? [/^content-length$/i] : [],
-  ];
+  const framing = decoders.length > 0
+    ? /^(transfer-encoding|content-encoding|content-length)$/i
+    : /^transfer-encoding$/i;
   // This sends the head at once. `flushHeaders` would encode its bytes as UTF-8.
   reply.writeHead(
     status,
-    scrubText(answer.statusMessage ?? "", masks),
-    headersOf(answer, HOP_BY_HOP, ...framing).flat().map((text) =>
-      scrubText(text, masks)
+    scrubText(answer.statusMessage ?? "", swaps),
+    headersOf(answer, HOP_BY_HOP, framing).flat().map((text) =>
+      scrubText(text, swaps)
     ),
   ).write("", "latin1");
   await pipeline([
     answer,
     ...decoders.map((create) => create()),
-    ...isScrubbed ? [scrubbing(isResized ? masks : keepingLength(masks))] : [],
+    ...isScrubbed ? [scrubStream(swaps)] : [],
     reply,
   ]);
 }
@@ -156,15 +156,15 @@ export async function forward(
 export async function forwardWebSocket(
   route: Route,
   asked: IncomingMessage,
-  client: Socket,
 ): Promise<void> {
+  const client = asked.socket;
   const upgrade = ["Connection", "Upgrade", "Upgrade", "websocket"];
-  const { sent, masks } = send(route, asked, upgrade);
+  const { sent, swaps } = startRequest(route, asked, upgrade);
   const [answer, far, head] = await Promise.race([
     once(sent.end(), "upgrade"),
     once(sent, "response"),
   ]) as [IncomingMessage, Socket?, Buffer?];
-  const back = scrubbing(keepingLength(masks));
+  const back = scrubStream(swaps);
   back.write(
     [
       `HTTP/1.1 ${answer.statusCode} ${answer.statusMessage}`,

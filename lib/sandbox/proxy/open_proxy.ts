@@ -5,24 +5,23 @@ import {
   Agent,
   createServer,
   type IncomingMessage,
-  type Server,
+  type ServerResponse,
   STATUS_CODES,
 } from "node:http";
-import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
+import { createServer as createTlsServer } from "node:tls";
 import { memoize } from "../../util/memoize.ts";
 import { messageOf, truncate } from "../../util/text.ts";
-import { type Authority, createAuthority } from "./authority.ts";
-import { dial, HostRefused, secured } from "./dial.ts";
+import { createAuthority } from "./authority.ts";
+import { dial, HostRefused, mendTls, startTls, upstreamFor } from "./dial.ts";
 import { forward, forwardWebSocket, type Route } from "./forward.ts";
-import { mendTls } from "./mend_tls.ts";
+import { hideSecret, recipientsAt } from "./placeholders.ts";
 import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "./rules.ts";
-import { recipientsAt, withStandIn } from "./stand_ins.ts";
 import { writeTrust } from "./trust.ts";
-import { upstreamFor } from "./upstream.ts";
 
-export type { NetworkRules };
+/** With `isPrivate`, the host is granted but has a private address, so the remedy is `private-hosts`. */
+type RefusalListener = (host: string, isPrivate: boolean) => void;
 
 export interface Proxy {
   /** Present when it listens on loopback. */
@@ -31,222 +30,190 @@ export interface Proxy {
   readonly env: Readonly<Record<string, string>>;
   /** Further files that a run must be able to read. */
   readonly read: readonly string[];
-  /**
-   * @param listener With `isPrivate`, the host is granted but has a private
-   * address, so the remedy is `private-hosts`.
-   * @returns What removes the listener.
-   */
-  onRefusal(listener: (host: string, isPrivate: boolean) => void): () => void;
-  /** The same, for what else a run's author should hear: whole sentences. */
+  /** @returns What removes the listener. */
+  onRefusal(listener: RefusalListener): () => void;
+  /** The same, for other notes on a run: whole sentences. */
   onNote(listener: (note: string) => void): () => void;
   close(): Promise<void>;
 }
 
-export interface ProxyPlace {
-  /** A folder that is the proxy's own. */
-  readonly folder: string;
-  /** The path of a Unix socket to listen on. Without it, a loopback port is taken. */
-  readonly socket?: string;
-}
+type Callback = (error: unknown, socket?: Socket) => void;
 
-/** A run is bounded by its own time, and a client by its own patience. */
-const SERVING = {
+/** There are no time-outs, since a run has its own. */
+const SERVER_OPTIONS = {
   noDelay: true,
   requestTimeout: 0,
   keepAliveTimeout: 0,
   requireHostHeader: false,
-  shouldUpgradeCallback: ({ headers }: IncomingMessage) =>
-    headers.upgrade?.toLowerCase() === "websocket",
+  shouldUpgradeCallback: ({ method, headers }: IncomingMessage) =>
+    method === "CONNECT" || headers.upgrade?.toLowerCase() === "websocket",
 };
 
-/** Some clients send their login only once they are asked for it. */
-const CHALLENGE = 'Basic realm="sandbox"';
 class LoginMissing extends Error {}
 
 const TLS_HANDSHAKE = 0x16;
 
-let authority: Authority | undefined;
-
+/**
+ * @param folder Is the proxy's own.
+ * @param socket The Unix socket to listen on. Without it, a loopback port is taken.
+ */
 export async function openProxy(
   rules: NetworkRules,
-  { folder, socket }: ProxyPlace,
+  { folder, socket }: { folder: string; socket?: string },
 ): Promise<Proxy> {
-  const secrets = (rules.secrets ?? []).map(withStandIn);
-  if (secrets.length > 0) authority ??= createAuthority();
-  const own = secrets.length > 0 ? authority?.certificate : undefined;
-  const trust = isOnline(rules) ? writeTrust(folder, own) : {};
-  // Any local program can reach a port.
-  const login = socket ? undefined : `sandbox:${crypto.randomUUID()}`;
-  const isStranger = ({ headers }: IncomingMessage): boolean =>
-    login !== undefined &&
-    headers["proxy-authorization"] !== `Basic ${btoa(login)}`;
-  const refusals = createChannel<[host: string, isPrivate: boolean]>();
-  const notes = createChannel<[note: string]>();
-  const identities = new Map<string, ReturnType<Authority["issue"]>>();
-  // A connection to a port of the sandbox's loopback does not say which name was used.
-  const identityOf = (host: string): ReturnType<Authority["issue"]> =>
-    identities.getOrInsertComputed(
-      host,
-      () =>
-        authority!.issue(
-          ...LOOPBACK_NAMES.includes(host) ? LOOPBACK_NAMES : [host],
-        ),
-    );
+  const secrets = (rules.secrets ?? []).map(hideSecret);
+  const authority = secrets.length > 0 ? createAuthority() : undefined;
+  const trust = isOnline(rules)
+    ? writeTrust(folder, authority?.certificate)
+    : {};
+  const refusalListeners = new Set<RefusalListener>();
+  const noteListeners = new Set<(note: string) => void>();
+  const note = (text: string): void => noteListeners.forEach((it) => it(text));
   const clients = new Set<Socket>();
+  /** The tunnels that the proxy reads. Any other request has a whole URL. */
+  const tunnels = new WeakMap<Socket, Route>();
+  const routesOf = memoize((_: Socket) => new Map<string, Route>());
+  const login = `sandbox:${crypto.randomUUID()}`;
+
+  /** Any local program can reach a port, so only a Unix socket needs no login. */
+  function checkLogin({ headers }: IncomingMessage): void {
+    const isRight = headers["proxy-authorization"] === `Basic ${btoa(login)}`;
+    if (!socket && !isRight) throw new LoginMissing();
+  }
 
   /** @param dialled A tunnel to the origin, which is used first. */
-  function routeTo(origin: URL, client: Socket, dialled?: Socket): Route {
+  function createRoute(origin: URL, client: Socket, dialled?: Socket): Route {
     const via = dialled || origin.protocol === "https:"
       ? undefined
       : upstreamFor(origin);
     async function open(): Promise<Socket> {
       const first = dialled?.readable ? dialled : undefined;
       dialled = undefined;
-      const far = first ?? endWith(client, await dial(rules, origin, via));
-      return await secured(far, origin);
+      const far = first ?? closeWith(client, await dial(rules, origin, via));
+      return await startTls(far, origin);
     }
     const agent = Object.assign(new Agent({ keepAlive: true }), {
-      createConnection(
-        _: unknown,
-        done: (error: unknown, far?: Socket) => void,
-      ) {
-        open().then((far) => done(null, far), done);
-      },
+      createConnection: (_: unknown, done: Callback) =>
+        void open().then((far) => done(null, far), done),
     });
-    return { origin, agent, via, secrets, note: notes.send };
+    return { origin, agent, via, secrets, note };
   }
 
-  function explain(error: unknown, url = ""): [status: number, text: string] {
-    if (error instanceof LoginMissing) return [407, "Use HTTPS_PROXY whole.\n"];
-    if (error instanceof HostRefused) {
-      const { message: host, isPrivate } = error;
-      refusals.send(host, isPrivate);
-      const why = isPrivate ? ", which has a private address" : "";
-      return [403, `The sandbox was not granted ${host}${why}.\n`];
-    }
-    const host = URL.parse(url)?.host ?? "the host";
-    const text = `The sandbox's proxy could not reach ${
-      truncate(`${host}: ${messageOf(error)}`, 500)
-    }.`;
-    notes.send(text);
-    return [502, `${text}\n`];
-  }
-
-  function refuse(client: Socket, error: unknown, url?: string): void {
-    const [status, text] = explain(error, url);
-    client.end(
-      `HTTP/1.1 ${status} ${
-        STATUS_CODES[status]
-      }\r\nProxy-Authenticate: ${CHALLENGE}\r\nConnection: close\r\n\r\n${text}`,
+  function routeOf(asked: IncomingMessage): Route {
+    if (tunnels.has(asked.socket)) return tunnels.get(asked.socket)!;
+    checkLogin(asked);
+    return routesOf(asked.socket).getOrInsertComputed(
+      new URL(asked.url!).origin,
+      (origin) => createRoute(new URL(origin), asked.socket),
     );
   }
 
-  /** @param tunnel Where every request goes. Without it, each has a whole URL. */
-  function serve(server: Server, tunnel?: Route): Server {
-    const routesOf = memoize((_: Socket) => new Map<string, Route>());
-    function routeOf(asked: IncomingMessage): Route {
-      const { url, socket } = asked;
-      if (tunnel) return tunnel;
-      if (isStranger(asked)) throw new LoginMissing();
-      const origin = new URL(new URL(url!).origin);
-      return routesOf(socket).getOrInsertComputed(
-        origin.href,
-        () => routeTo(origin, socket),
+  /** Tells the client, and the run's reply, why a request failed. */
+  function refuse(asked: IncomingMessage, error: unknown): void {
+    const { socket, url = "" } = asked.resume();
+    function answer(status: number, text: string): void {
+      // Some clients send their login only once they are asked for it.
+      socket.end(
+        `HTTP/1.1 ${status} ${
+          STATUS_CODES[status]
+        }\r\nProxy-Authenticate: Basic realm="sandbox"\r\nConnection: close\r\n\r\n${text}\n`,
       );
     }
-    return server.on("request", async (asked, reply) => {
-      try {
-        await forward(routeOf(asked), asked, reply);
-      } catch (error) {
-        if (reply.headersSent || asked.socket.destroyed) {
-          return void reply.destroy();
-        }
-        const [status, text] = explain(error, tunnel?.origin.href ?? asked.url);
-        reply.writeHead(status, {
-          connection: "close",
-          "proxy-authenticate": CHALLENGE,
-        }).end(text);
-      }
-    }).on("upgrade", async (asked, client: Socket) => {
-      try {
-        await forwardWebSocket(
-          routeOf(asked),
-          asked,
-          client.on("error", () => {}),
-        );
-      } catch (error) {
-        refuse(client, error, tunnel?.origin.href ?? asked.url);
-      }
-    });
+    if (error instanceof LoginMissing) {
+      answer(407, "Use HTTPS_PROXY whole.");
+    } else if (error instanceof HostRefused) {
+      const { message: host, isPrivate } = error;
+      refusalListeners.forEach((listener) => listener(host, isPrivate));
+      const why = isPrivate ? ", which has a private address" : "";
+      answer(403, `The sandbox was not granted ${host}${why}.`);
+    } else {
+      const host = (tunnels.get(socket)?.origin ?? URL.parse(url))?.host || url;
+      const cause = truncate(`${host}: ${messageOf(error)}`, 500);
+      const text = `The sandbox's proxy could not reach ${cause}.`;
+      note(text);
+      answer(502, text);
+    }
+  }
+
+  async function serveRequest(
+    asked: IncomingMessage,
+    reply: ServerResponse,
+  ): Promise<void> {
+    try {
+      await forward(routeOf(asked), asked, reply);
+    } catch (error) {
+      if (reply.headersSent || asked.socket.destroyed) reply.destroy();
+      else refuse(asked, error);
+    }
+  }
+
+  async function serveWebSocket(asked: IncomingMessage): Promise<void> {
+    await forwardWebSocket(routeOf(asked), asked);
   }
 
   const getsSecret = (origin: URL): boolean =>
     secrets.some((secret) => recipientsAt(secret, origin).length > 0);
 
-  /** The proxy reads along only where a secret may go. Any other tunnel is passed on as bytes. */
-  async function connect(
-    asked: IncomingMessage,
-    client: Socket,
-  ): Promise<void> {
-    if (isStranger(asked)) throw new LoginMissing();
-    const address = asked.url;
-    const secure = new URL(`https://${address}`);
-    const plain = new URL(`http://${address}`);
-    const far = endWith(client, await dial(rules, secure));
+  /** The proxy reads a tunnel only where a secret may go. Any other is passed on as bytes. */
+  async function serveTunnel(asked: IncomingMessage): Promise<void> {
+    checkLogin(asked);
+    const client = asked.socket;
+    const secure = new URL(`https://${asked.url}`);
+    const plain = new URL(`http://${asked.url}`);
+    const far = closeWith(client, await dial(rules, secure));
     client.write("HTTP/1.1 200 OK\r\n\r\n");
-    const first = getsSecret(secure) && await firstByte(client, far);
+    function readRequests(near: Socket, origin: URL): void {
+      tunnels.set(near, createRoute(origin, client, far));
+      server.emit("connection", near);
+    }
+    const first = getsSecret(secure) && await peekByte(client, far);
     if (first === TLS_HANDSHAKE) {
-      const server = createTlsServer({
-        ...SERVING,
-        ...identityOf(secure.hostname),
-        // It asks for no certificate, and would still load every authority.
-        ca: own,
-      }).on("secureConnection", mendTls);
-      handOver(client, serve(server, routeTo(secure, client, far)));
+      // A connection to a port of the sandbox's loopback does not say which name was used.
+      const names = LOOPBACK_NAMES.includes(secure.hostname)
+        ? LOOPBACK_NAMES
+        : [secure.hostname];
+      // Without `ca` it would load every authority, though it asks for no certificate.
+      createTlsServer({
+        ...authority!.issue(...names),
+        ca: authority!.certificate,
+      })
+        .on("secureConnection", (near) => readRequests(mendTls(near), secure))
+        .emit("connection", client);
     } else if (first && getsSecret(plain)) {
-      handOver(
-        client,
-        serve(createServer(SERVING), routeTo(plain, client, far)),
-      );
+      readRequests(client, plain);
     } else {
       far.allowHalfOpen = true;
       await Promise.allSettled([pipeline(client, far), pipeline(far, client)]);
     }
   }
 
-  const server = serve(createServer(SERVING))
-    .on("connection", (client: Socket) => {
+  const server = createServer(SERVER_OPTIONS, serveRequest).on(
+    "connection",
+    (client: Socket) => {
       clients.add(client.on("error", () => {}));
       client.on("close", () => clients.delete(client));
-    })
-    .on("connect", (asked, client: Socket, head) => {
-      if (head.length > 0) client.unshift(head);
-      connect(asked, client).catch((error) =>
-        refuse(client, error, `https://${asked.url}`)
-      );
-    });
+    },
+  ).on("upgrade", (asked) => {
+    serveWebSocket(asked).catch((error) => refuse(asked, error));
+  }).on("connect", (asked, client, head) => {
+    if (head.length > 0) client.unshift(head);
+    serveTunnel(asked).catch((error) => refuse(asked, error));
+  });
   server.listen(socket ? { path: socket } : { host: "127.0.0.1", port: 0 });
   await once(server, "listening");
+
   const port = socket ? undefined : (server.address() as AddressInfo).port;
-  const url = `http://${login}@127.0.0.1:${port}`;
+  const env = { ...trust };
+  for (const { name, placeholder } of secrets) env[name] = placeholder;
+  for (const name of port ? ["HTTP_PROXY", "HTTPS_PROXY"] : []) {
+    env[name] = env[name.toLowerCase()] = `http://${login}@127.0.0.1:${port}`;
+  }
   return {
     port,
-    env: {
-      ...login &&
-        {
-          HTTP_PROXY: url,
-          HTTPS_PROXY: url,
-          http_proxy: url,
-          https_proxy: url,
-        },
-      ...trust,
-      ...Object.fromEntries(
-        secrets.map(({ name, standIn }) => [name, standIn]),
-      ),
-    },
+    env,
     read: [...new Set(Object.values(trust))],
-    onRefusal: refusals.listen,
-    onNote: notes.listen,
+    onRefusal: (listener) => subscribe(refusalListeners, listener),
+    onNote: (listener) => subscribe(noteListeners, listener),
     async close() {
       const closed = new Promise((done) => server.close(done));
       clients.forEach((client) => client.destroy());
@@ -255,38 +222,21 @@ export async function openProxy(
   };
 }
 
-function createChannel<T extends unknown[]>(): {
-  send(...event: T): void;
-  listen(listener: (...event: T) => void): () => void;
-} {
-  const listeners = new Set<(...event: T) => void>();
-  return {
-    send: (...event) => listeners.forEach((listener) => listener(...event)),
-    listen(listener) {
-      listeners.add(listener);
-      return () => listeners.delete(listener);
-    },
-  };
-}
-
-/** Deno drops a kept connection after each answer, unless its server seems to listen. */
-function handOver(client: Socket, server: Server): void {
-  Object.defineProperty(server, "listening", { value: true }).emit(
-    "connection",
-    client,
-  );
+function subscribe<T>(listeners: Set<T>, listener: T): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
 }
 
 /** No connection outlives the client that it was opened for. */
-function endWith(client: Socket, far: Socket): Socket {
+function closeWith(client: Socket, far: Socket): Socket {
   const end = (): void => far.destroySoon();
   if (client.destroyed) far.destroy();
   client.once("close", end);
   return far.once("close", () => client.off("close", end));
 }
 
-/** Leaves the byte unread. There is none if the host speaks first, as in SMTP. */
-async function firstByte(
+/** The client's first byte, which stays unread. There is none if the host speaks first, as in SMTP. */
+async function peekByte(
   client: Socket,
   far: Socket,
 ): Promise<number | undefined> {

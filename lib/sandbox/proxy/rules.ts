@@ -14,7 +14,7 @@ export interface NetworkRules {
 }
 
 export interface Secret {
-  /** In a run, this variable holds a stand-in. */
+  /** In a run, this variable holds a placeholder. */
   readonly name: string;
   readonly value: string;
   readonly recipients: readonly Recipient[];
