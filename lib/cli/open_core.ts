@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { resolveSettings, type Settings } from "../policy/config/settings.ts";
-import type { Core } from "../mcp/protocol/core.ts";
 import { createCore } from "../mcp/create_core.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import { resolveSettings, type Settings } from "../policy/config/settings.ts";
 import { absolutePath, infoOf, ownFolder } from "../util/paths.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
@@ -84,7 +84,6 @@ export async function coreFor(
   return await createCore(settings, {
     policy,
     revoked,
-    isGrantFixed: true,
     ignoreLock,
     onlyLooks: !runsSkills,
   });

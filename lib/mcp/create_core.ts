@@ -35,7 +35,7 @@ import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
 
 export interface CoreOptions
-  extends Pick<EnforcerOptions, "policy" | "revoked" | "isGrantFixed"> {
+  extends Pick<EnforcerOptions, "policy" | "revoked"> {
   /** Leaves the lock unread, for the command that writes it. */
   readonly ignoreLock?: boolean;
   /** No skill will be called, so nothing is opened or started. */

@@ -1,4 +1,4 @@
-import { deniedPorts } from "../policy/permissions/denied_ports.ts";
+import { deniedPorts } from "../policy/permissions/deno_grant.ts";
 import type { NetworkRules } from "../sandbox/proxy/rules.ts";
 import {
   hostnameOf,

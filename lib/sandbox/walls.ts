@@ -2,7 +2,8 @@
 
 import type { Readable, Writable } from "node:stream";
 import type { Mount } from "./mounts.ts";
-import type { NetworkRules, Proxy } from "./proxy/open_proxy.ts";
+import type { Proxy } from "./proxy/open_proxy.ts";
+import type { NetworkRules } from "./proxy/rules.ts";
 
 export interface Walls {
   /** The mounts that give a run its system, with this home folder and this folder for `/tmp`. */

@@ -1,4 +1,4 @@
-import type { Kind } from "../../skills/permissions/scope.ts";
+import { type Kind, splitHost } from "../../skills/permissions/scope.ts";
 
 /** `denied` means that a `--deny-*` flag overlaps what was asked for. */
 export type Grant = "granted" | "missing" | "denied";
@@ -14,14 +14,10 @@ const FIELD = {
 
 /** What Deno has granted this process of a scope. Never prompts. */
 export function denoGrant(kind: Kind, scope: true | readonly string[]): Grant {
-  const grants = scope === true
-    ? [query(kind)]
-    : scope.map((item) => query(kind, item));
-  return grants.includes("denied")
-    ? "denied"
-    : grants.includes("missing")
-    ? "missing"
-    : "granted";
+  const items = scope === true ? [undefined] : scope;
+  const grants = items.map((item) => query(kind, item));
+  if (grants.includes("denied")) return "denied";
+  return grants.includes("missing") ? "missing" : "granted";
 }
 
 /** Whether Deno granted all of a kind, with or without a `--deny-*`, and so named nothing. */
@@ -42,4 +38,45 @@ function query(kind: Kind, item?: string): Grant {
   } catch {
     return "missing";
   }
+}
+
+/** Deno keeps each query in memory until its thread ends, so a worker asks. It inherits the denials. */
+const SEARCH = `onmessage = ({ data: host }) => postMessage(
+  Array.from({ length: 65536 }, (_, port) => host + ":" + port).filter((host) =>
+    Deno.permissions.querySync({ name: "net", host }).state === "denied"))`;
+
+const known = new Map<string, Promise<string[]>>();
+let last: Promise<unknown> = Promise.resolve();
+
+function search(host: string): Promise<string[]> {
+  const worker = new Worker(`data:text/javascript,${encodeURI(SEARCH)}`, {
+    type: "module",
+  });
+  return new Promise<string[]>((resolve, reject) => {
+    worker.onmessage = ({ data }) => resolve(data);
+    worker.onerror = (event) => {
+      event.preventDefault();
+      reject(new Error(event.message));
+    };
+    worker.postMessage(host);
+  }).finally(() => worker.terminate());
+}
+
+/**
+ * The ports of these hosts that `--deny-net` names. Deno reports a bare host
+ * as wholly granted in spite of them, and a child inherits no denial, so the
+ * only way to pass them on is to ask about each port. Only a blanket grant
+ * with no denial shows that there are none.
+ */
+export async function deniedPorts(hosts: readonly string[]): Promise<string[]> {
+  const bare = hosts.filter((host) => splitHost(host).port === undefined);
+  if (bare.length === 0 || denoGrant("net", true) === "granted") return [];
+  const found = bare.map((host) =>
+    known.getOrInsertComputed(host, () => {
+      const searching = last.then(() => search(host));
+      last = searching.catch(() => known.delete(host));
+      return searching;
+    })
+  );
+  return (await Promise.all(found)).flat();
 }

@@ -9,6 +9,7 @@
  * 6. `localhost` and private addresses are granted only by name.
  */
 
+import { basename } from "node:path";
 import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import type { Permissions } from "../../skills/permissions/declaration.ts";
 import type { GrantTable } from "../../skills/permissions/grant_table.ts";
@@ -16,15 +17,15 @@ import {
   covers,
   type Kind,
   type Scope,
+  splitHost,
 } from "../../skills/permissions/scope.ts";
 import { isOwnSecret, readVariable } from "../../util/environment.ts";
 import { memoize } from "../../util/memoize.ts";
 import { absolutePath, resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { denoGrant, isBlanket } from "./deno_grant.ts";
-import { mergedScope, type Need, needsOf } from "./needs.ts";
+import { type Need, needsOf, secretNeeds, withoutSupplied } from "./needs.ts";
 import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
-import { isReserved, type Reserved } from "./reserved.ts";
 
 /** The server's own flags. For a kind that has none, Deno's flags speak. */
 export type Policy = Readonly<Partial<Record<Kind, Scope>>>;
@@ -51,7 +52,7 @@ export interface SkillVerdict extends Verdict {
 }
 
 /** What the enforcer needs to know of a skill. */
-export interface Applicant {
+export interface CheckedSkill {
   readonly name: string;
   readonly entry?: string;
   /** What its manifest and its table declare together. */
@@ -65,31 +66,30 @@ export interface Applicant {
 
 export interface EnforcerOptions {
   readonly policy: Policy;
-  readonly reserved?: Reserved;
+  /** What the server holds for itself: its `deno`, and each `host:port`. */
+  readonly reserved?: { deno?: string; hosts?: readonly string[] };
   readonly tables?: readonly GrantTable[];
   /** Whether a code skill with this entry is run, or only gives its instructions. */
   readonly runsEntry?: (entry: string) => boolean;
   /** Kinds that Deno granted and the server then gave up. */
   readonly revoked?: readonly Kind[];
-  /** No other code in this process can revoke a grant, so Deno is asked only once. */
-  readonly isGrantFixed?: boolean;
 }
 
 export interface Enforcer {
   /** Checks a declaration that belongs to no served skill. */
   check(tool: string, declared: Permissions | undefined): Verdict;
   /** @param isScript One of its scripts is to run, so it is judged as code. */
-  verdict(skill: Applicant, isScript?: boolean): SkillVerdict;
+  verdict(skill: CheckedSkill, isScript?: boolean): SkillVerdict;
   /** What Deno must grant for a skill to be allowed. */
-  required(skill: Applicant): Need[];
+  required(skill: CheckedSkill): Need[];
   /** Those of the needs of its code that only a table or a server flag can meet. */
-  unnamed(skill: Applicant): Need[];
+  unnamed(skill: CheckedSkill): Need[];
   /** Whether the policy and Deno both grant a scope. */
   grants(kind: Kind, scope: true | readonly string[]): boolean;
   /** A quick test for many skills in one request. Do not keep it for longer. */
-  filter(): (skill: Applicant) => boolean;
+  filter(): (skill: CheckedSkill) => boolean;
   /** The server's variables that an allowed skill's own code is given, with their values. */
-  variables(skill: Applicant): Record<string, string>;
+  variables(skill: CheckedSkill): Record<string, string>;
 }
 
 /** One host, program, path or name, or with `true` all of a kind. */
@@ -102,29 +102,8 @@ const includes = (kind: Kind, scope: Scope, wanted: Wanted): boolean =>
     ? scope
     : wanted !== true && scope.some((entry) => covers(kind, entry, wanted));
 
+/** The kinds of rule 4. */
 export const USER_DATA: readonly Kind[] = ["read", "write", "env"];
-
-/** The server must be able to read the variable that holds a secret. */
-function secretNeeds({ secrets = {} }: GrantTable = {}): Need[] {
-  const scope = Object.keys(secrets);
-  return scope.length > 0
-    ? [{ permission: "envRead", kind: "env", scope }]
-    : [];
-}
-
-/** What a skill declares, less the variables whose values its table supplies. */
-function declaredNeeds(
-  permissions: Permissions | undefined,
-  { env = {}, secrets = {} }: GrantTable = {},
-): Need[] {
-  return needsOf(permissions).flatMap((need) => {
-    if (need.kind !== "env" || need.scope === true) return need;
-    const scope = need.scope.filter((name) =>
-      !Object.hasOwn(env, name) && !Object.hasOwn(secrets, name)
-    );
-    return scope.length > 0 ? { ...need, scope } : [];
-  });
-}
 
 export function createEnforcer(options: EnforcerOptions): Enforcer {
   const { policy, reserved = {}, tables = [], revoked = [] } = options;
@@ -136,12 +115,11 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
   const secrets = new Set(
     tables.flatMap((table) => Object.keys(table.secrets ?? {})),
   );
-  const grantedOnce = new Set<string>();
 
-  const isCode = ({ entry }: Applicant): boolean =>
+  const isCode = ({ entry }: CheckedSkill): boolean =>
     entry !== undefined && options.runsEntry?.(entry) === true;
 
-  const inOwnTable = ({ table }: Applicant, kind: Kind, wanted: Wanted) =>
+  const inOwnTable = ({ table }: CheckedSkill, kind: Kind, wanted: Wanted) =>
     table !== undefined &&
     grantsOf(table).some((grant) =>
       grant.kind === kind && includes(kind, grant.scope, wanted)
@@ -159,34 +137,41 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     return includes(kind, scope, wanted);
   }
 
-  /** Rule 1. */
-  function isUnderCeiling({ kind, scope }: Need): boolean {
-    const key = scope === true ? kind : `${kind}\0${scope.join("\0")}`;
-    if (grantedOnce.has(key)) return true;
-    const isUnder = denoGrant(kind, scope) === "granted";
-    if (isUnder && options.isGrantFixed) grantedOnce.add(key);
-    return isUnder;
-  }
-
-  /** Rule 2. Deno cannot say whom a scoped grant was for, so what is the server's own takes the whole kind. */
-  function required(skill: Applicant): Need[] {
-    const { permissions, withdrawn, table } = skill;
-    const isServers = (kind: Kind, wanted: Wanted): boolean =>
-      wanted !== true && isReserved(kind, wanted, reserved) &&
-      !inOwnTable(skill, kind, wanted);
-    return [
-      ...declaredNeeds(permissions, table),
-      ...declaredNeeds(withdrawn, table),
-      ...secretNeeds(table),
-    ].map((need) =>
-      eachOf(need.scope).some((wanted) => isServers(need.kind, wanted))
-        ? { ...need, scope: true }
-        : need
+  function isReserved(kind: Kind, item: string): boolean {
+    const { deno = "deno", hosts = [] } = reserved;
+    if (kind === "env") return isOwnSecret(item);
+    if (kind === "run") {
+      return ["deno", programOf(deno)].includes(programOf(item));
+    }
+    // Deno reads a grant of 0.0.0.0:80 as port 80 of every host.
+    const everyHost = ["0.0.0.0", "[::]"].map((any) =>
+      `${any}:${splitHost(item).port}`
     );
+    return kind === "net" &&
+      hosts.some((own) => covers(kind, item, own) || everyHost.includes(own));
   }
 
-  /** Rules 3 to 5, for what lies under the ceiling. */
-  function isGranted(skill: Applicant, need: Need, asCode: boolean): boolean {
+  /** Rule 2. Deno cannot say whom a scoped grant was for, so a reserved item needs its whole kind. */
+  function required(skill: CheckedSkill): Need[] {
+    const { permissions, withdrawn, table } = skill;
+    const holdsReserved = ({ kind, scope }: Need): boolean =>
+      scope !== true &&
+      scope.some((item) =>
+        isReserved(kind, item) && !inOwnTable(skill, kind, item)
+      );
+    return [
+      ...needsOf(withoutSupplied(permissions, table)),
+      ...needsOf(withoutSupplied(withdrawn, table)),
+      ...secretNeeds(table),
+    ].map((need) => holdsReserved(need) ? { ...need, scope: true } : need);
+  }
+
+  /** Rules 3 to 5, for what Deno has granted. */
+  function isGranted(
+    skill: CheckedSkill,
+    need: Need,
+    asCode: boolean,
+  ): boolean {
     const { kind } = need;
     const flag = policy[kind];
     return eachOf(need.scope).every((wanted) => {
@@ -202,7 +187,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
   }
 
   /** Rule 6: the private hosts that only a blanket grant covers. */
-  function unnamedPrivateHosts({ declared, table }: Applicant): string[] {
+  function unnamedPrivateHosts({ declared, table }: CheckedSkill): string[] {
     const inFlag = typeof policy.net === "object" ? policy.net : [];
     return (declared?.networkHosts ?? []).filter((host) =>
       isPrivateHost(host) && isBlanket("net") &&
@@ -211,7 +196,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
   }
 
   /** Why no flag and no `permissions` of its table can meet a need, if that is so. */
-  function obstacle(skill: Applicant, need: Need): string | undefined {
+  function specialRemedy(skill: CheckedSkill, need: Need): string | undefined {
     const { name, table } = skill;
     const hosts = need.kind === "net" ? unnamedPrivateHosts(skill) : [];
     if (hosts.length > 0 && isGranted(skill, need, true)) {
@@ -232,20 +217,21 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       : undefined;
   }
 
-  const unmetOf = (skill: Applicant, asCode: boolean): Need[] =>
+  const unmetOf = (skill: CheckedSkill, asCode: boolean): Need[] =>
     required(skill).filter((need) =>
-      obstacle(skill, need) !== undefined || !isUnderCeiling(need) ||
+      specialRemedy(skill, need) !== undefined ||
+      denoGrant(need.kind, need.scope) !== "granted" ||
       !isGranted(skill, need, asCode)
     );
 
-  function verdict(skill: Applicant, isScript = false): SkillVerdict {
+  function verdict(skill: CheckedSkill, isScript = false): SkillVerdict {
     const { name, permissions, table } = skill;
     const asCode = isScript || isCode(skill);
     const unmet = unmetOf(skill, asCode);
     const denied = unmet.map((need) => ({
       permission: need.permission,
       reason: `Tool ${quote(name)} requires ${describeNeed(need)}. ${
-        obstacle(skill, need) ??
+        specialRemedy(skill, need) ??
           flagRemedy(
             need,
             isGranted(skill, need, asCode),
@@ -254,7 +240,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       }`,
     }));
     const lacksTable = unmet.some((need) =>
-      !obstacle(skill, need) &&
+      !specialRemedy(skill, need) &&
       !eachOf(need.scope).every((item) => inOwnTable(skill, need.kind, item))
     );
     return {
@@ -265,19 +251,17 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     };
   }
 
-  function variables(skill: Applicant): Record<string, string> {
-    const scope = mergedScope(
-      declaredNeeds(skill.permissions, skill.table).filter(({ kind }) =>
-        kind === "env"
-      ),
+  function variables(skill: CheckedSkill): Record<string, string> {
+    const { envRead = [], envWrite = [] } = withoutSupplied(
+      skill.permissions,
+      skill.table,
     );
-    const { envRead = [], envWrite = [] } = skill.permissions ?? {};
-    const names = scope !== true
-      ? scope
-      : everyVariable().filter((name) =>
-        !isNamedInATable("env", name) ||
-        [...envRead, ...envWrite].includes(name)
-      );
+    const named = [...envRead, ...envWrite];
+    const others = named.includes("*") ? everyVariable() : [];
+    const names = [
+      ...named.filter((name) => name !== "*"),
+      ...others.filter((name) => !isNamedInATable("env", name)),
+    ];
     return Object.fromEntries(names.flatMap((name) => {
       const isKept = isOwnSecret(name) || secrets.has(name);
       const value = isKept ? undefined : readVariable(name);
@@ -303,17 +287,15 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       eachOf(scope).every((item) => inFlag(kind, policy[kind] ?? true, item)) &&
       denoGrant(kind, scope) === "granted",
     filter() {
-      const known = new Map<Permissions, boolean>();
-      const isAllowed = (skill: Applicant): boolean =>
-        unmetOf(skill, isCode(skill)).length === 0;
+      // Skills that declare the same share one object, and so one answer.
+      const known = new Map<object | undefined, boolean>();
       return (skill) =>
-        skill.table || skill.withdrawn || (skill.permissions && isCode(skill))
-          ? isAllowed(skill)
-          : !skill.permissions ||
-            known.getOrInsertComputed(
-              skill.permissions,
-              () => isAllowed(skill),
-            );
+        known.getOrInsertComputed(
+          skill.table || skill.withdrawn || isCode(skill)
+            ? skill
+            : skill.permissions,
+          () => unmetOf(skill, isCode(skill)).length === 0,
+        );
     },
   };
 }
@@ -324,4 +306,8 @@ function everyVariable(): string[] {
   return Object.keys(Deno.env.toObject()).filter((name) =>
     !/^(DENO_|OTEL_|LD_|DYLD_|NODE_OPTIONS$)/.test(name)
   );
+}
+
+function programOf(path: string): string {
+  return basename(path).toLowerCase().replace(/\.exe$/, "");
 }

@@ -1,7 +1,8 @@
+import type { Permissions } from "../../skills/permissions/declaration.ts";
+import type { GrantTable } from "../../skills/permissions/grant_table.ts";
+import type { Kind, Scope } from "../../skills/permissions/scope.ts";
 import { isString } from "../../util/json.ts";
 import { absolutePath, resolveLinks } from "../../util/paths.ts";
-import type { Permissions } from "../../skills/permissions/declaration.ts";
-import type { Kind } from "../../skills/permissions/scope.ts";
 
 /** One part of a declaration, in Deno's terms. */
 export interface Need {
@@ -18,44 +19,26 @@ export interface Need {
   readonly scope: true | readonly string[];
 }
 
-export function needsOf(declared: Permissions | undefined): Need[] {
+export function needsOf(declared: Permissions = {}): Need[] {
+  const { network, subprocess, filesystem = [], envRead, envWrite } = declared;
   const needs: Need[] = [];
-  if (!declared) return needs;
-  if (declared.network) {
-    needs.push({
-      permission: "network",
-      kind: "net",
-      scope: declared.networkHosts ?? true,
-    });
-  }
-  if (declared.subprocess) {
-    needs.push({
-      permission: "subprocess",
-      kind: "run",
-      scope: declared.subprocessCommands ?? true,
-    });
-  }
-  for (const kind of declared.filesystem ?? []) {
-    needs.push({
-      permission: "filesystem",
-      kind,
-      scope: declaredPaths(declared).map(resolveLinks),
-    });
-  }
-  for (const permission of ["envRead", "envWrite"] as const) {
-    const names = declared[permission];
-    if (names?.length) {
-      needs.push({
-        permission,
-        kind: "env",
-        scope: names.includes("*") || names,
-      });
+  function add(
+    permission: Need["permission"],
+    kind: Kind,
+    scope?: Scope,
+  ): void {
+    if (scope === true || (scope && scope.length > 0)) {
+      needs.push({ permission, kind, scope });
     }
   }
-  const { system } = declared;
-  if (system === true || (system && system.length > 0)) {
-    needs.push({ permission: "system", kind: "sys", scope: system });
+  if (network) add("network", "net", declared.networkHosts ?? true);
+  if (subprocess) add("subprocess", "run", declared.subprocessCommands ?? true);
+  for (const kind of filesystem) {
+    add("filesystem", kind, declaredPaths(declared).map(resolveLinks));
   }
+  add("envRead", "env", envRead?.includes("*") || envRead);
+  add("envWrite", "env", envWrite?.includes("*") || envWrite);
+  add("system", "sys", declared.system);
   return needs;
 }
 
@@ -92,4 +75,24 @@ export function denoFlags(
       ? `--allow-${kind}`
       : `--allow-${kind}=${scope.join(",")}`;
   });
+}
+
+/** The server must be able to read the variable that holds a secret. */
+export function secretNeeds({ secrets = {} }: GrantTable = {}): Need[] {
+  return needsOf({ envRead: Object.keys(secrets) });
+}
+
+/** A declaration, less the variables whose values the skill's table supplies. */
+export function withoutSupplied(
+  declared: Permissions = {},
+  { env, secrets }: GrantTable = {},
+): Permissions {
+  const isNeeded = (name: string): boolean =>
+    !Object.hasOwn({ ...env, ...secrets }, name);
+  const { envRead, envWrite } = declared;
+  return {
+    ...declared,
+    envRead: envRead?.filter(isNeeded),
+    envWrite: envWrite?.filter(isNeeded),
+  };
 }

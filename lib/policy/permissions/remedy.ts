@@ -1,13 +1,18 @@
 /** The words of a refusal: what a skill needs, and how the operator can grant it. */
 
-import { shellWord } from "../../util/text.ts";
 import {
   inlineTable,
   type Permissions,
 } from "../../skills/permissions/declaration.ts";
-import { denoGrant } from "./deno_grant.ts";
 import type { GrantTable } from "../../skills/permissions/grant_table.ts";
-import { declaredPaths, denoFlags, type Need } from "./needs.ts";
+import { shellWord } from "../../util/text.ts";
+import { denoGrant } from "./deno_grant.ts";
+import {
+  declaredPaths,
+  denoFlags,
+  type Need,
+  withoutSupplied,
+} from "./needs.ts";
 
 export function describeNeed({ permission, kind, scope }: Need): string {
   const what = {
@@ -50,14 +55,11 @@ export function tableFor(
   declared: Permissions,
   table: GrantTable | undefined,
 ): string {
-  const { secrets: _secrets, ...needed } = declared;
+  const { secrets: _label, ...needed } = withoutSupplied(declared, table);
   // In the operator's file, a relative path would start from another folder.
   if (needed.filesystem?.length) {
     needed.filesystemPaths = [...new Set(declaredPaths(declared))];
   }
-  needed.envRead &&= needed.envRead.filter((name) =>
-    !Object.hasOwn({ ...table?.secrets, ...table?.env }, name)
-  );
   const isOn = ([, value]: [string, unknown]): boolean =>
     Array.isArray(value) ? value.length > 0 : value === true;
   const permissions = Object.fromEntries(Object.entries(needed).filter(isOn));

@@ -1,6 +1,4 @@
-import type { Access } from "../access/access.ts";
-import type { SkillView } from "../access/view.ts";
-import { deniedPorts } from "../../policy/permissions/denied_ports.ts";
+import { deniedPorts } from "../../policy/permissions/deno_grant.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
 import { needsOf } from "../../policy/permissions/needs.ts";
 import type { Library, Skill, SkillLocation } from "../../skills/skill.ts";
@@ -8,6 +6,8 @@ import { log } from "../../util/log.ts";
 import { memoize } from "../../util/memoize.ts";
 import { messageOf } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";
+import type { Access } from "../access/access.ts";
+import type { SkillView } from "../access/view.ts";
 import type { WarmProcess } from "../process_pool.ts";
 import { RunError } from "../run_error.ts";
 import type { Ending, RunContext, Runner } from "../runner.ts";

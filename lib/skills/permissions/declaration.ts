@@ -35,7 +35,7 @@ export interface DeclarationProblem {
 
 export interface Declaration {
   readonly permissions: Permissions;
-  /** What the text settles, for or against: keys, and `read` and `write`. */
+  /** The keys, and `read` and `write`, that the text turns on or off. */
   readonly settled: readonly string[];
   /** With any of these, `permissions` must not be trusted. */
   readonly problems: readonly DeclarationProblem[];
@@ -143,27 +143,23 @@ export function parseDeclaration(table: JsonObject): Declaration {
   for (const [key, value] of Object.entries(table)) {
     if (value === undefined) continue;
     const name = SPELLINGS.get(key);
+    const report = (cause: string, fix: string) =>
+      problems.push({ key, cause, fix });
     if (name === undefined) {
-      const fix = `Use only ${PERMISSION_KEYS.join(", ")}.${
-        didYouMean(key, PERMISSION_KEYS)
-      }`;
-      problems.push({ key, cause: `${quote(key)} is not a permission`, fix });
+      const hint = didYouMean(key, PERMISSION_KEYS);
+      report(
+        `${quote(key)} is not a permission`,
+        `Use only ${PERMISSION_KEYS.join(", ")}.${hint}`,
+      );
     } else if (name in read) {
-      problems.push({
-        key,
-        cause: `${kebab(name)} is given in two spellings`,
-        fix: "Keep one of them.",
-      });
+      report(`${kebab(name)} is given in two spellings`, "Keep one of them.");
     } else {
+      const [readValue, example] = KEYS[name];
       try {
-        read[name] = KEYS[name][0](value);
+        read[name] = readValue(value);
       } catch (error) {
         if (!(error instanceof WrongValue)) throw error;
-        problems.push({
-          key,
-          cause: `${key} ${error.message}`,
-          fix: `Write it like ${KEYS[name][1]}.`,
-        });
+        report(`${key} ${error.message}`, `Write it like ${example}.`);
       }
     }
   }
@@ -198,22 +194,14 @@ function withImplied(
     const value = written[flagKey];
     const key = kebab(listKey);
     const on = typeof value === "object" ? value.length > 0 : value;
-    if (on === undefined) {
-      if (scope.length > 0) {
-        permissions = { [flagKey]: implied, ...permissions };
-      }
-    } else if (!on && scope.length > 0) {
-      problems.push({
-        key,
-        cause: `${key} is set, but ${flagKey} is turned off`,
-        fix: "Remove one of the two.",
-      });
+    if (on === undefined && scope.length > 0) {
+      permissions = { [flagKey]: implied, ...permissions };
+    } else if (on === false && scope.length > 0) {
+      const cause = `${key} is set, but ${flagKey} is turned off`;
+      problems.push({ key, cause, fix: "Remove one of the two." });
     } else if (on && scope.length === 0) {
-      problems.push({
-        key,
-        cause: `${flagKey} is on, but ${key} is empty`,
-        fix: `Fill in ${key}, or remove it.`,
-      });
+      const cause = `${flagKey} is on, but ${key} is empty`;
+      problems.push({ key, cause, fix: `Fill in ${key}, or remove it.` });
     }
   }
   return permissions;

@@ -8,12 +8,9 @@ export function mergePermissions(
   b: Permissions | undefined,
 ): Permissions | undefined {
   if (!a || !b) return a ?? b;
-  const both = [a, b];
-  const on = (isOn: (side: Permissions) => unknown): Permissions[] =>
-    both.filter(isOn);
-  const network = on((side) => side.network);
-  const subprocess = on((side) => side.subprocess);
-  const files = on((side) => side.filesystem?.length);
+  const network = [a, b].filter((side) => side.network);
+  const subprocess = [a, b].filter((side) => side.subprocess);
+  const files = [a, b].filter((side) => side.filesystem?.length);
   const merged: Permissions = {
     network: network.length > 0 || (a.network ?? b.network),
     networkHosts: scopeOf(network.map((side) => side.networkHosts)),
@@ -36,7 +33,7 @@ export function mergePermissions(
   );
 }
 
-/** A permission that is on without a list has no bounds, so the other list is moot. */
+/** A permission that is on without a list covers everything, so the merged one has no list. */
 function scopeOf(lists: readonly List[]): List {
   return lists.includes(undefined) ? undefined : union(lists);
 }

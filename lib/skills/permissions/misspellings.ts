@@ -27,7 +27,7 @@ function asProgram(item: string): string | undefined {
     `Write ${quote(bare ?? path)}: a program is granted with any arguments.`;
 }
 
-/** Items written as for a shell. They can be read, but do not mean what their author meant. */
+/** Items written as for a shell, such as `$HOME/data`. They are valid, but are taken literally. */
 export function misspellings(declared: Permissions): DeclarationProblem[] {
   const lists = [
     ["filesystem-paths", declared.filesystemPaths, asPath],
