@@ -19,10 +19,10 @@ import {
 import { findInvisibleCharacters } from "./invisible_characters.ts";
 import { keyUses } from "./key_uses.ts";
 import {
+  isPackageList,
   noteDeclaredPackages,
   noteNamedPackages,
-} from "./packages/note_packages.ts";
-import { isPackageList } from "./packages/package_files.ts";
+} from "./packages/package_files.ts";
 import { requiresOf } from "./requires.ts";
 import { sharedScripts } from "./shared_scripts.ts";
 import { shellExamples } from "./shell_examples.ts";

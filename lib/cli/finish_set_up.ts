@@ -1,12 +1,14 @@
 /** The steps that `add` and `sync` share: the packages, and the list of what is still missing. */
 
 import type { Lock } from "../install/lock/lock.ts";
-import type { Settings } from "../policy/config/settings.ts";
+import { prepareCommand } from "../install/packages/missing_packages.ts";
 import { sharedPackages } from "../install/packages/packages_of.ts";
-import { withPins } from "../install/packages/pins.ts";
-import { planPackages } from "../install/packages/plan_packages.ts";
-import { prepareCommand } from "../install/packages/prepare_command.ts";
-import { preparePackages } from "../install/packages/prepare_packages.ts";
+import {
+  planPackages,
+  preparePackages,
+  withPins,
+} from "../install/packages/prepare_packages.ts";
+import type { Settings } from "../policy/config/settings.ts";
 import { installCommand } from "../sandbox/install_command.ts";
 import type { Skill } from "../skills/skill.ts";
 import type { Arguments } from "./arguments.ts";

@@ -5,10 +5,12 @@ import { auditorOf } from "../audit/audit_skill.ts";
 import type { Audit, Evidence } from "../audit/evidence.ts";
 import { undeclared } from "../audit/undeclared.ts";
 import { readLock } from "../install/lock/lock.ts";
-import type { Settings } from "../policy/config/settings.ts";
 import {
   type FoundList,
   missingIn,
+  prepareCommand,
+  programFolders,
+  programsOf,
   unlistedPackages,
 } from "../install/packages/missing_packages.ts";
 import type { PackageList } from "../install/packages/package_list.ts";
@@ -17,11 +19,10 @@ import {
   sharedPackages,
   type SkillPackages,
 } from "../install/packages/packages_of.ts";
-import { prepareCommand } from "../install/packages/prepare_command.ts";
-import { programFolders, programsOf } from "../install/packages/programs_of.ts";
 import type { Core } from "../mcp/protocol/core.ts";
-import { isDenoSkill } from "../run/typescript/confinement.ts";
+import type { Settings } from "../policy/config/settings.ts";
 import { hasRunner } from "../run/runner.ts";
+import { isDenoSkill } from "../run/typescript/confinement.ts";
 import { installCommand } from "../sandbox/install_command.ts";
 import { hasScripts } from "../search/has_scripts.ts";
 import type { Skill } from "../skills/skill.ts";

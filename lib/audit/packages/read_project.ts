@@ -8,10 +8,9 @@ import {
   type JsonObject,
   textsIn,
 } from "../../util/json.ts";
-import { type FileLine, linesFrom } from "../evidence.ts";
-import { readPoetry } from "./read_poetry.ts";
-import { type ReadOwnFile, readRequirements } from "./read_requirements.ts";
 import { packageName } from "../../util/requirement.ts";
+import { type FileLine, linesFrom } from "../evidence.ts";
+import { type ReadOwnFile, readRequirements } from "./read_requirements.ts";
 import {
   problemAt,
   requirementAt,
@@ -26,7 +25,7 @@ const NOT_HONOURED = [
 ];
 
 /** Gives the line where some text is first written. */
-export type Locate = (part: string) => FileLine;
+type Locate = (part: string) => FileLine;
 
 export function readPyproject(file: string, read: ReadOwnFile): Statement[] {
   return inToml(read(file) ?? "", { file, line: 1 }, (toml, at) => {
@@ -109,4 +108,53 @@ function inTable(table: JsonObject, uv: JsonObject, at: Locate): Statement[] {
       problemAt(at(key), `${key} in [tool.uv] is not honoured`)
     ),
   ];
+}
+
+/** Reads `[tool.poetry.dependencies]`, which uv and pip leave to a build. */
+function readPoetry(
+  { dependencies }: JsonObject,
+  at: Locate,
+): Statement[] {
+  return Object.entries(asObject(dependencies)).flatMap(([name, choices]) =>
+    [choices].flat().flatMap((choice): Statement[] => {
+      const place = at(`${name} =`);
+      const entry = isString(choice) ? { version: choice } : asObject(choice);
+      const versions = specifiers(entry.version).join(",");
+      if (name === "python") {
+        return [{ ...place, says: "python", text: versions }];
+      }
+      if (entry.optional === true) return [];
+      if (["path", "git", "url", "source"].some((key) => key in entry)) {
+        return takenElsewhere(place, name);
+      }
+      const extras = textsIn(entry.extras).join(",");
+      const markers = [
+        ...textsIn(entry.markers).map((marker) => `(${marker})`),
+        ...textsIn(entry.platform).map((name) => `sys_platform == "${name}"`),
+        ...specifiers(entry.python).map((one) =>
+          one.replace(/^(\W+)(.*)/, 'python_full_version $1 "$2"')
+        ),
+      ].join(" and ");
+      return requirementAt(
+        place,
+        name + (extras && `[${extras}]`) + versions +
+          (markers && `; ${markers}`),
+      );
+    })
+  );
+}
+
+/** Poetry's `^1.2`, `~1.2` and bare versions, as PEP 440 writes them. */
+function specifiers(written: unknown): string[] {
+  const clauses = textsIn(written).join().replace(/(?<=[<>=~^]) +/g, "");
+  return clauses.split(/[, ]+/).flatMap((clause) => {
+    const [, operator, version] = /^([~^]?)(\d.*)$/.exec(clause) ?? [];
+    if (!version) return clause === "*" || clause === "" ? [] : clause;
+    if (!operator) return `==${version}`;
+    const parts = version.split(".", 3).map((part) => parseInt(part));
+    const kept = operator === "~" ? 1 : parts.findIndex((part) => part > 0);
+    const next = parts.slice(0, kept < 0 ? undefined : kept + 1);
+    next[next.length - 1]++;
+    return [`>=${version}`, `<${next.join(".")}`];
+  });
 }

@@ -6,7 +6,7 @@ import {
 } from "../../install/lock/lock.ts";
 import { updateLock } from "../../install/lock/update_lock.ts";
 import { sharedPackages } from "../../install/packages/packages_of.ts";
-import { currentPins } from "../../install/packages/pins.ts";
+import { currentPins } from "../../install/packages/prepare_packages.ts";
 import { defaultDeno } from "../../mcp/create_core.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import { replaceFiles } from "../../policy/replace_files.ts";

@@ -1,12 +1,12 @@
 import { lockText, readLock } from "../../install/lock/lock.ts";
+import { prepareCommand } from "../../install/packages/missing_packages.ts";
 import { sharedPackages } from "../../install/packages/packages_of.ts";
-import { withPins } from "../../install/packages/pins.ts";
-import { planPackages } from "../../install/packages/plan_packages.ts";
-import { prepareCommand } from "../../install/packages/prepare_command.ts";
 import {
   type PackageReport,
+  planPackages,
   type PreparedPackages,
   preparePackages,
+  withPins,
 } from "../../install/packages/prepare_packages.ts";
 import { replaceFiles } from "../../policy/replace_files.ts";
 import { log } from "../../util/log.ts";

@@ -1,8 +1,6 @@
 import { EMPTY_LOCK } from "../../install/lock/lock.ts";
 import { sharedPackages } from "../../install/packages/packages_of.ts";
-import { currentPins } from "../../install/packages/pins.ts";
-import { loadLibrary } from "../../skills/load/load_library.ts";
-import type { Skill } from "../../skills/skill.ts";
+import { currentPins } from "../../install/packages/prepare_packages.ts";
 import { loadOptionsOf } from "../../install/sources/load_options.ts";
 import { openFiles } from "../../install/sources/open_files.ts";
 import {
@@ -12,6 +10,8 @@ import {
   type SyncPlan,
 } from "../../install/sources/plan_sync.ts";
 import { isSameRepository } from "../../install/sources/read_address.ts";
+import { loadLibrary } from "../../skills/load/load_library.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { log } from "../../util/log.ts";
 import { count, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";

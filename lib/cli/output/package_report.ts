@@ -1,15 +1,13 @@
 /** Draws what `prepare` plans, how far it is, and what came of it. */
 
-import { bytesOf } from "../../install/packages/installer.ts";
+import { downloadBytes } from "../../install/packages/package_list.ts";
 import {
   type ListPlan,
   type OnProgress,
   type PackagePlan,
+  type PackageReport,
+  type PreparedPackages,
   SHARED_NAME,
-} from "../../install/packages/plan_packages.ts";
-import type {
-  PackageReport,
-  PreparedPackages,
 } from "../../install/packages/prepare_packages.ts";
 import { log } from "../../util/log.ts";
 import { count, printable, truncate } from "../../util/text.ts";
@@ -25,7 +23,7 @@ function size(plans: readonly ListPlan[]): { bytes: number; text: string } {
       one,
     ) => [one.requirement, one]),
   );
-  const bytes = bytesOf([...wheels.values()]);
+  const bytes = downloadBytes([...wheels.values()]);
   const inNpm = new Set(
     resolutions.flatMap(({ project, versions }) => project ? versions : []),
   );

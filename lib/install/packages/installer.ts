@@ -1,70 +1,76 @@
-/** What is asked of the process that may write the cache and start uv and npm. */
+/** Resolves and installs one list. It runs in the launcher, which alone may write the cache and start uv and npm. */
 
-import { formatBytes } from "../../util/limits.ts";
+import { existsSync } from "node:fs";
+import type { Python } from "../../sandbox/find_system.ts";
+import {
+  findInstallation,
+  packagesFolder,
+  recordInstallation,
+  takeStock,
+} from "./cache.ts";
+import { installNpm, resolveNpm } from "./npm.ts";
 import type {
   Installation,
-  PackageFailure,
   PackageList,
+  Resolution,
+  ResolveRequest,
 } from "./package_list.ts";
+import {
+  installWheel,
+  installWheels,
+  resolvePython,
+  type WheelRequest,
+} from "./uv.ts";
 
-export interface ResolveRequest {
-  readonly list: PackageList;
-  /** The versions of the lists beneath it, which are taken where they fit. */
-  readonly beneath: readonly string[];
-  /** The most bytes that it may add. */
-  readonly limit?: number;
-  /** Its failures are tried again, and the rest is kept. */
-  readonly previous?: Installation;
-  /** Every run that has packages may see these. */
-  readonly isCommon?: boolean;
-}
-
-export interface Wheel {
-  /** Its name and exact version. */
-  readonly requirement: string;
-  readonly hashes: readonly string[];
-  /** What is still to be downloaded, if the index tells. */
-  readonly bytes?: number;
-}
-
-/** Versions that fit together. */
-export interface Solution {
-  readonly versions: readonly string[];
-  readonly wheels: readonly Wheel[];
-  /** For npm, the files that `npm ci` reads. */
-  readonly project?: Readonly<Record<string, string>>;
-}
-
-export interface Resolution extends ResolveRequest, Solution {
-  readonly failures: readonly PackageFailure[];
-  readonly notes: readonly string[];
-}
-
-/** Arguments and results are JSON. A method rejects if an index or a program is out of reach. */
+/** A method rejects if an index or a program is out of reach. */
 export interface Installer {
   find(lists: readonly PackageList[]): Promise<(Installation | null)[]>;
   /** The names of the packages that the system's Python has. */
   systemPackages(): Promise<readonly string[]>;
-  /** Downloads no package. Gives `null` if it can add nothing to `previous`. */
-  resolve(request: ResolveRequest): Promise<Resolution | null>;
-  download(
-    request: { wheel: Wheel } & Pick<ResolveRequest, "limit" | "isCommon">,
-  ): Promise<PackageFailure | null>;
-  /** Installs what is npm's, and records the list, which runs then find. */
+  /** Chooses versions, and downloads no package. */
+  resolve(request: ResolveRequest): Promise<Resolution>;
+  /** Installs one wheel ahead of `finish`, so that progress can be shown. */
+  download(request: WheelRequest): Promise<unknown>;
+  /** Installs the rest, and records the list, which runs then find. */
   finish(resolution: Resolution): Promise<Installation>;
 }
 
-/** Why some requirements cannot be had. */
-export type Obstacle = Omit<PackageFailure, "what">;
+/** `signal` ends the programs that it has started. */
+export function createInstaller(
+  system: Python | undefined,
+  signal: AbortSignal,
+): Installer {
+  function python(): Python {
+    if (!system) throw new Error("python3 is not on PATH");
+    return system;
+  }
+  const folderFor = ({ ecosystem }: PackageList): string =>
+    packagesFolder(ecosystem === "python" ? python() : undefined);
 
-export function tooLarge(limit: number): Obstacle {
+  function find(list: PackageList): Installation | null {
+    if (list.ecosystem === "python" && !system) return null;
+    const found = findInstallation(folderFor(list), list);
+    return found?.parts.every((part) => existsSync(part)) ? found : null;
+  }
+
   return {
-    reason: `it passes the limit of ${formatBytes(limit)}`,
-    fix: "Ask for less.",
-    isTooLarge: true,
+    find: (lists) => Promise.resolve(lists.map(find)),
+    systemPackages: () => Promise.resolve(takeStock(system, []).system),
+    resolve: async (request) =>
+      request.list.ecosystem === "npm"
+        ? await resolveNpm(request, signal)
+        : await resolvePython(request, python(), signal),
+    download: async (request) => await installWheel(request, python(), signal),
+    async finish(resolution) {
+      const { list, failures, notes } = resolution;
+      const done = list.ecosystem === "npm"
+        ? await installNpm(resolution, signal)
+        : await installWheels(resolution, python(), signal);
+      return recordInstallation(folderFor(list), list, {
+        ...done,
+        failures: [...failures, ...done.failures],
+        notes,
+      });
+    },
   };
-}
-
-export function bytesOf(wheels: readonly Wheel[]): number {
-  return wheels.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
 }

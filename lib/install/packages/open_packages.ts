@@ -1,24 +1,28 @@
-import { EMPTY_LOCK, readLock } from "../lock/lock.ts";
+/** The packages of a running server, and installing those that a call asks for. */
+
 import type { Settings } from "../../policy/config/settings.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { followFile } from "../../util/follow_file.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
 import { packageName } from "../../util/requirement.ts";
-import { firstOfEach } from "./displaced.ts";
+import { EMPTY_LOCK, readLock } from "../lock/lock.ts";
+import { inStock, type Stock } from "./cache.ts";
 import type { Installer } from "./installer.ts";
 import {
+  firstOfEach,
   listKey,
   type PackageFailure,
   type PackageList,
 } from "./package_list.ts";
-import { listsOf, type SharedPackages, sharedPackages } from "./packages_of.ts";
-import { planList } from "./plan_packages.ts";
-import { installLists } from "./prepare_packages.ts";
-import { runPackages } from "./run_packages.ts";
-import { inStock, type Stock } from "./stock.ts";
+import {
+  listsOf,
+  runPackages,
+  type SharedPackages,
+  sharedPackages,
+} from "./packages_of.ts";
+import { installLists, planFailures, planList } from "./prepare_packages.ts";
 
-/** The packages of a running server. */
 export interface ServedPackages {
   readonly stock: Stock;
   /** With the pins of the lock as it is now. */
@@ -40,68 +44,48 @@ export function openPackages(
   stock: Stock,
   installer: Installer,
 ): ServedPackages {
-  const { lock } = settings;
-  // The check of the lock reports one that is damaged, and keeps the last good one too.
-  const shared = lock === undefined
-    ? ((always) => () => always)(sharedPackages(settings))
-    : followFile(
-      lock,
-      () => sharedPackages(settings, readLock(lock) ?? EMPTY_LOCK),
-      (_, last) => last,
-    );
+  const shared = followSharedPackages(settings);
   const installing = new Map<string, Promise<readonly PackageFailure[]>>();
-
-  const versionsOf = (lists: readonly PackageList[]): string[] =>
+  const installedVersions = (lists: readonly PackageList[]): string[] =>
     lists.flatMap((one) => inStock(stock, one)?.versions ?? []);
 
   /** A request changes a version that a skill has chosen only by naming that package. */
-  function above(list: PackageList, skills: readonly Skill[]): PackageList {
-    // An npm package keeps the dependencies of its own tree.
-    if (list.ecosystem === "npm") return list;
+  function toRequest(list: PackageList, skills: readonly Skill[]): PackageList {
+    // An npm package has the dependencies of its own tree, whatever else a run has.
     const own = runPackages(skills, shared()).layers.filter((one) =>
-      one.ecosystem === "python" && !shared().lists.includes(one)
+      list.ecosystem === "python" && one.ecosystem === "python" &&
+      !shared().lists.includes(one)
     );
     const asked = list.requirements.map(packageName);
-    const bounds = firstOfEach(
-      own.flatMap((
-        { requirements, constraints = [] },
-      ) => [...requirements, ...constraints])
-        .filter((one) =>
-          /^[^;]*[<>=]/.test(one) && !asked.includes(packageName(one))
-        ),
-    ).map((one) => one.replace(/\[.*?\]/, "")).sort();
-    const common = versionsOf(shared().lists);
-    const versions = firstOfEach(versionsOf(own)).filter((one) =>
-      !common.includes(one)
-    );
-    return versions.length > 0
-      ? { ...list, constraints: bounds, above: versions }
-      : list;
+    const bounds = own
+      .flatMap((one) => [...one.requirements, ...one.constraints ?? []])
+      .filter((one) => /^[^;]*[<>=]/.test(one))
+      .filter((one) => !asked.includes(packageName(one)))
+      .map((one) => one.replace(/\[.*?\]/, ""));
+    return {
+      ...list,
+      constraints: firstOfEach(bounds).sort(),
+      requestedWith: firstOfEach(installedVersions(own)),
+      pins: undefined,
+    };
   }
 
   async function install(
     list: PackageList,
     caller: string,
   ): Promise<readonly PackageFailure[]> {
-    const beneath = [...list.above ?? [], ...versionsOf(shared().lists)];
     const plan = await planList(installer, {
       list,
-      beneath,
+      preferred: [...list.requestedWith!, ...installedVersions(shared().lists)],
       limit: LIMITS.packageBytes,
     });
-    const [{ error, installation }] = await installLists(installer, [plan]);
-    const failures = error ? [error] : installation?.failures ?? [];
-    if (plan.resolution || failures.length > 0) {
-      log(
-        `${caller} asked for ${list.requirements.join(", ")}. Installed: ${
-          installation?.versions.join(", ") || "nothing"
-        }.${
-          failures.map(({ what, reason }) => ` Not ${what}: ${reason}.`).join(
-            "",
-          )
-        }`,
-      );
-    }
+    const [done] = await installLists(installer, [plan]);
+    const failures = planFailures(done);
+    log([
+      `${caller} asked for ${list.requirements.join(", ")}.`,
+      `Installed: ${done.installation?.versions.join(", ") || "nothing"}.`,
+      ...failures.map(({ what, reason }) => `Not ${what}: ${reason}.`),
+    ].join(" "));
     return failures.map(withNpmHint);
   }
 
@@ -109,30 +93,32 @@ export function openPackages(
     stock,
     shared,
     requested: (requirements, skills) =>
-      listsOf(requirements, shared()).map((list) => ({
-        ...above(list, skills),
-        isRequested: true,
-        pins: undefined,
-      })),
-    install(list, caller) {
+      listsOf(requirements, shared()).map((list) => toRequest(list, skills)),
+    async install(list, caller) {
+      if (inStock(stock, list)?.failures.length === 0) return [];
       const key = listKey(list);
-      if (inStock(stock, list)?.failures.length === 0) {
-        return Promise.resolve([]);
-      }
       if (!installing.has(key) && installing.size >= LIMITS.installs) {
+        const what = list.requirements.join(", ");
         const reason = `the limit is ${LIMITS.installs} installs at a time`;
-        return Promise.resolve([{
-          what: list.requirements.join(", "),
-          reason,
-          fix: "Try again.",
-        }]);
+        return [{ what, reason, fix: "Try again." }];
       }
-      return installing.getOrInsertComputed(
+      return await installing.getOrInsertComputed(
         key,
         () => install(list, caller).finally(() => installing.delete(key)),
       );
     },
   };
+}
+
+/** While the lock is damaged, the last good pins hold. The check of the lock reports the damage. */
+function followSharedPackages(settings: Settings): () => SharedPackages {
+  const { lock } = settings;
+  if (lock !== undefined) {
+    const read = () => sharedPackages(settings, readLock(lock) ?? EMPTY_LOCK);
+    return followFile(lock, read, (_, last) => last);
+  }
+  const unlocked = sharedPackages(settings);
+  return () => unlocked;
 }
 
 /** A name without `npm:` goes to Python's index, whatever the code's language. */

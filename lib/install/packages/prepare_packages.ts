@@ -1,15 +1,172 @@
+/** Plans the packages of some skills, installs them, and gives their versions for the lock. */
+
+import type { Skill } from "../../skills/skill.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { messageOf } from "../../util/text.ts";
 import type { Lock } from "../lock/lock.ts";
-import { inParallel } from "./in_parallel.ts";
-import type { Installer, Resolution } from "./installer.ts";
-import type { PackageFailure } from "./package_list.ts";
-import { pinsOf } from "./pins.ts";
+import type { Installer } from "./installer.ts";
 import {
-  listError,
-  type ListPlan,
-  type OnProgress,
-  type PackagePlan,
-  SHARED_NAME,
-} from "./plan_packages.ts";
+  type Installation,
+  listKey,
+  type PackageFailure,
+  type PackageList,
+  type Resolution,
+  type ResolveRequest,
+} from "./package_list.ts";
+import {
+  allLists,
+  packagesOf,
+  type SharedPackages,
+  type SkillPackages,
+} from "./packages_of.ts";
+import { inParallel } from "./programs.ts";
+import type { WheelRequest } from "./uv.ts";
+
+/** The name under which the lists of all skills are reported. */
+export const SHARED_NAME = "(all skills)";
+
+export type OnProgress = (done: number, total: number, what: string) => void;
+
+export interface ListPlan {
+  readonly list: PackageList;
+  /** What is there now. */
+  readonly installation?: Installation | null;
+  /** What is to be installed, if anything is. */
+  readonly resolution?: Resolution;
+  /** Why nothing can be said of the list, such as an index that is down. */
+  readonly error?: PackageFailure;
+}
+
+export interface SkillPlan
+  extends Pick<SkillPackages, "requirements" | "problems" | "hasVenv"> {
+  readonly name: string;
+  readonly lists: readonly ListPlan[];
+}
+
+export interface PackagePlan {
+  readonly shared: readonly ListPlan[];
+  /** The skills that have packages. Equal lists are the same object. */
+  readonly skills: readonly SkillPlan[];
+}
+
+export interface PlanOptions {
+  /** The operator named these skills, so no limit on size holds. */
+  readonly areNamed?: boolean;
+  /** Chooses versions anew, whatever is installed or pinned. */
+  readonly upgrade?: boolean;
+  readonly onProgress?: OnProgress;
+}
+
+/** Asks the indexes what would be installed. It downloads no package. */
+export async function planPackages(
+  installer: Installer,
+  skills: readonly Skill[],
+  shared: SharedPackages,
+  { areNamed, upgrade, onProgress }: PlanOptions = {},
+): Promise<PackagePlan> {
+  const withPackages = skills
+    .map((skill) => ({ name: skill.name, ...packagesOf(skill, shared) }))
+    .filter((one) => one.requirements.length + one.problems.length > 0);
+  const own = new Map<string, PackageList>();
+  for (const { list } of withPackages.flatMap(({ lists }) => lists)) {
+    own.set(listKey(list), list);
+  }
+  const plans = new Map<string, ListPlan>();
+  async function plan(request: ResolveRequest): Promise<ListPlan> {
+    const { list } = request;
+    const total = shared.lists.length + own.size;
+    onProgress?.(plans.size, total, list.requirements.join(", "));
+    const made = await planList(installer, request, upgrade);
+    plans.set(listKey(list), made);
+    return made;
+  }
+
+  const preferred: string[] = [];
+  for (const list of shared.lists.toReversed()) {
+    const made = await plan({ list, preferred, isShared: true });
+    preferred.unshift(
+      ...(made.resolution ?? made.installation)?.versions ?? [],
+    );
+  }
+  const limit = areNamed ? undefined : LIMITS.packageBytes;
+  await inParallel(
+    [...own.values()],
+    (list) => plan({ list, preferred, limit }),
+  );
+  const planFor = (list: PackageList): ListPlan => plans.get(listKey(list))!;
+  return {
+    shared: shared.lists.map(planFor),
+    skills: withPackages.map((skill) => ({
+      ...skill,
+      lists: skill.lists.map(({ list }) => planFor(list)),
+    })),
+  };
+}
+
+export async function planList(
+  installer: Installer,
+  request: ResolveRequest,
+  upgrade = false,
+): Promise<ListPlan> {
+  const list = upgrade ? { ...request.list, pins: undefined } : request.list;
+  const [installation] = upgrade ? [] : await installer.find([list]);
+  const isSettled = installation?.failures.every(({ isTooLarge }) =>
+    isTooLarge && request.limit !== undefined
+  );
+  if (isSettled) return { list, installation };
+  try {
+    const previous = installation ?? undefined;
+    const resolution = await installer.resolve({ ...request, list, previous });
+    return { list, installation, resolution };
+  } catch (error) {
+    return { list, installation, error: listError(list, error) };
+  }
+}
+
+function listError({ ecosystem }: PackageList, error: unknown): PackageFailure {
+  return {
+    what: ecosystem === "npm" ? "npm packages" : "Python packages",
+    reason: messageOf(error),
+    fix: "Mend that, and run prepare again.",
+  };
+}
+
+/** Gives each plan with its new installation, or with an error. */
+export async function installLists(
+  installer: Installer,
+  plans: readonly ListPlan[],
+  onProgress?: OnProgress,
+): Promise<ListPlan[]> {
+  const resolutions = plans.flatMap(({ resolution }) => resolution ?? []);
+  // A wheel goes with the first list that has it, and the shared lists come first.
+  const downloads = new Map<string, WheelRequest>();
+  for (const { wheels, limit, isShared } of resolutions) {
+    for (const wheel of wheels) {
+      downloads.getOrInsert(wheel.requirement, { wheel, limit, isShared });
+    }
+  }
+  let done = 0;
+  const total = downloads.size + resolutions.length;
+  await inParallel([...downloads], async ([what, request]) => {
+    onProgress?.(done++, total, what);
+    // `finish` tries a failed wheel again, and reports it.
+    await installer.download(request).catch(() => {});
+  });
+  return await inParallel(plans, async (plan) => {
+    const { list, resolution } = plan;
+    if (!resolution) return plan;
+    onProgress?.(done++, total, list.requirements.join(", "));
+    try {
+      return { list, installation: await installer.finish(resolution) };
+    } catch (error) {
+      return { ...plan, error: listError(list, error) };
+    }
+  });
+}
+
+export function planFailures(plan: ListPlan): readonly PackageFailure[] {
+  return plan.error ? [plan.error] : plan.installation?.failures ?? [];
+}
 
 export interface PackageReport {
   readonly name: string;
@@ -24,7 +181,7 @@ export interface PackageReport {
 export interface PreparedPackages {
   readonly shared?: PackageReport;
   readonly skills: readonly PackageReport[];
-  /** The versions of the lists in the plan, to lay over the lock's. */
+  /** The versions of the lists in the plan, for `withPins`. */
   readonly pins: Lock["resolved"];
 }
 
@@ -34,38 +191,29 @@ export async function preparePackages(
   plan: PackagePlan,
   onProgress?: OnProgress,
 ): Promise<PreparedPackages> {
-  const all = [
-    ...new Set([...plan.shared, ...plan.skills.flatMap(({ lists }) => lists)]),
-  ];
+  const own = plan.skills.flatMap(({ lists }) => lists);
+  const all = [...new Set([...plan.shared, ...own])];
   const results = await installLists(installer, all, onProgress);
+  // Of the skills that share a list, the first is said to have built it.
   const unreported = new Set(all.filter(({ resolution }) => resolution));
-  function report(
-    { name, requirements, lists, problems, hasVenv }:
-      PackagePlan["skills"][number],
-  ): PackageReport {
-    const done = lists.map((list) => results[all.indexOf(list)]);
-    const failures = problems.concat(
-      done.flatMap(({ error, installation }) =>
-        error ?? installation?.failures ?? []
-      ),
-    );
-    const isBuilt = lists.filter((list) => unreported.delete(list)).length > 0;
-    const usual = isBuilt ? "built" : hasVenv ? "own .venv" : "ready";
+  function report(skill: SkillPlan): PackageReport {
+    const done = skill.lists.map((list) => results[all.indexOf(list)]);
+    const failures = [...skill.problems, ...done.flatMap(planFailures)];
+    const built = skill.lists.filter((list) => unreported.delete(list));
+    function status(): PackageReport["status"] {
+      if (failures.some(({ isTooLarge }) => !isTooLarge)) return "failed";
+      if (failures.length > 0) return "left out";
+      if (built.length > 0) return "built";
+      return skill.hasVenv ? "own .venv" : "ready";
+    }
+    const notes = done.flatMap(({ installation }) => installation?.notes ?? []);
     return {
-      name,
-      packages: requirements,
-      status: failures.length === 0
-        ? usual
-        : failures.every(({ isTooLarge }) => isTooLarge)
-        ? "left out"
-        : "failed",
+      name: skill.name,
+      packages: skill.requirements,
+      status: status(),
       folder: done[0]?.installation?.folder,
       failures,
-      notes: [
-        ...new Set(
-          done.flatMap(({ installation }) => installation?.notes ?? []),
-        ),
-      ],
+      notes: [...new Set(notes)],
     };
   }
   return {
@@ -77,58 +225,31 @@ export async function preparePackages(
       hasVenv: false,
     }),
     skills: plan.skills.map(report),
-    pins: pinsOf(results),
+    pins: collectPins(results),
   };
 }
 
-/** Gives each plan with its new installation, or with an error. */
-export async function installLists(
-  installer: Installer,
-  plans: readonly ListPlan[],
-  onProgress?: OnProgress,
-): Promise<ListPlan[]> {
-  const resolutions = plans.flatMap(({ resolution }) => resolution ?? []);
-  // A wheel goes with the first list that has it, and the shared lists come first.
-  const downloads = new Map<string, Parameters<Installer["download"]>[0]>();
-  for (const { wheels, limit, isCommon } of resolutions) {
-    for (const wheel of wheels) {
-      downloads.getOrInsert(idOf(wheel), { wheel, limit, isCommon });
-    }
-  }
-  let done = 0;
-  const total = downloads.size + resolutions.length;
-  const failed = new Map<string, PackageFailure>();
-  await inParallel([...downloads], async ([id, request]) => {
-    const what = request.wheel.requirement;
-    onProgress?.(done, total, what);
-    const failure = await installer.download(request).catch((error) => (
-      { ...listError(resolutions[0].list, error), what }
-    ));
-    if (failure) failed.set(id, failure);
-    done++;
-  });
-  return await inParallel(plans, async (plan) => {
-    const { list, resolution } = plan;
-    if (!resolution) return plan;
-    const { wheels, failures } = resolution;
-    onProgress?.(done, total, list.requirements[0] ?? "");
-    try {
-      const installation = await installer.finish({
-        ...resolution,
-        wheels: wheels.filter((wheel) => !failed.has(idOf(wheel))),
-        failures: failures.concat(
-          wheels.flatMap((wheel) => failed.get(idOf(wheel)) ?? []),
-        ),
-      });
-      return { list, installation };
-    } catch (error) {
-      return { ...plan, error: listError(list, error) };
-    } finally {
-      done++;
-    }
-  });
+/** A pin stays though this machine lacks its package, which another may need. */
+function collectPins(plans: readonly ListPlan[]): Lock["resolved"] {
+  return Object.fromEntries(plans.flatMap(({ list, installation }) => {
+    const pins = new Set([...list.pins ?? [], ...installation?.versions ?? []]);
+    return pins.size > 0 ? [[listKey(list), [...pins].sort()]] : [];
+  }));
 }
 
-function idOf({ requirement, hashes }: Resolution["wheels"][number]): string {
-  return [requirement, ...hashes].join();
+export function withPins(lock: Lock, pins: Lock["resolved"]): Lock {
+  return { ...lock, resolved: { ...lock.resolved, ...pins } };
+}
+
+/** The pins of these skills' lists alone, with those of what is installed. It asks no index. */
+export async function currentPins(
+  find: Installer["find"],
+  skills: readonly Skill[],
+  shared: SharedPackages,
+): Promise<Lock["resolved"]> {
+  const lists = allLists(skills, shared);
+  const found = lists.length > 0 ? await find(lists) : [];
+  return collectPins(
+    lists.map((list, index) => ({ list, installation: found[index] })),
+  );
 }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, isAbsolute, join } from "node:path";
-import { isWithin } from "../../util/paths.ts";
-import type { PackageEnvironment } from "../../install/packages/install/environment_for.ts";
+import type { PackageEnvironment } from "../../install/packages/environment.ts";
 import type { System } from "../../sandbox/find_system.ts";
+import { isWithin } from "../../util/paths.ts";
 
 /** Deno's own test for CommonJS overlooks an `await` inside a top-level block. */
 const isLoneModule = (source: string): boolean =>

@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import { delimiter, dirname, join, relative } from "node:path";
-import type { PackageEnvironment } from "../../install/packages/install/environment_for.ts";
+import type { PackageEnvironment } from "../../install/packages/environment.ts";
 import type { System } from "../../sandbox/find_system.ts";
 import type { Mount } from "../../sandbox/mounts.ts";
 import { isOnline } from "../../sandbox/proxy/rules.ts";

@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { takeStock } from "../../install/packages/stock.ts";
+import { takeStock } from "../../install/packages/cache.ts";
 import { findSystem, type System } from "../../sandbox/find_system.ts";
 import { openSandboxes, type Sandboxes } from "../../sandbox/open_sandboxes.ts";
 import {

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { createInstaller } from "../../install/packages/install/create_installer.ts";
+import { createInstaller } from "../../install/packages/installer.ts";
 import { findProgram, findPython } from "../../sandbox/find_system.ts";
 import { readLines } from "../../util/lines.ts";
 import { messageOf } from "../../util/text.ts";
@@ -11,8 +11,8 @@ import type {
   Operations,
 } from "../script/messages.ts";
 import { type Machine, openMachine } from "./open_machine.ts";
-import { readWorkspace } from "./read_workspace.ts";
 import type { OpenRun } from "./open_run.ts";
+import { readWorkspace } from "./read_workspace.ts";
 import { startRun } from "./start_run.ts";
 import { locateFile, writeFiles } from "./workspace_files.ts";
 

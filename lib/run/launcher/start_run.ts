@@ -1,8 +1,8 @@
+import mime from "mime";
 import { isUtf8 } from "node:buffer";
 import fs from "node:fs";
 import { basename, join } from "node:path";
-import mime from "mime";
-import { environmentFor } from "../../install/packages/install/environment_for.ts";
+import { environmentFor } from "../../install/packages/environment.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { isWithin } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";

@@ -1,8 +1,8 @@
 /** What the server and its launcher say to each other, as lines of JSON. */
 
+import type { Stock } from "../../install/packages/cache.ts";
 import type { Installer } from "../../install/packages/installer.ts";
-import type { RunPackages } from "../../install/packages/run_packages.ts";
-import type { Stock } from "../../install/packages/stock.ts";
+import type { RunPackages } from "../../install/packages/packages_of.ts";
 import type { Reach } from "../../sandbox/mounts_for.ts";
 import type { NetworkRules } from "../../sandbox/proxy/rules.ts";
 import type { Listed } from "../../util/paging.ts";

@@ -4,12 +4,13 @@ import { join, posix, relative } from "node:path";
 import { libraryOf } from "../../audit/code/libraries.ts";
 import { inCommands } from "../../audit/packages/named_packages.ts";
 import { tomlKey } from "../../audit/toml_text.ts";
-import { displacements } from "../../install/packages/displaced.ts";
-import { missingIn } from "../../install/packages/missing_packages.ts";
+import { hasModule, inStock } from "../../install/packages/cache.ts";
+import {
+  missingIn,
+  prepareAdvice,
+} from "../../install/packages/missing_packages.ts";
 import type { ServedPackages } from "../../install/packages/open_packages.ts";
 import { packagesOf } from "../../install/packages/packages_of.ts";
-import { prepareAdvice } from "../../install/packages/prepare_command.ts";
-import { hasModule, inStock } from "../../install/packages/stock.ts";
 import { inventory } from "../../skills/files/inventory.ts";
 import { sharedCodeOf } from "../../skills/files/plugin.ts";
 import type { Skill } from "../../skills/skill.ts";
@@ -38,8 +39,6 @@ const JAVASCRIPT =
   /(?:Cannot find (?:module|package)|npm package not found in cache:|Could not find (?:a matching )?package(?: for)?|Import(?= \S+ not a dependency)) ['"](?:npm:)?((?:@[\w.-]+\/)?\w[\w.-]{0,100})[/@'"]/g;
 /** How a library logs an import that it does without. The run's own code is in `failedImports`. */
 const LOGGED = /^(?:.*warning\b.*)?No module named .*/gim;
-/** How a package fails beside a version of another that it was not made for. */
-const MISFIT = /\bImportError\b|AttributeError: module |binary incompatibility/;
 const MAX_NOTES = 3;
 const SEARCHED_SKILLS = 5000;
 
@@ -53,31 +52,7 @@ export async function missingModuleCauses(
       `${subjectOf(lack)} was not found. ${await adviceFor(lack, facts)}`,
     );
   }
-  return [...notes, ...displacedCause(result, facts)];
-}
-
-/** A package need not declare which versions of another it works with, so `prepare` cannot foresee this. */
-function displacedCause(
-  { exitCode, stdout, stderr }: ScriptResult,
-  { request, packages: { stock } }: Facts,
-): string[] {
-  const said = exitCode === 0 ? stderr : `${stderr}\n${stdout}`;
-  if (!MISFIT.test(said)) return [];
-  const versions = request.packages.layers.flatMap((list) =>
-    inStock(stock, list)?.versions ?? []
-  );
-  const all = displacements(versions, versions.toReversed());
-  const lower = said.toLowerCase();
-  const named = all.filter(({ name }) => lower.includes(name));
-  const swaps = (named.length > 0 ? named : all).slice(0, 5)
-    .map(({ name, version, hidden }) =>
-      `${name} ${version} in place of ${hidden}`
-    );
-  return swaps.length === 0 ? [] : [
-    `This run has ${
-      swaps.join(", ")
-    }, which may be why an import failed. Code that names no skill and no packages has the shared versions. The operator can add a version of the failing package that fits to the skill's packages.`,
-  ];
+  return notes;
 }
 
 function subjectOf({ module, requirement }: Lack): string {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { openPackages } from "../../install/packages/open_packages.ts";
-import { runPackages } from "../../install/packages/run_packages.ts";
+import { runPackages } from "../../install/packages/packages_of.ts";
 import type { Caller } from "../../policy/caller.ts";
 import { protectedFiles, type Settings } from "../../policy/config/settings.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";

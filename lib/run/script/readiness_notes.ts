@@ -1,19 +1,17 @@
 import { join } from "node:path";
 import { auditSkill } from "../../audit/audit_skill.ts";
 import type { Evidence } from "../../audit/evidence.ts";
+import { inStock } from "../../install/packages/cache.ts";
 import {
   isBrought,
   missingIn,
+  prepareAdvice,
+  programFolders,
+  programsOf,
   unlistedPackages,
 } from "../../install/packages/missing_packages.ts";
 import type { ServedPackages } from "../../install/packages/open_packages.ts";
 import { packagesOf } from "../../install/packages/packages_of.ts";
-import { prepareAdvice } from "../../install/packages/prepare_command.ts";
-import {
-  programFolders,
-  programsOf,
-} from "../../install/packages/programs_of.ts";
-import { inStock } from "../../install/packages/stock.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
 import { infoOf, mayRead } from "../../util/paths.ts";

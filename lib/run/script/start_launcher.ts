@@ -25,6 +25,7 @@ export const IMPORT_MAP = {
   imports: {
     "@anthropic-ai/sandbox-runtime/":
       "npm:/@anthropic-ai/sandbox-runtime@0.0.83/",
+    "@renovatebot/pep440": "npm:@renovatebot/pep440@^5.0.1",
     "js-yaml": "npm:js-yaml@^4.3.3",
     "mime": "npm:mime@^4.1.2",
     "smol-toml": "npm:smol-toml@^1.9.1",

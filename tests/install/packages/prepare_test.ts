@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
-import { allowsVersion } from "../../../lib/install/packages/install/allows_version.ts";
+import { run } from "../../support/processes.ts";
 import { listener, sandboxTest } from "../../support/scripts.ts";
 import { library, pep723, versionOf } from "./support.ts";
 
@@ -360,31 +360,24 @@ for (const order of [["prepare", "lock"], ["lock", "prepare"]]) {
   );
 }
 
-Deno.test("requires-python is judged as PEP 440 says", () => {
-  const allowed = [
-    ">=3.9",
-    ">=3.9, <4",
-    "~=3.10",
-    "==3.11.*",
-    "!=3.10.*",
-    ">3.11",
-    "<=3.11.2",
-    "",
-  ];
-  const refused = [
-    ">=3.12",
-    "<3.11",
-    "~=3.10.1",
-    "==3.11",
-    "!=3.11.*",
-    "<=3.11",
-    "3.11",
-  ];
+sandboxTest("requires-python is judged as PEP 440 says", async () => {
+  const { stdout } = await run({ command: "python3", args: ["-V"], env: {} });
+  const [whole, minor] = /(3\.\d+)\.\d+/.exec(stdout);
+  const allowed = [">=3.8, <4", "~=3.8", `==${minor}.*`, `<=${whole}`, ""];
+  const refused = ["<3.1", "~=3.1.1", "==3.1", `>${whole}, <${whole}`, "3.11"];
+  await using at = await library(Object.fromEntries(
+    [...allowed, ...refused].map((versions, index) => [`s${index}`, {
+      "pyproject.toml":
+        `[project]\nrequires-python = "${versions}"\ndependencies = ["tiny"]`,
+    }]),
+  ));
+  await at.index.wheel("tiny", "1.0");
+  const reports = await at.prepare();
   assert.deepEqual(
-    [...allowed, ...refused].filter((one) => allowsVersion(one, "3.11.2")),
+    [...allowed, ...refused].filter((_, index) => !reports[`s${index}`].error),
     allowed,
   );
-});
+}, "uv");
 
 sandboxTest(
   "an npm package's dependency on a URL or on git is not fetched",

@@ -1,26 +1,29 @@
+/** Has npm choose and install the packages of a list, as one tree. */
+
 import { join } from "node:path";
-import { lockedVersions } from "../../../audit/packages/read_package_json.ts";
-import { packageName } from "../../../util/requirement.ts";
-import {
-  type Obstacle,
-  type Resolution,
-  type Solution,
-  tooLarge,
-} from "../installer.ts";
-import { type PackageList, shortHash } from "../package_list.ts";
+import { lockedVersions } from "../../audit/packages/package_files.ts";
+import { packageName } from "../../util/requirement.ts";
 import { inDraft, makeOnce, packagesFolder } from "./cache.ts";
-import { diskUse, ProgramError, runProgram } from "./run_program.ts";
+import {
+  type Installation,
+  type Obstacle,
+  type PackageList,
+  type Resolution,
+  type ResolveRequest,
+  shortHash,
+  type Solution,
+  solveWhatFits,
+  tooLarge,
+} from "./package_list.ts";
+import { diskUse, ProgramError, runProgram } from "./programs.ts";
 
 /** No script runs. A package from git would be built, so git is out of reach too. */
+// deno-fmt-ignore
 const SETTINGS = [
-  ...["--ignore-scripts", "--git=false", "--allow-git=none"],
-  ...["--allow-remote=none", "--allow-file=none", "--allow-directory=none"],
-  ...["--no-global", "--package-lock", "--no-audit", "--no-fund"],
-  ...[
-    "--no-update-notifier",
-    "--loglevel=error",
-    "--omit-lockfile-registry-resolved",
-  ],
+  "--ignore-scripts", "--git=false", "--allow-git=none", "--allow-remote=none",
+  "--allow-file=none", "--allow-directory=none", "--no-global", "--package-lock",
+  "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error",
+  "--omit-lockfile-registry-resolved",
 ];
 const OUT_OF_REACH =
   /\bcode (ECONN|ENOTFOUND|EAI_|ETIMEDOUT|ENET|E5\d\d|\w*CERT)/;
@@ -36,7 +39,7 @@ async function npm(
   signal: AbortSignal,
 ): Promise<void> {
   const run = (...program: string[]): Promise<string> =>
-    runProgram([...program, ...args, ...SETTINGS], { cwd, signal });
+    runProgram([...program, ...args, ...SETTINGS], signal, cwd);
   await run("npm").catch((error) => {
     if (!(error instanceof Deno.errors.NotFound)) throw error;
     if (Deno.build.standalone) {
@@ -53,12 +56,21 @@ async function npm(
   });
 }
 
+export function resolveNpm(
+  request: ResolveRequest,
+  signal: AbortSignal,
+): Promise<Resolution> {
+  // What is installed stays as it is when a failure is tried again.
+  const pins = request.list.pins ?? request.previous?.versions;
+  return solveWhatFits(request, (list) => solveNpm({ ...list, pins }, signal));
+}
+
 /** Has npm choose versions, in a project of our own. */
-export function solveNpm(
+function solveNpm(
   list: PackageList,
   signal: AbortSignal,
 ): Promise<Solution | Obstacle> {
-  const manifest = JSON.stringify(manifestOf(list));
+  const manifest = JSON.stringify(toManifest(list));
   return inDraft(packagesFolder(), async (draft) => {
     Deno.writeTextFileSync(join(draft, "package.json"), manifest);
     try {
@@ -67,7 +79,7 @@ export function solveNpm(
       if (!(error instanceof ProgramError) || OUT_OF_REACH.test(error.stderr)) {
         throw error;
       }
-      return obstacleIn(error);
+      return explain(error);
     }
     const lock = Deno.readTextFileSync(join(draft, "package-lock.json"));
     // An older npm lacks --allow-remote. Only what is not the registry's has an address here.
@@ -80,16 +92,16 @@ export function solveNpm(
   });
 }
 
-/** Gives the folder that holds the new `node_modules`. */
 export async function installNpm(
-  { project = {}, limit = Infinity }: Resolution,
+  { list, versions, project, limit = Infinity }: Resolution,
   signal: AbortSignal,
-): Promise<string | Obstacle> {
+): Promise<Pick<Installation, "versions" | "parts" | "failures">> {
+  if (!project) return { versions: [], parts: [], failures: [] };
   const name = shortHash([project, Deno.build.target]);
   // An index does not tell the size of a tree, so it is watched as it grows.
   const full = new AbortController();
   try {
-    return await makeOnce(
+    const tree = await makeOnce(
       join(packagesFolder(), "parts", name),
       async (draft) => {
         for (const [file, text] of Object.entries(project)) {
@@ -105,9 +117,14 @@ export async function installNpm(
         full.signal.throwIfAborted();
       },
     );
+    return { versions, parts: [tree], failures: [] };
   } catch (error) {
-    if (full.signal.aborted) return tooLarge(limit);
-    throw error;
+    if (!full.signal.aborted) throw error;
+    const failures = list.requirements.map((what) => ({
+      what,
+      ...tooLarge(limit),
+    }));
+    return { versions: [], parts: [], failures };
   }
 }
 
@@ -117,10 +134,12 @@ function split(requirement: string): [name: string, range: string] {
 }
 
 /** Holds each package to the locked versions: a direct one by its range, and any other by an override. */
-function manifestOf(
-  { requirements, constraints = [], pins }: PackageList,
+function toManifest(
+  { requirements, constraints = [], pins = [] }: PackageList,
 ): object {
-  const locked = (pins ?? constraints).map(split).sort(([, a], [, b]) =>
+  const pinned = new Set(pins.map(packageName));
+  const others = constraints.filter((one) => !pinned.has(packageName(one)));
+  const locked = [...pins, ...others].map(split).sort(([, a], [, b]) =>
     b.localeCompare(a, "en", { numeric: true })
   );
   const dependencies = new Map<string, string>();
@@ -143,7 +162,7 @@ function manifestOf(
   };
 }
 
-function obstacleIn({ stderr }: ProgramError): Obstacle {
+function explain({ stderr }: ProgramError): Obstacle {
   const [first, second = first] = stderr.trim().split("\n").map((line) =>
     line.replace(/^npm (error|ERR!) (404 |notarget )?/, "").replace(/\.$/, "")
   );

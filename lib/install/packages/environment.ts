@@ -1,22 +1,19 @@
+/** Joins the installed packages of a run into one virtual environment and one `node_modules`. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { packageName } from "../../../util/requirement.ts";
-import { isWithin, resolveLinks } from "../../../util/paths.ts";
+import type { Python } from "../../sandbox/find_system.ts";
+import { isWithin, resolveLinks } from "../../util/paths.ts";
+import { packageName } from "../../util/requirement.ts";
+import { findInstallation, makeOnce, packagesFolder } from "./cache.ts";
 import {
   type Installation,
   type PackageList,
   shortHash,
-} from "../package_list.ts";
-import type { RunPackages } from "../run_packages.ts";
-import {
-  findInstallation,
-  type Interpreter,
-  makeOnce,
-  packagesFolder,
-} from "./cache.ts";
-import { linkAll } from "./link_all.ts";
-import { runProgram } from "./run_program.ts";
-import { NPM_INSTALL, SCRIPTS_VARIABLE, UV_RUN } from "./stand_ins.ts";
+} from "./package_list.ts";
+import type { RunPackages } from "./packages_of.ts";
+import { runProgram } from "./programs.ts";
+import { NPM_INSTALL, SCRIPTS_VARIABLE, UV_RUN } from "./shims.ts";
 
 /** What a sandbox must do so that a run finds its packages. */
 export interface PackageEnvironment {
@@ -33,7 +30,7 @@ export interface PackageEnvironment {
 
 /** What a run has without any packages. */
 interface BareSystem {
-  readonly python?: Interpreter;
+  readonly python?: Python;
   readonly read: readonly string[];
 }
 
@@ -77,7 +74,7 @@ export async function environmentFor(
 
 function installed(
   layers: readonly PackageList[],
-  python?: Interpreter,
+  python?: Python,
 ): Installation[] {
   return layers.filter(({ ecosystem }) =>
     ecosystem === (python ? "python" : "npm")
@@ -157,7 +154,7 @@ function sitesOf(venv: string): string[] {
 /** The folder of each package, from the first list that has it. */
 function wheelsOf(
   layers: readonly PackageList[],
-  python: Interpreter,
+  python: Python,
 ): string[] {
   const folders = new Map<string | undefined, string>();
   for (const { versions, parts } of installed(layers, python)) {
@@ -171,7 +168,7 @@ function wheelsOf(
 /** A virtual environment, unlike PYTHONPATH, holds for a child that is given other variables. */
 function joinWheels(
   wheels: readonly string[],
-  python: Interpreter,
+  python: Python,
   spare: string,
 ): Promise<string> {
   return joinOnce([packagesFolder(python), spare], [
@@ -212,4 +209,35 @@ function joinOnce(
     join(folder, "joined", shortHash(key))
   );
   return makeOnce(first, fill).catch(() => makeOnce(second, fill));
+}
+
+/** Fills a folder with links to what some others hold. Of one name, folders are merged if they may be, or else the first counts. */
+export function linkAll(
+  sources: readonly string[],
+  target: string,
+  mayMerge: (name: string, folders: number) => boolean,
+): void {
+  const entriesIn = (folder: string) =>
+    [...Deno.readDirSync(folder)].map((entry) => ({
+      ...entry,
+      path: join(folder, entry.name),
+    }));
+  const there = new Map(entriesIn(target).map((entry) => [entry.name, entry]));
+  for (
+    const [name, entries] of Map.groupBy(
+      sources.flatMap(entriesIn),
+      ({ name }) => name,
+    )
+  ) {
+    const path = join(target, name);
+    const folders = entries.filter(({ isDirectory }) => isDirectory).map((
+      { path },
+    ) => path);
+    const merges = there.get(name)?.isDirectory ??
+      (entries[0].isDirectory && mayMerge(name, folders.length));
+    if (merges) {
+      Deno.mkdirSync(path, { recursive: true });
+      linkAll(folders, path, mayMerge);
+    } else if (!there.has(name)) Deno.symlinkSync(entries[0].path, path);
+  }
 }
