@@ -116,7 +116,7 @@ Deno.test("a plain start on stdio loads no optional feature", () => {
     "cli/run_cli.ts",
     "cli/commands/serve.ts",
     "transport/sdk_v1.ts",
-    "mcp/protocol/warm_up.ts",
+    "mcp/protocol/methods.ts",
   ]);
   // The loop also reaches the files that it adds.
   for (const name of loaded) {

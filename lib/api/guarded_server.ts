@@ -1,5 +1,8 @@
 import { createCore } from "../mcp/create_core.ts";
-import type { RequestContext } from "../mcp/protocol/core.ts";
+import { OPENING_METHODS } from "../mcp/protocol/answer.ts";
+import type { RequestContext, Serving } from "../mcp/protocol/core.ts";
+import { dispatch } from "../mcp/protocol/dispatch.ts";
+import { asRpcError } from "../mcp/protocol/errors.ts";
 import {
   type ErrorResponse,
   errorResponse,
@@ -7,8 +10,7 @@ import {
   readPayload,
 } from "../mcp/protocol/json_rpc.ts";
 import { allTools } from "../mcp/protocol/list_tools.ts";
-import { callMethod } from "../mcp/protocol/methods.ts";
-import { RpcError } from "../mcp/protocol/rpc_error.ts";
+import { findMethod } from "../mcp/protocol/methods.ts";
 import { COMPOSE, type ToolDefinition } from "../mcp/tools/definitions.ts";
 import { text } from "../mcp/tools/result.ts";
 import { OPTIONS, type ServingOptions } from "../policy/config/options.ts";
@@ -19,7 +21,6 @@ import { typeGraphOf } from "../search/type_graph.ts";
 import type { Diagnostic } from "../skills/diagnostic.ts";
 import type { Library } from "../skills/skill.ts";
 import { serve } from "../transport/serve.ts";
-import type { Serving } from "../transport/serving.ts";
 import {
   type Answer,
   catchAnswer,
@@ -127,18 +128,16 @@ export async function createGuardedServer(
     context: RequestContext = {},
   ): Answer<object | null> {
     if ("error" in message) return message;
-    const { id, method, params = {} } = message;
+    const { id, method: name, params = {} } = message;
     if (id === undefined) return null;
-    return catchAnswer<object>(
-      () =>
-        mapAnswer(
-          callMethod(core, method, params, context),
-          (result) => ({ jsonrpc: "2.0", id, result }),
-        ),
-      (error) => {
-        if (error instanceof RpcError) return errorResponse(id, error);
-        throw error;
-      },
+    function run(): Answer<object> {
+      const method = OPENING_METHODS.get(name) ?? findMethod(name);
+      const result = dispatch(core, name, method, params, context);
+      return mapAnswer(result, (result) => ({ jsonrpc: "2.0", id, result }));
+    }
+    return catchAnswer(
+      run,
+      (error) => errorResponse(id, asRpcError(error, name)),
     );
   }
 
@@ -157,18 +156,18 @@ export async function createGuardedServer(
           cannotWait: true,
         });
         return isDeferred(response)
-          ? { jsonrpc: "2.0", id: item.id, result: CANNOT_WAIT }
+          ? { jsonrpc: "2.0", id: item.id, result: NEEDS_HANDLE }
           : response;
       });
-      return asSent(asReply(isBatch, responses));
+      return copyAsJson(asReply(isBatch, responses));
     },
     async handle(request: RpcRequest | readonly RpcRequest[]) {
       const { isBatch, items } = readPayload(request);
       const responses = items.map((item) => resultOf(respond(item)));
-      return asSent<never>(asReply(isBatch, await Promise.all(responses)));
+      return copyAsJson<never>(asReply(isBatch, await Promise.all(responses)));
     },
     getTools: () =>
-      asSent(allTools({ ...core.services, access: core.accessFor() })),
+      copyAsJson(allTools({ ...core.services, access: core.accessFor() })),
     get toolMap() {
       return toolMapOf(core.accessFor().library);
     },
@@ -221,12 +220,12 @@ export async function startGuardedServer(
   return server;
 }
 
-const CANNOT_WAIT = {
+const NEEDS_HANDLE = {
   content: [text("handleRequest() cannot run code. Use handle().")],
   isError: true,
 };
 
-/** The API spells the policy in its own way, so those rows of the table are left out. */
+/** The API spells the policy in its own way, so the command's policy options are left out. */
 function servingOptionsIn(options: ServingOptions): ServingOptions {
   return Object.fromEntries(
     OPTIONS.filter(({ name, group }) => group !== "policy" && name in options)
@@ -244,6 +243,6 @@ function asReply(
 }
 
 /** A value as a client would get it, sharing nothing with the server. */
-function asSent<T>(value: object | null): T {
+function copyAsJson<T>(value: object | null): T {
   return JSON.parse(JSON.stringify(value));
 }

@@ -1,12 +1,12 @@
 import type { PolicyOptions } from "../policy/config/options.ts";
-import { isObject, isStrings } from "../util/json.ts";
-import { parseDeclaration } from "../skills/permissions/declaration.ts";
 import {
   createEnforcer,
   type Enforcer,
   type Policy,
   type Verdict,
 } from "../policy/permissions/enforcer.ts";
+import { parseDeclaration } from "../skills/permissions/declaration.ts";
+import { isObject, isStrings } from "../util/json.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
@@ -56,6 +56,12 @@ export function createPermissionEnforcer(
   return exposeEnforcer(createEnforcer({ policy: policyOf(config) }), config);
 }
 
+const NOT_A_TABLE = {
+  permissions: {},
+  problems: [{ key: "permissions", cause: "it is not an object", fix: "" }],
+};
+
+/** Wraps the server's enforcer in the public interface, which takes declarations unparsed. */
 export function exposeEnforcer(
   enforcer: Enforcer,
   options: PermissionOptions,
@@ -66,20 +72,14 @@ export function exposeEnforcer(
       const table = declared ?? {};
       const { permissions, problems } = isObject(table)
         ? parseDeclaration(table)
-        : {
-          permissions: {},
-          problems: [{
-            key: "permissions",
-            cause: "it is not an object",
-            fix: "",
-          }],
-        };
+        : NOT_A_TABLE;
       if (problems.length === 0) return enforcer.check(toolName, permissions);
+      const unreadable = `Tool ${
+        quote(toolName)
+      } has a declaration that cannot be read`;
       const denied = problems.map(({ key, cause, fix }) => ({
         permission: key,
-        reason: `Tool ${
-          quote(toolName)
-        } has a declaration that cannot be read: ${cause}. ${fix}`.trim(),
+        reason: `${unreadable}: ${cause}. ${fix}`.trim(),
       }));
       return { allowed: false, denied };
     },
@@ -101,7 +101,7 @@ export function configOf(
   options: PermissionOptions,
 ): PermissionOptions & typeof DEFAULTS {
   const names: string[] = [...Object.keys(DEFAULTS), ...OPTIONAL];
-  // Several defaults are open, so a misspelt limit must not go unread.
+  // Several defaults allow everything, so a misspelt option must not be ignored.
   const stray = Object.keys(options).find((name) =>
     /^allow/i.test(name) && !names.includes(name)
   );
@@ -121,23 +121,23 @@ export function configOf(
   return structuredClone({ ...DEFAULTS, ...Object.fromEntries(given) });
 }
 
-/** Fills in what the options leave unsaid from the operator's file. */
+/** Fills in what the options leave out from the operator's file. */
 export function withPolicyOf(
   file: PolicyOptions,
   options: PermissionOptions,
 ): PermissionOptions {
   configOf(options);
-  const unsaid = file.denyByDefault ? false : undefined;
+  const byDefault = file.denyByDefault ? false : undefined;
   const files = options.allowFilesystem === undefined;
   // An empty `allowedEnvVars` sets no limit, while in the file it allows nothing.
   const noVariables = Array.isArray(file.allowEnv) && !file.allowEnv.length;
   const fromFile: PermissionOptions = {
     allowNetwork: file.allowNet,
     allowSubprocess: file.allowRun,
-    allowRead: files ? file.allowRead ?? unsaid : undefined,
-    allowWrite: files ? file.allowWrite ?? unsaid : undefined,
-    allowedEnvVars: noVariables ? false : file.allowEnv ?? unsaid,
-    allowSystem: file.allowSys ?? unsaid,
+    allowRead: files ? file.allowRead ?? byDefault : undefined,
+    allowWrite: files ? file.allowWrite ?? byDefault : undefined,
+    allowedEnvVars: noVariables ? false : file.allowEnv ?? byDefault,
+    allowSystem: file.allowSys ?? byDefault,
   };
   const given = Object.entries(options).filter(([, value]) =>
     value !== undefined
@@ -145,7 +145,7 @@ export function withPolicyOf(
   return { ...fromFile, ...Object.fromEntries(given) };
 }
 
-/** An option that was not given names nothing, so Deno's flags speak for its kind. */
+/** Where an option is not given, the policy has no entry, and Deno's flags decide. */
 export function policyOf(options: PermissionOptions): Policy {
   const { allowNetwork, allowSubprocess, allowedEnvVars } = configOf(options);
   const {
@@ -154,17 +154,18 @@ export function policyOf(options: PermissionOptions): Policy {
     allowWrite = allowFilesystem,
     allowSystem,
   } = options;
-  const env = typeof allowedEnvVars === "boolean"
-    ? allowedEnvVars
-    : allowedEnvVars.length === 0
-    ? undefined
-    : allowedEnvVars.includes("*") || allowedEnvVars;
   return structuredClone({
     net: allowNetwork,
     run: allowSubprocess,
     read: allowRead,
     write: allowWrite,
-    env,
+    env: variablesPolicy(allowedEnvVars),
     sys: allowSystem,
   });
+}
+
+function variablesPolicy(allowed: boolean | readonly string[]): Policy["env"] {
+  if (typeof allowed === "boolean") return allowed;
+  if (allowed.length === 0) return undefined;
+  return allowed.includes("*") ? true : allowed;
 }

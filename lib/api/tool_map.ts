@@ -69,14 +69,14 @@ export function toToolMap(skills: readonly SkillSummary[]): ToolMap {
 export function fromToolMap(
   toolMap: ReadonlyMap<string, ToolEntry>,
 ): SkillDirectory {
-  const profiles = [...toolMap].filter(([name]) =>
+  const summaries = [...toolMap].filter(([name]) =>
     !name.startsWith("effector_")
-  ).map(([name, entry]) => listingOf(name, asObject(entry)));
+  ).map(([name, entry]) => summaryOf(name, asObject(entry)));
   const catalog = createCatalog(
-    profiles.flatMap(({ contract }) => contract ?? []),
+    summaries.flatMap(({ contract }) => contract ?? []),
   );
-  const tools = profiles.map(({ contract, ...profile }) => ({
-    ...profile,
+  const tools = summaries.map(({ contract, ...summary }) => ({
+    ...summary,
     contract,
     input: contract?.input && catalog.resolve(contract.input, contract),
     output: contract?.output && catalog.resolve(contract.output, contract),
@@ -84,19 +84,15 @@ export function fromToolMap(
   return { tools, catalog, findTool: createFinder(tools) };
 }
 
-function listingOf(name: string, entry: JsonObject): SkillSummary {
-  const {
-    description,
-    inputSchema,
-    _interface,
-    _permissions,
-    _metadata,
-    _types,
-  } = entry;
+function summaryOf(name: string, entry: JsonObject): SkillSummary {
+  const { description, inputSchema, _permissions, _metadata } = entry;
   const { version, tags } = asObject(_metadata);
   // Schemas are remembered by identity, so each reading gets its own copy.
   const tables = JSON.parse(
-    JSON.stringify({ interface: _interface ?? undefined, types: _types }),
+    JSON.stringify({
+      interface: entry._interface ?? undefined,
+      types: entry._types,
+    }),
   );
   return {
     name,

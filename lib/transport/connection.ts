@@ -1,16 +1,13 @@
 /**
- * One client's messages, between a transport and the SDKs. The SDKs see ids of
- * this layer's making, because they take no batches, cannot cancel the id 0,
- * and confuse two open requests that share an id.
+ * Carries one client's messages between a transport and the SDKs. Each request
+ * gets an internal id, because the SDKs take no batches, cannot cancel the id
+ * 0, and confuse two open requests that share an id.
  */
 
 import { Buffer } from "node:buffer";
-import { asObject, isString } from "../util/json.ts";
-import { formatBytes, LIMITS } from "../util/limits.ts";
-import { log } from "../util/log.ts";
-import { messageOf } from "../util/text.ts";
-import { loadMethods } from "../mcp/protocol/answer.ts";
+import { loadMethods, OPENING_METHODS } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
+import { asRpcError, RPC, RpcError } from "../mcp/protocol/errors.ts";
 import {
   errorResponse,
   type Message,
@@ -18,12 +15,18 @@ import {
   type Payload,
   type RequestId,
 } from "../mcp/protocol/json_rpc.ts";
-import { OPENING_METHODS } from "../mcp/protocol/opening_methods.ts";
-import { RPC, RpcError, serverFault } from "../mcp/protocol/rpc_error.ts";
-import type { Channel, Connect, Engine, Outgoing, Peer } from "./engine.ts";
+import { asObject, isString } from "../util/json.ts";
+import { formatBytes, LIMITS } from "../util/limits.ts";
+import type {
+  Client,
+  ConnectSdk,
+  Outgoing,
+  SdkServer,
+  SdkTransport,
+} from "./sdk_binding.ts";
 
 export const FIRST_STATELESS_REVISION = "2026-07-28";
-const FIRST_WITH_LINKS = "2025-06-18";
+const FIRST_WITH_RESOURCE_LINKS = "2025-06-18";
 
 export interface Connection {
   /**
@@ -45,67 +48,69 @@ export interface Connection {
 }
 
 export interface ConnectionOptions {
-  readonly peer: Peer;
+  readonly client: Client;
   /** The revision of a client that does not begin with `initialize`. */
   readonly revision?: string;
   /** A longer reply is replaced by an error. */
   readonly replyBytes: number;
-  /** Gets the JSON of each notification, and of a subscription's last word. */
+  /** Gets the JSON of each notification, and of a subscription's final result. */
   onMessage(json: string): void;
 }
 
 interface OpenRequest {
   readonly id: RequestId;
-  readonly channel: Channel;
+  readonly transport: SdkTransport;
   /** Takes the reply, or nothing if the request was cancelled. */
   end(reply?: Outgoing): void;
 }
 
 export function createConnection(
   core: Core,
-  { peer, replyBytes, onMessage, revision }: ConnectionOptions,
+  { client, replyBytes, onMessage, revision }: ConnectionOptions,
 ): Connection {
   const requests = new Map<unknown, OpenRequest>();
-  const engines: Engine[] = [];
+  const servers: SdkServer[] = [];
   /** Each SDK is loaded by the first request that needs it. */
-  const channels: { v1?: Channel; v2?: Channel } = {};
+  const transports: { v1?: SdkTransport; v2?: SdkTransport } = {};
   let serial = 0;
 
   function send(message: Outgoing): Promise<void> {
     const request = requests.get(message.id);
     requests.delete(message.id);
     if (request) request.end(message);
-    else if (!isOwnId(message.id)) onMessage(JSON.stringify(message));
+    else if (!isInternalId(message.id)) onMessage(JSON.stringify(message));
     return Promise.resolve();
   }
 
-  async function connect(sdk: "v1" | "v2"): Promise<Channel> {
-    const channel: Channel = {
+  async function connect(sdk: "v1" | "v2"): Promise<SdkTransport> {
+    const transport: SdkTransport = {
       send,
       start: () => Promise.resolve(),
-      close: () => Promise.resolve(channel.onclose?.()),
+      close: () => Promise.resolve(transport.onclose?.()),
     };
-    const originOf: Peer["originOf"] = (ownId) => ({
-      id: requests.get(ownId)?.id,
+    const originOf: Client["originOf"] = (internalId) => ({
+      id: requests.get(internalId)?.id,
       revision,
     });
-    engines.push(
-      await (await loadEngine(sdk))(core, { ...peer, originOf }, channel),
-    );
-    return channels[sdk] = channel;
+    const connectSdk = await loadSdk(sdk);
+    servers.push(await connectSdk(core, { ...client, originOf }, transport));
+    return transports[sdk] = transport;
   }
 
   function cancel(message: Message): void {
     const requestId = message.params?.requestId;
     if (!isString(requestId) && typeof requestId !== "number") return;
-    for (const [ownId, request] of requests) {
+    for (const [internalId, request] of requests) {
       if (request.id !== requestId) continue;
-      requests.delete(ownId);
-      request.channel.onmessage?.({ ...message, params: { requestId: ownId } });
+      requests.delete(internalId);
+      request.transport.onmessage?.({
+        ...message,
+        params: { requestId: internalId },
+      });
       request.end();
     }
     // The id may be that of a subscription, which only the v2 SDK knows.
-    channels.v2?.onmessage?.({ ...message, params: { requestId } });
+    transports.v2?.onmessage?.({ ...message, params: { requestId } });
   }
 
   async function start(
@@ -115,20 +120,20 @@ export function createConnection(
   ): Promise<void> {
     const sdk = namesRevision(message) ? "v2" : "v1";
     if (sdk === "v2") revision = FIRST_STATELESS_REVISION;
-    const ownId = `\0${serial++}`;
+    const internalId = `\0${serial++}`;
     try {
-      const channel = channels[sdk] ?? await connect(sdk);
+      const transport = transports[sdk] ?? await connect(sdk);
       if (!OPENING_METHODS.has(message.method)) await loadMethods();
       // A subscription's id is part of its notifications, so it is left alone.
       if (sdk === "v2" && message.method === "subscriptions/listen") {
-        channel.onmessage?.(message);
+        transport.onmessage?.(message);
         return end();
       }
-      requests.set(ownId, { id, channel, end });
-      channel.onmessage?.({ ...message, id: ownId });
+      requests.set(internalId, { id, transport, end });
+      transport.onmessage?.({ ...message, id: internalId });
     } catch (error) {
-      requests.delete(ownId);
-      end(errorResponse(id, internalError(error)));
+      requests.delete(internalId);
+      end(errorResponse(id, asRpcError(error, message.method)));
     }
   }
 
@@ -138,18 +143,23 @@ export function createConnection(
   ): Promise<void> {
     const replies: string[] = [];
     const limit = isBatch ? LIMITS.messageBytes : replyBytes;
-    // A batch keeps room for the errors that stand in for replies that do not fit.
+    // A reply that does not fit becomes an error, so a batch keeps room for those.
     let room = isBatch ? limit - 1000 * items.length : limit;
-    let unended = items.length;
-    if (unended === 0) return onReplies(replies);
+    let pending = items.length;
+    if (pending === 0) return onReplies(replies);
 
     function end(id: RequestId | null, reply?: Outgoing): void {
       if (reply) {
-        const json = encode(id, readableIn(revision, reply), room, limit);
+        const json = encode(
+          id,
+          withoutNewerContent(revision, reply),
+          room,
+          limit,
+        );
         replies.push(json);
         if (isBatch) room -= Buffer.byteLength(json);
       }
-      if (--unended === 0) onReplies(replies);
+      if (--pending === 0) onReplies(replies);
     }
 
     for (const item of items) {
@@ -159,7 +169,7 @@ export function createConnection(
         if (item.method === "notifications/cancelled") cancel(item);
         end(null);
       } else if (item.method === "initialize") {
-        // What follows is read under the revision that this reply settles.
+        // The reply names the revision, which decides how later messages are read.
         await new Promise<void>((resolve) =>
           start(item, id, (reply) => {
             const settled = reply?.result?.protocolVersion;
@@ -182,32 +192,37 @@ export function createConnection(
       return requests.size;
     },
     notify(method) {
-      void Promise.allSettled(engines.map((engine) => engine.notify(method)));
+      void Promise.allSettled(servers.map((server) => server.notify(method)));
     },
     async close() {
       requests.clear();
-      await Promise.all(engines.map((engine) => engine.close()));
+      await Promise.all(servers.map((server) => server.close()));
     },
   };
 }
 
-const loaded: { v1?: Promise<Connect>; v2?: Promise<Connect> } = {};
+const loaded: { v1?: Promise<ConnectSdk>; v2?: Promise<ConnectSdk> } = {};
 
-/** Each `import()` takes a turn of the event loop, so its result is kept. */
-export function loadEngine(sdk: "v1" | "v2"): Promise<Connect> {
+/** The result is kept, since even a repeated `import()` waits for the event loop. */
+export function loadSdk(sdk: "v1" | "v2"): Promise<ConnectSdk> {
   return loaded[sdk] ??= sdk === "v1"
     ? import("./sdk_v1.ts").then(({ connectV1 }) => connectV1)
     : import("./sdk_v2.ts").then(({ connectV2 }) => connectV2);
 }
 
-function isOwnId(id: unknown): boolean {
+function isInternalId(id: unknown): boolean {
   return isString(id) && id.startsWith("\0");
 }
 
-/** An older client refuses a whole result over one `resource_link`. The text says the same. */
-function readableIn(revision = FIRST_WITH_LINKS, reply: Outgoing): Outgoing {
+/** An older client rejects a result that has a `resource_link`. The result's text names the same file. */
+function withoutNewerContent(
+  revision = FIRST_WITH_RESOURCE_LINKS,
+  reply: Outgoing,
+): Outgoing {
   const blocks = reply.result?.content;
-  if (revision >= FIRST_WITH_LINKS || !Array.isArray(blocks)) return reply;
+  if (revision >= FIRST_WITH_RESOURCE_LINKS || !Array.isArray(blocks)) {
+    return reply;
+  }
   const content = blocks.filter((block) =>
     asObject(block).type !== "resource_link"
   );
@@ -223,21 +238,13 @@ function encode(
 ): string {
   try {
     const json = JSON.stringify({ ...reply, id });
-    // A code unit takes at most three bytes, so most replies need no counting.
-    if (json.length <= room / 3 || Buffer.byteLength(json) <= room) return json;
-    const cause = `The reply passes the limit of ${
-      formatBytes(limit)
-    }. Ask for less at a time.`;
-    return JSON.stringify(
-      errorResponse(id, new RpcError(RPC.internalError, cause)),
+    if (Buffer.byteLength(json) <= room) return json;
+    const size = formatBytes(limit);
+    throw new RpcError(
+      RPC.internalError,
+      `The reply passes the limit of ${size}. Ask for less at a time.`,
     );
   } catch (error) {
-    return JSON.stringify(errorResponse(id, internalError(error)));
+    return JSON.stringify(errorResponse(id, asRpcError(error, "a reply")));
   }
-}
-
-/** Logs a fault of the server's own, and makes the error that owns up to it. */
-export function internalError(error: unknown): RpcError {
-  log(`A request failed: ${messageOf(error)}`);
-  return serverFault();
 }

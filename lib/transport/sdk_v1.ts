@@ -7,14 +7,19 @@ import type {
   Request,
   Result,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { Core } from "../mcp/protocol/core.ts";
 import { answer } from "../mcp/protocol/answer.ts";
-import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import {
+  type Client,
+  requestContext,
+  type SdkServer,
+  type SdkTransport,
+} from "./sdk_binding.ts";
 
 /**
- * The base of the SDK's `Server`. That class adds `initialize`, which the
- * methods answer, and requests to the client, which this server never makes;
- * and importing it loads a schema validator, for a quarter of start-up time.
+ * Used in place of the SDK's `Server`, whose import loads a schema validator
+ * and takes a quarter of the start-up time. `Server` adds only `initialize`,
+ * which this server answers itself, and helpers for requests to the client.
  */
 class BareServer extends Protocol<Request, Notification, Result> {
   protected assertCapabilityForMethod(): void {}
@@ -26,29 +31,20 @@ class BareServer extends Protocol<Request, Notification, Result> {
 
 export async function connectV1(
   core: Core,
-  peer: Peer,
-  channel: Channel,
-): Promise<Engine> {
+  client: Client,
+  transport: SdkTransport,
+): Promise<SdkServer> {
   const server = new BareServer();
-  // Every method goes to the one table, so the API and the wire cannot differ.
+  // The API calls the same methods, so its answers cannot differ from these.
   server.fallbackRequestHandler = async (
     { method, params = {} },
-    { requestId, signal, sendNotification },
-  ) => ({
-    ...await answer(
-      core,
-      method,
-      params,
-      contextOf(
-        peer,
-        requestId,
-        signal,
-        params._meta?.progressToken,
-        sendNotification,
-      ),
-    ),
-  });
-  await server.connect(channel);
+    { requestId: id, signal, sendNotification: notify },
+  ) => {
+    const token = params._meta?.progressToken;
+    const request = requestContext(client, id, signal, token, notify);
+    return { ...await answer(core, method, params, request) };
+  };
+  await server.connect(transport);
   return {
     notify: (method) => server.notification({ method }),
     close: () => server.close(),

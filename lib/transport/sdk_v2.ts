@@ -6,7 +6,12 @@ import { answer } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { capabilitiesOf, instructionsOf } from "../mcp/protocol/initialize.ts";
 import { SERVER_INFO } from "../util/program.ts";
-import { type Channel, contextOf, type Engine, type Peer } from "./engine.ts";
+import {
+  type Client,
+  requestContext,
+  type SdkServer,
+  type SdkTransport,
+} from "./sdk_binding.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
 
 /** The methods that this revision shares with the older ones. */
@@ -22,22 +27,28 @@ export const SHARED_METHODS: readonly string[] = [
 ];
 
 /** One server: for a stdio connection, or for a single HTTP request. */
-export function createV2Server(core: Core, peer: Peer): McpServer {
+export function createV2Server(core: Core, client: Client): McpServer {
   const { settings } = core;
-  const { library } = core.accessFor(peer.context.caller);
+  const { library } = core.accessFor(client.context.caller);
   const mcp = new McpServer(SERVER_INFO, {
     capabilities: capabilitiesOf(settings.watch),
     instructions: instructionsOf(settings, library),
-    extensions: [skillsExtension(core, peer.context)],
+    extensions: [skillsExtension(core, client.context)],
   });
   // A handler that is registered by name gets the SDK's own check of its
-  // parameters, which refuses some that the other revisions' engine accepts.
+  // parameters, which refuses some that the older revisions accept.
   for (const method of SHARED_METHODS) mcp.server.removeRequestHandler(method);
   mcp.server.fallbackRequestHandler = async (
     { method, params = {} },
     { mcpReq: { id, signal, _meta, notify } },
   ) => {
-    const request = contextOf(peer, id, signal, _meta?.progressToken, notify);
+    const request = requestContext(
+      client,
+      id,
+      signal,
+      _meta?.progressToken,
+      notify,
+    );
     const published = method === "resources/read"
       ? await readPublishedDocument(core, params, request)
       : undefined;
@@ -46,9 +57,13 @@ export function createV2Server(core: Core, peer: Peer): McpServer {
   return mcp;
 }
 
-export function connectV2(core: Core, peer: Peer, transport: Channel): Engine {
+export function connectV2(
+  core: Core,
+  client: Client,
+  transport: SdkTransport,
+): SdkServer {
   let current: McpServer | undefined;
-  const { close } = serveStdio(() => current = createV2Server(core, peer), {
+  const { close } = serveStdio(() => current = createV2Server(core, client), {
     transport,
     legacy: "reject",
   });

@@ -1,6 +1,5 @@
+import type { Core, Serving } from "../mcp/protocol/core.ts";
 import { logWithoutBlocking } from "../util/log.ts";
-import type { Core } from "../mcp/protocol/core.ts";
-import type { Serving } from "./serving.ts";
 import { serveStdio } from "./stdio.ts";
 
 /** Starts the transport that the settings ask for. */

@@ -12,13 +12,14 @@ import {
 } from "@modelcontextprotocol/server/ext/skills";
 import { accessForRequest } from "../mcp/protocol/access_for_request.ts";
 import type { Core, RequestContext } from "../mcp/protocol/core.ts";
-import { dispatch } from "../mcp/protocol/dispatch.ts";
+import { dispatch, type Method } from "../mcp/protocol/dispatch.ts";
+import { invalidParams } from "../mcp/protocol/errors.ts";
 import {
   cursorAt,
+  cursorParam,
   PAGE_CHARACTERS,
   paginate,
 } from "../mcp/protocol/paginate.ts";
-import { cursorParam, invalidParams } from "../mcp/protocol/params.ts";
 import { outputOf } from "../mcp/protocol/results.ts";
 import { OPERATOR } from "../policy/caller.ts";
 import { existsFor } from "../run/access/access.ts";
@@ -44,7 +45,7 @@ type Entry = Awaited<ReturnType<typeof skillEntry>>;
 type Published = { entry: Entry } | { excluded: string };
 
 const PAGE_SIZE = 100;
-const reported = new WeakSet<Skill>();
+const warned = new WeakSet<Skill>();
 
 export function skillsExtension(
   core: Core,
@@ -57,16 +58,16 @@ export function skillsExtension(
       accessForRequest(core, "skills/list", {}, request),
     );
     const last = cursorParam({ cursor });
-    const { entries, more } = paginate(library.tools, {
+    const { entries: names, more } = paginate(library.tools, {
       cursor: last,
       size: PAGE_SIZE,
-      entriesOf: (skill) => access.isVisible(skill) ? [skill] : [],
-      lengthOf: (skill) => JSON.stringify(skill.metadata).length,
+      entriesOf: (skill) => access.isVisible(skill) ? [skill.name] : [],
     });
     const skills: Entry[] = [];
     let length = 0;
     // One at a time, so that only one skill's files are in memory.
-    for (const skill of entries) {
+    for (const name of names) {
+      const skill = library.findTool(name)!;
       // An entry lists its files, so its length is known only once it is made.
       if (length > PAGE_CHARACTERS) {
         return { skills, nextCursor: cursorAt(skill, 0, last) };
@@ -74,12 +75,12 @@ export function skillsExtension(
       const published = await publish(access, skill);
       length += JSON.stringify(published).length;
       if ("entry" in published) skills.push(published.entry);
-      else if (!reported.has(skill)) {
+      else if (!warned.has(skill)) {
         log(
           `warning: ${skill.name} is a tool, but is left out of the Skills extension: ${published.excluded}`,
         );
       }
-      reported.add(skill);
+      warned.add(skill);
     }
     return { skills, ...more };
   }
@@ -87,7 +88,7 @@ export function skillsExtension(
   async function get(uri: string): Promise<Entry | undefined> {
     const skill = skillAt(core, request, uri);
     if (!skill) return undefined;
-    const published = await readAs(
+    const published = await readObserved(
       core,
       "skills/get",
       {},
@@ -116,7 +117,7 @@ export async function readPublishedDocument(
   const { uri } = params;
   const skill = isString(uri) && skillAt(core, request, uri);
   if (!skill || !isSpecName(skill.name)) return undefined;
-  const bytes = await readAs(
+  const bytes = await readObserved(
     core,
     "resources/read",
     params,
@@ -142,8 +143,8 @@ function skillAt(
     : undefined;
 }
 
-/** Reads a skill as any method does: past its access check, and observed. */
-async function readAs<Result extends object>(
+/** Reads a skill as any method does: after its access check, and in sight of the observers. */
+async function readObserved<Result extends object>(
   core: Core,
   method: string,
   params: JsonObject,
@@ -151,19 +152,12 @@ async function readAs<Result extends object>(
   skill: Skill,
   read: (access: FileAccess, skill: Skill) => Promise<Result>,
 ): Promise<Result> {
-  return await resultOf(dispatch<Result>(
-    core,
-    method,
-    (context) => {
-      const work = (): Promise<Result> => read(context.access.files, skill);
-      return mapAnswer(
-        readSkill<Result>(context, "read", skill, () => work),
-        outputOf,
-      );
-    },
-    params,
-    request,
-  ));
+  const readChecked: Method<Result> = (context) => {
+    const work = (): Promise<Result> => read(context.access.files, skill);
+    const outcome = readSkill<Result>(context, "read", skill, () => work);
+    return mapAnswer(outcome, outputOf);
+  };
+  return await resultOf(dispatch(core, method, readChecked, params, request));
 }
 
 /** Computes a skill's digests from the bytes that a read would return now. */
@@ -172,11 +166,8 @@ export async function publish(
   skill: Skill,
 ): Promise<Published> {
   if (!isSpecName(skill.name)) {
-    return {
-      excluded: `the name ${
-        quote(skill.name)
-      } is not lower-case letters, digits and single hyphens`,
-    };
+    const rule = "lower-case letters, digits and single hyphens";
+    return { excluded: `the name ${quote(skill.name)} is not ${rule}` };
   }
   try {
     const files = new Map([[DOCUMENT, await documentOf(access, skill)]]);
@@ -209,9 +200,8 @@ async function documentOf(
 ): Promise<Uint8Array> {
   if (skill.location.document) {
     const bytes = readFile(access, skill, DOCUMENT);
-    if (
-      await skillEntry(skill.name, { [DOCUMENT]: bytes }).catch(() => undefined)
-    ) return bytes;
+    const entry = skillEntry(skill.name, { [DOCUMENT]: bytes });
+    if (await entry.catch(() => undefined)) return bytes;
   }
   return new TextEncoder().encode(conformingDocument(skill));
 }

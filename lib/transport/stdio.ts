@@ -3,38 +3,42 @@
  * line unanswered, and stop at the end of input with requests still open.
  */
 
+import { Buffer } from "node:buffer";
 import { nextTick } from "node:process";
-import { formatBytes, LIMITS } from "../util/limits.ts";
-import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
 import { listsFor } from "../mcp/protocol/changed_lists.ts";
-import type { Core } from "../mcp/protocol/core.ts";
-import { decodePayload } from "../mcp/protocol/decode_payload.ts";
-import { type Payload, refusedPayload } from "../mcp/protocol/json_rpc.ts";
-import { RPC } from "../mcp/protocol/rpc_error.ts";
+import type { Core, Serving } from "../mcp/protocol/core.ts";
+import { messageTooLong } from "../mcp/protocol/errors.ts";
+import {
+  decodePayload,
+  type Payload,
+  refusedPayload,
+} from "../mcp/protocol/json_rpc.ts";
+import { LIMITS } from "../util/limits.ts";
+import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
 import { createConnection } from "./connection.ts";
-import type { Serving } from "./serving.ts";
-import { createOutput } from "./stdout.ts";
 
 /** More than the scheduler can hold, so that its own refusal comes first. */
 const MAX_OPEN_REQUESTS = 512;
+/** Past this much unsent output, the server takes no more requests. */
+const BACKLOG_BYTES = 1024 * 1024;
 const SPACE = 32;
 
 export function serveStdio(core: Core): Serving {
   const stopped = Promise.withResolvers<void>();
   let reading = true;
   let broken = false;
-  /** Whether the last read held one message, as from a client that then waits. */
-  let inStep = true;
+  /** Whether the last read held one message, as it does when a client awaits each reply. */
+  let clientIsWaiting = true;
   /** The line whose requests are being started. */
   let receiving: Promise<void> | undefined;
-  let waiting: PromiseWithResolvers<void> | undefined;
+  let replied: PromiseWithResolvers<void> | undefined;
 
   const nextReply = (): Promise<void> =>
-    (waiting ??= Promise.withResolvers()).promise;
+    (replied ??= Promise.withResolvers()).promise;
 
   function wake(): void {
-    waiting?.resolve();
-    waiting = undefined;
+    replied?.resolve();
+    replied = undefined;
   }
 
   function stop(): void {
@@ -43,8 +47,8 @@ export function serveStdio(core: Core): Serving {
   }
 
   const output = createOutput({
-    // With a request open, a time-out may have to fire.
-    mayBlock: (): boolean => inStep && connection.open === 0,
+    // A blocked process could neither read more nor time an open request out.
+    mayBlock: (): boolean => clientIsWaiting && connection.open === 0,
     onBroken() {
       broken = true;
       wake();
@@ -52,7 +56,7 @@ export function serveStdio(core: Core): Serving {
     },
   });
   const connection = createConnection(core, {
-    peer: { context: { origin: { transport: "pipe" } }, streams: true },
+    client: { context: { origin: { transport: "pipe" } }, streams: true },
     replyBytes: LIMITS.messageBytes,
     onMessage: output.write,
   });
@@ -81,9 +85,9 @@ export function serveStdio(core: Core): Serving {
     const buffer = new Uint8Array(64 * 1024);
     for (let length; (length = await Deno.stdin.read(buffer)) !== null;) {
       const chunk = buffer.subarray(0, length);
-      inStep = chunk.indexOf(NEWLINE) === length - 1;
+      clientIsWaiting = chunk.indexOf(NEWLINE) === length - 1;
       yield chunk;
-      // Starting a read wakes another thread, so a reply that is nearly made goes out first.
+      // Starting the next read takes time, so a reply that is ready goes out first.
       await new Promise(nextTick);
     }
   }
@@ -110,13 +114,76 @@ function parseLine(
   line: Uint8Array | typeof TOO_LONG,
   revision: string | undefined,
 ): Payload {
-  if (line === TOO_LONG) {
-    return refusedPayload(
-      RPC.invalidRequest,
-      `The message passes the limit of ${formatBytes(LIMITS.messageBytes)}`,
-    );
-  }
+  if (line === TOO_LONG) return refusedPayload(messageTooLong());
   return line.every((byte) => byte <= SPACE)
     ? { isBatch: false, items: [] }
     : decodePayload(line, revision);
+}
+
+/** Writes whole lines to stdout, in order. */
+interface Output {
+  write(line: string): void;
+  /** Resolves once everything is written, or can never be. */
+  flushed(): Promise<void>;
+  isBackedUp(): boolean;
+}
+
+interface OutputOptions {
+  /**
+   * Whether a write may block the process. An asynchronous write is handed to
+   * another thread, which costs about as much as the rest of a call.
+   */
+  mayBlock(): boolean;
+  /** Called once, if the reader goes away. */
+  onBroken(): void;
+}
+
+function createOutput({ mayBlock, onBroken }: OutputOptions): Output {
+  let queue: Uint8Array[] = [];
+  let unsent = 0;
+  let flushing: Promise<void> | undefined;
+  let broken = false;
+
+  function giveUp(): void {
+    [broken, queue, unsent] = [true, [], 0];
+    onBroken();
+  }
+
+  function writeNow(bytes: Uint8Array): void {
+    try {
+      for (let sent = 0; sent < bytes.length;) {
+        sent += Deno.stdout.writeSync(bytes.subarray(sent));
+      }
+    } catch {
+      giveUp();
+    }
+  }
+
+  async function flush(): Promise<void> {
+    try {
+      while (queue.length > 0) {
+        const bytes = Buffer.concat(queue.splice(0));
+        for (let sent = 0; sent < bytes.length;) {
+          sent += await Deno.stdout.write(bytes.subarray(sent));
+        }
+        unsent -= bytes.length;
+      }
+    } catch {
+      giveUp();
+    }
+    flushing = undefined;
+  }
+
+  return {
+    write(line) {
+      if (broken) return;
+      const bytes = Buffer.from(`${line}\n`);
+      if (!flushing && mayBlock()) return writeNow(bytes);
+      queue.push(bytes);
+      unsent += bytes.length;
+      flushing ??= flush();
+    },
+    flushed: () => flushing ?? Promise.resolve(),
+    isBackedUp: () => unsent > BACKLOG_BYTES,
+  };
 }

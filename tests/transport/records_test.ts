@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createRefusalLog } from "../../lib/transport/http/log_refusals.ts";
+import { createRefusalLog } from "../../lib/transport/http/rate_limit.ts";
 import type { Wire } from "../support/clients.ts";
 import { until } from "../support/processes.ts";
 import { bearer, callerTable, team } from "./team.ts";

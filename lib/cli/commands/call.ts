@@ -1,8 +1,8 @@
 import { buffer as readAll } from "node:stream/consumers";
 import { callTool } from "../../mcp/protocol/call_tool.ts";
 import { dispatch } from "../../mcp/protocol/dispatch.ts";
+import { RPC, RpcError } from "../../mcp/protocol/errors.ts";
 import { errorResponse } from "../../mcp/protocol/json_rpc.ts";
-import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
 import type { AnyContent } from "../../mcp/tools/result.ts";
 import { hasRunner } from "../../run/runner.ts";
 import { isDenoSkill } from "../../run/typescript/confinement.ts";

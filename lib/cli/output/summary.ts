@@ -1,5 +1,5 @@
 import type { Core } from "../../mcp/protocol/core.ts";
-import { listsSkills } from "../../mcp/protocol/lists_skills.ts";
+import { listsSkills } from "../../mcp/protocol/initialize.ts";
 import { USER_DATA } from "../../policy/permissions/enforcer.ts";
 import { needsOf } from "../../policy/permissions/needs.ts";
 import { hasRunner } from "../../run/runner.ts";

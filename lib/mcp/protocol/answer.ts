@@ -1,8 +1,20 @@
 import { resultOf } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
 import type { Core, RequestContext } from "./core.ts";
-import { dispatch } from "./dispatch.ts";
-import { OPENING_METHODS } from "./opening_methods.ts";
+import { dispatch, type Method } from "./dispatch.ts";
+import { initialize } from "./initialize.ts";
+import { listPrompts } from "./list_prompts.ts";
+import { listTools } from "./list_tools.ts";
+
+/** What a client asks as it connects. The other methods are imported later, since they load a schema validator. */
+export const OPENING_METHODS: ReadonlyMap<string, Method> = new Map(
+  Object.entries<Method>({
+    "initialize": initialize,
+    "ping": () => ({}),
+    "tools/list": listTools,
+    "prompts/list": listPrompts,
+  }),
+);
 
 /** Long enough for the rest of a client's opening requests to be answered first. */
 const WARM_UP_AFTER_MS = 10;
@@ -30,11 +42,10 @@ export async function answer(
   if (name === "tools/list" && !warmed.has(core)) {
     warmed.add(core);
     Deno.unrefTimer(setTimeout(async () => {
-      await (await import("./warm_up.ts")).warmUp(core);
+      await (await loadMethods()).warmUp(core);
     }, WARM_UP_AFTER_MS));
   }
-  const opening = OPENING_METHODS.get(name);
-  if (opening) return resultOf(dispatch(core, name, opening, params, request));
-  const { callMethod } = await loadMethods();
-  return resultOf(callMethod(core, name, params, request));
+  const method = OPENING_METHODS.get(name) ??
+    (await loadMethods()).findMethod(name);
+  return resultOf(dispatch(core, name, method, params, request));
 }

@@ -1,17 +1,17 @@
 import { callSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
 import { observe } from "../../run/observers/observe.ts";
-import { withHeartbeat } from "../../run/with_heartbeat.ts";
 import type { Ending } from "../../run/runner.ts";
-import { BUILT_IN_TOOLS } from "../tools/built_in_tools.ts";
-import { builtInDefinitions } from "../tools/definitions.ts";
-import type { AnyContent, ToolResult } from "../tools/result.ts";
-import type { ToolReply } from "../tools/tool.ts";
+import { withHeartbeat } from "../../run/with_heartbeat.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { nearest } from "../../util/spelling.ts";
 import { truncate } from "../../util/text.ts";
-import { argumentsParam, invalidParams, textParam } from "./params.ts";
+import { BUILT_IN_TOOLS } from "../tools/built_in_tools.ts";
+import { builtInDefinitions } from "../tools/definitions.ts";
+import type { AnyContent, ToolResult } from "../tools/result.ts";
+import type { ToolReply } from "../tools/tool.ts";
+import { argumentsParam, invalidParams, textParam } from "./errors.ts";
 import { toolResultOf } from "./results.ts";
 
 export function callTool(
@@ -60,7 +60,7 @@ function replyTo(
 
 type Observed = Ending & { readonly reply: ToolReply };
 
-/** An error of a built-in tool's own is about its arguments. */
+/** Describes a reply to the observers. When a built-in tool itself refuses, the cause is its arguments. */
 function withEnding(reply: ToolReply): Observed {
   if ("status" in reply) return { ...reply, reply };
   return reply.isError

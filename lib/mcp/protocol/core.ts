@@ -1,10 +1,10 @@
-import type { Access } from "../../run/access/access.ts";
 import type { Caller } from "../../policy/caller.ts";
-import type { CallLog } from "../../run/observers/call_log.ts";
-import type { CallContext, Services } from "../../run/context.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import type { Team } from "../../policy/config/team.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
+import type { Access } from "../../run/access/access.ts";
+import type { CallContext, Services } from "../../run/context.ts";
+import type { CallLog } from "../../run/observers/call_log.ts";
 import type { Library } from "../../skills/skill.ts";
 import type { Changes } from "./changed_lists.ts";
 
@@ -44,4 +44,17 @@ export interface RequestContext extends
   readonly caller?: Caller;
   /** The answer is needed at once, even if that holds up other requests. */
   readonly cannotWait?: boolean;
+}
+
+/** A transport that has started. */
+export interface Serving {
+  /** Where it listens, for HTTP. */
+  readonly url?: string;
+  /**
+   * Resolves when it has ended, by itself or through `stop`. The value is false
+   * if a request had to be cut off.
+   */
+  readonly finished: Promise<boolean>;
+  /** Takes no more requests. Those in progress are answered first. */
+  stop(): void;
 }

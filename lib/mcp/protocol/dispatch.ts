@@ -4,11 +4,9 @@ import { observe } from "../../run/observers/observe.ts";
 import { TRACEPARENT } from "../../run/observers/observer.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../../util/answer.ts";
 import { asObject, isString, type JsonObject } from "../../util/json.ts";
-import { log } from "../../util/log.ts";
-import { messageOf } from "../../util/text.ts";
 import { accessForRequest } from "./access_for_request.ts";
 import type { Core, RequestContext } from "./core.ts";
-import { RPC, RpcError, serverFault } from "./rpc_error.ts";
+import { asRpcError, RPC, type RpcError } from "./errors.ts";
 
 /** An MCP method: parameters in, result out. It throws an `RpcError` to refuse. */
 export type Method<Result extends object = object> = (
@@ -26,7 +24,7 @@ type Reply<Result> =
   };
 
 /**
- * Runs a method for one request, as its caller and under the observers' eyes.
+ * Runs a method for one request, with its caller's access, and reports it to the observers.
  *
  * @throws {RpcError} and nothing else.
  */
@@ -37,76 +35,50 @@ export function dispatch<Result extends object>(
   params: JsonObject,
   request: RequestContext,
 ): Answer<Result> {
-  const access = catchAnswer(
-    () => accessForRequest(core, name, params, request),
+  function run(context: CallContext): Answer<Reply<Result>> {
+    return catchAnswer<Reply<Result>>(
+      () => mapAnswer(method(context, params), succeeded<Result>),
+      (error) => failed(asRpcError(error, name)),
+    );
+  }
+
+  function runObserved(access: Access): Answer<Result> {
+    const traceparent = traceparentIn(params) ?? request.traceparent;
+    const context = {
+      ...core.services,
+      ...request,
+      access,
+      method: name,
+      traceparent,
+    };
+    const uri = isString(params.uri) ? params.uri : undefined;
+    const reply = observe(context, { kind: "request", uri }, run);
+    return mapAnswer<Reply<Result>, Result>(reply, (reply) => {
+      if (reply.status === "ok") return reply.output;
+      throw reply.error;
+    });
+  }
+
+  return catchAnswer(
+    () => mapAnswer(accessForRequest(core, name, params, request), runObserved),
     (error) => {
-      throw logged(name, error);
+      throw asRpcError(error, name);
     },
   );
-  return mapAnswer(
-    access,
-    (access) => answer(core, name, method, params, request, access),
-  );
 }
 
-function answer<Result extends object>(
-  core: Core,
-  name: string,
-  method: Method<Result>,
-  params: JsonObject,
-  { traceparent, origin, signal, onProgress, remote, rank, fileUrls }:
-    RequestContext,
-  access: Access,
-): Answer<Result> {
-  const { traceparent: inParams } = asObject(params._meta);
-  const context: CallContext = {
-    ...core.services,
-    signal,
-    onProgress,
-    remote,
-    fileUrls,
-    rank: rank ?? core.services.rank,
-    access,
-    method: name,
-    origin,
-    traceparent: isString(inParams) && TRACEPARENT.test(inParams)
-      ? inParams
-      : traceparent,
-  };
-  const reply = observe(
-    context,
-    { kind: "request", uri: isString(params.uri) ? params.uri : undefined },
-    (context) =>
-      catchAnswer<Reply<Result>>(
-        () =>
-          mapAnswer<Result, Reply<Result>>(
-            method(context, params),
-            (output) => ({ status: "ok", output }),
-          ),
-        (error) => failure(name, error),
-      ),
-  );
-  return mapAnswer<Reply<Result>, Result>(reply, (reply) => {
-    if (reply.status === "ok") return reply.output;
-    throw reply.error;
-  });
+function traceparentIn(params: JsonObject): string | undefined {
+  const { traceparent } = asObject(params._meta);
+  return isString(traceparent) && TRACEPARENT.test(traceparent)
+    ? traceparent
+    : undefined;
 }
 
-function failure(method: string, thrown: unknown): Reply<never> {
-  if (thrown instanceof RpcError) {
-    const status = thrown.code === RPC.internalError ? "failed" : "invalid";
-    return {
-      status,
-      message: thrown.message,
-      rpcCode: thrown.code,
-      error: thrown,
-    };
-  }
-  return failure(method, logged(method, thrown));
+function succeeded<Result>(output: Result): Reply<Result> {
+  return { status: "ok", output };
 }
 
-function logged(method: string, thrown: unknown): RpcError {
-  const details = thrown instanceof Error && thrown.stack || messageOf(thrown);
-  log(`Internal error in ${method}: ${details}`);
-  return serverFault();
+function failed(error: RpcError): Reply<never> {
+  const status = error.code === RPC.internalError ? "failed" : "invalid";
+  return { status, message: error.message, rpcCode: error.code, error };
 }

@@ -3,12 +3,12 @@ import type { CallContext } from "../../run/context.ts";
 import { fileNotes, fromDisk, interfaceNotes } from "../../run/instructions.ts";
 import { fillIn, TooLongError } from "../../skills/fill_in.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { text } from "../tools/result.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote } from "../../util/text.ts";
-import { argumentsParam, invalidParams, textParam } from "./params.ts";
+import { text } from "../tools/result.ts";
+import { argumentsParam, invalidParams, textParam } from "./errors.ts";
 import { outputOf } from "./results.ts";
 
 export function getPrompt(
@@ -19,30 +19,24 @@ export function getPrompt(
   const name = textParam(params, "name");
   const skill = library.findSkill(name);
   if (!skill?.forUser) {
-    const names = library.skills.flatMap(({ name, forUser }) =>
-      forUser ? [name] : []
+    const names = library.skills.filter((it) => it.forUser).map((it) =>
+      it.name
     );
     throw invalidParams(
       `Unknown prompt: ${quote(name)}.${didYouMean(name, names)}`,
     );
   }
-  const given = textParam(
-    { arguments: "", ...argumentsParam(params) },
-    "arguments",
-  );
-  function read(skill: Skill): JsonObject {
+  const args = { arguments: "", ...argumentsParam(params) };
+  const given = textParam(args, "arguments");
+  const outcome = readSkill(context, "prompt", skill, () => {
     try {
       return promptOf(context, skill, given);
     } catch (error) {
-      throw error instanceof TooLongError
-        ? invalidParams(error.message)
-        : error;
+      if (error instanceof TooLongError) throw invalidParams(error.message);
+      throw error;
     }
-  }
-  return mapAnswer(
-    readSkill(context, "prompt", skill, () => read(skill)),
-    outputOf,
-  );
+  });
+  return mapAnswer(outcome, outputOf);
 }
 
 function promptOf(

@@ -2,9 +2,9 @@ import type { Settings } from "../../policy/config/settings.ts";
 import type { CallContext } from "../../run/context.ts";
 import type { Library } from "../../skills/skill.ts";
 import type { JsonObject } from "../../util/json.ts";
+import { LIMITS } from "../../util/limits.ts";
 import { SERVER_INFO } from "../../util/program.ts";
 import { count } from "../../util/text.ts";
-import { listsSkills } from "./lists_skills.ts";
 
 /** The revisions that open with `initialize`, oldest first. */
 const REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -47,4 +47,11 @@ export function instructionsOf(settings: Settings, library: Library): string {
     "effector_run runs code skills and chains.",
     "Do not retry a refused permission: tell the user the flag it names.",
   ].join(" ");
+}
+
+/** Whether each skill of a caller's library is listed as a tool, or is left to search. */
+export function listsSkills({ tools }: Settings, library: Library): boolean {
+  return tools === "auto"
+    ? library.tools.length <= LIMITS.listedSkills
+    : tools === "all";
 }

@@ -1,11 +1,16 @@
+/** Reads JSON-RPC messages from a client's bytes, and makes the errors for malformed ones. */
+
+import { isUtf8 } from "node:buffer";
 import {
   asObject,
   isObject,
   isString,
   type JsonObject,
+  parseJson,
+  readJson,
 } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { RPC, RpcError } from "./rpc_error.ts";
+import { invalidParams, RPC, RpcError } from "./errors.ts";
 
 /** The first revision of MCP that has no batches. Revisions sort as text. */
 const FIRST_WITHOUT_BATCHES = "2025-06-18";
@@ -52,12 +57,13 @@ export function readPayload(value: unknown, revision = ""): Payload {
   }
   const problem = batchProblem(value, revision);
   if (problem) {
-    return refusedPayload(RPC.invalidRequest, `Invalid request: ${problem}`);
+    return { isBatch: false, items: [invalidRequest(null, problem)] };
   }
   const items = value.flatMap((member) => {
-    const item = readMessage(member) ?? [];
-    return "method" in item && item.method === "initialize" &&
-        item.id !== undefined
+    const item = readMessage(member);
+    if (!item) return [];
+    const isInitialize = "method" in item && item.method === "initialize";
+    return isInitialize && item.id !== undefined
       ? invalidRequest(item.id, "initialize cannot be part of a batch")
       : item;
   });
@@ -66,12 +72,10 @@ export function readPayload(value: unknown, revision = ""): Payload {
 
 /** Stands for a line or a body from which no message can be read. */
 export function refusedPayload(
-  code: number,
-  message: string,
+  error: RpcError,
   id: RequestId | null = null,
 ): Payload {
-  const error = errorResponse(id, new RpcError(code, message));
-  return { isBatch: false, items: [error] };
+  return { isBatch: false, items: [errorResponse(id, error)] };
 }
 
 function batchProblem(batch: unknown[], revision: string): string | undefined {
@@ -92,10 +96,8 @@ export function namesRevision(message: unknown): boolean {
 }
 
 function invalidRequest(id: RequestId | null, cause: string): ErrorResponse {
-  return errorResponse(
-    id,
-    new RpcError(RPC.invalidRequest, `Invalid request: ${cause}`),
-  );
+  const error = new RpcError(RPC.invalidRequest, `Invalid request: ${cause}`);
+  return errorResponse(id, error);
 }
 
 const isId = (id: unknown): id is RequestId =>
@@ -129,10 +131,8 @@ function readMessage(
 
   const problem = paramsProblem(params ?? {});
   if (problem) {
-    return id === undefined ? undefined : errorResponse(
-      id,
-      new RpcError(RPC.invalidParams, `Invalid params: ${problem}`),
-    );
+    if (id === undefined) return undefined;
+    return errorResponse(id, invalidParams(`Invalid params: ${problem}`));
   }
   // The SDKs refuse a key that is present but undefined.
   return {
@@ -153,4 +153,27 @@ function paramsProblem(params: unknown): string | undefined {
   if ("io.modelcontextprotocol/related-task" in meta) {
     return "tasks are not supported";
   }
+}
+
+const decoder = new TextDecoder();
+const NOT_UTF8 = { kind: "encoding", problem: "is not UTF-8 text" };
+const FIRST_ID = /^\s*\{[^{[]*?"id"\s*:\s*(\d{1,15}\b|"[^"]*")/;
+const LAST_ID = /[,\s]"id"\s*:\s*(\d{1,15}\b|"[^"]*")[^{}[\]]*\}\s*$/;
+
+/** Reads the bytes of a line or a body, as `readPayload` does their value. */
+export function decodePayload(bytes: Uint8Array, revision?: string): Payload {
+  const text = decoder.decode(bytes);
+  const read = isUtf8(bytes) ? readJson(text) : NOT_UTF8;
+  if ("value" in read) return readPayload(read.value, revision);
+  if (read.kind === "syntax") {
+    const message = "Parse error: the message is not JSON";
+    return refusedPayload(new RpcError(RPC.parseError, message));
+  }
+  // An error without the id would leave the sender waiting. The text was not
+  // parsed, so the id is looked for before and after the params.
+  const [, id = "null"] = FIRST_ID.exec(text.slice(0, 256)) ??
+    LAST_ID.exec(text.slice(-256)) ?? [];
+  const code = read === NOT_UTF8 ? RPC.parseError : RPC.invalidRequest;
+  const error = new RpcError(code, `The message ${read.problem}`);
+  return refusedPayload(error, parseJson(id) as RequestId | null);
 }

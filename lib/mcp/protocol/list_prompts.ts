@@ -2,10 +2,9 @@
 
 import type { CallContext } from "../../run/context.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { argumentHintOf } from "../tools/describe_skill.ts";
 import type { JsonObject } from "../../util/json.ts";
-import { paginate } from "./paginate.ts";
-import { cursorParam } from "./params.ts";
+import { argumentHintOf } from "../tools/describe_skill.ts";
+import { cursorParam, paginate } from "./paginate.ts";
 
 export function listPrompts(
   { access }: CallContext,
@@ -15,7 +14,6 @@ export function listPrompts(
     cursor: cursorParam(params),
     size: 2000,
     entriesOf: (skill) => skill.forUser ? [promptOf(skill)] : [],
-    lengthOf: (prompt) => JSON.stringify(prompt).length,
   });
   return { prompts: entries, ...more };
 }

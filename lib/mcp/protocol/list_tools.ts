@@ -1,32 +1,32 @@
+/** `tools/list`, with the annotations by which clients decide whether to ask the user first. */
+
 import type { CallContext } from "../../run/context.ts";
 import { hasRunner } from "../../run/runner.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { MAX_DESCRIPTION } from "../../skills/specification.ts";
 import { withOneType } from "../../types/one_type.ts";
 import { portableOutputSchema } from "../../types/portable_schema.ts";
 import type { JsonObject } from "../../util/json.ts";
-import { memoize } from "../../util/memoize.ts";
 import { truncate } from "../../util/text.ts";
+import { workflowOf } from "../../workflows/steps.ts";
 import {
   builtInDefinitions,
   type ObjectSchema,
+  READ_ONLY,
+  RUN,
+  SCRIPT_OR_CODE,
   type ToolDefinition,
 } from "../tools/definitions.ts";
 import { inputSchemaOf } from "../tools/describe_skill.ts";
-import { builtInAnnotations, skillAnnotations } from "./annotations.ts";
-import { listsSkills } from "./lists_skills.ts";
-import { paginate } from "./paginate.ts";
-import { cursorParam } from "./params.ts";
+import { listsSkills } from "./initialize.ts";
+import { cursorParam, paginate } from "./paginate.ts";
 
 type Context = Pick<CallContext, "settings" | "runners" | "access">;
 
 const PAGE_SIZE = 2000;
 const listedSkills = ({ settings, access }: Context): readonly Skill[] =>
   listsSkills(settings, access.library) ? access.library.tools : [];
-const schemaLength = memoize((schema: JsonObject) =>
-  JSON.stringify(schema).length
-);
-
 const builtInsOf = (context: Context): ToolDefinition[] =>
   builtInDefinitions(context.settings).map((definition) => ({
     ...definition,
@@ -48,9 +48,6 @@ export function listTools(context: Context, params: JsonObject): JsonObject {
     cursor,
     size: PAGE_SIZE,
     entriesOf: (skill) => [definitionOf(context, skill)],
-    lengthOf: ({ title = "", description, inputSchema, outputSchema }) =>
-      title.length + description.length + schemaLength(inputSchema) +
-      (outputSchema ? schemaLength(outputSchema) : 0),
   });
   return {
     tools: cursor ? entries : [...builtInsOf(context), ...entries],
@@ -81,4 +78,64 @@ function definitionOf(context: Context, skill: Skill): ToolDefinition {
 function givesOutput({ runners, access }: Context, skill: Skill): boolean {
   const steps = skill.workflow?.calls.map(access.library.findTool) ?? [];
   return [skill, ...steps].every((skill) => skill && hasRunner(runners, skill));
+}
+
+type Annotations = ToolDefinition["annotations"];
+
+/** What is run: a skill's code, or one of its scripts. */
+interface Program {
+  readonly skill: Skill;
+  /** In the sandbox, it can write to the workspace with no grant. */
+  readonly isScript: boolean;
+}
+
+function skillAnnotations(context: Context, skill: Skill): Annotations {
+  return {
+    ...hintsFor(programsOf(context, skill)),
+    ...skill.contract?.extras.idempotent === true && { idempotentHint: true },
+  };
+}
+
+/** A tool that runs skills can do whatever any of the caller's skills can. */
+function builtInAnnotations(
+  context: Context,
+  { name, annotations }: ToolDefinition,
+): Annotations {
+  if (name !== RUN.name && name !== SCRIPT_OR_CODE.name) return annotations;
+  const { scripts, install } = context.settings;
+  const programs = context.access.library.tools.flatMap((skill) => [
+    ...name === RUN.name ? programsOf(context, skill) : [],
+    ...scripts ? [{ skill, isScript: true }] : [],
+  ]);
+  return {
+    ...hintsFor(programs, Boolean(scripts)),
+    // Installing a package sends its name to a registry.
+    ...install && name !== RUN.name && { openWorldHint: true },
+  };
+}
+
+function programsOf({ runners, access }: Context, skill: Skill): Program[] {
+  const named = (names: readonly string[] = []): Skill[] =>
+    names.flatMap((name) => access.library.findTool(name) ?? []);
+  const workflow = workflowOf(skill);
+  return [
+    ...[skill, ...named(workflow?.calls)]
+      .filter((skill) => skill.entry && hasRunner(runners, skill))
+      .map((skill) => ({ skill, isScript: !isDenoSkill(skill) })),
+    ...named(workflow?.scripts).map((skill) => ({ skill, isScript: true })),
+  ];
+}
+
+function hintsFor(programs: readonly Program[], writes = false): Annotations {
+  const isOpenWorld = programs.some(({ skill: { permissions }, isScript }) =>
+    permissions?.network || (!isScript && permissions?.subprocess)
+  );
+  // A request to a host may change data there, so it is not read-only.
+  const changes = writes || isOpenWorld ||
+    programs.some(({ skill: { permissions }, isScript }) =>
+      isScript || permissions?.filesystem?.includes("write")
+    );
+  return changes
+    ? { readOnlyHint: false, destructiveHint: true, openWorldHint: isOpenWorld }
+    : { ...READ_ONLY };
 }

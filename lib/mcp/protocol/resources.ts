@@ -1,8 +1,10 @@
 /** Skills' files as `skill://` resources, the workspace's as `workspace:`, and telemetry. */
 
 import { Buffer } from "node:buffer";
+import type { Access } from "../../run/access/access.ts";
 import { readSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
+import { statsOf, type Telemetry } from "../../run/observers/telemetry.ts";
 import { RunError } from "../../run/run_error.ts";
 import {
   fileContent,
@@ -21,11 +23,9 @@ import type { JsonObject } from "../../util/json.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { quote } from "../../util/text.ts";
 import { parseWorkspaceUri } from "../tools/workspace_links.ts";
-import { paginate } from "./paginate.ts";
-import { cursorParam, invalidParams, textParam } from "./params.ts";
+import { invalidParams, RPC, RpcError, textParam } from "./errors.ts";
+import { cursorParam, paginate } from "./paginate.ts";
 import { outputOf } from "./results.ts";
-import { RPC, RpcError } from "./rpc_error.ts";
-import { telemetryReport } from "./telemetry_report.ts";
 
 const TELEMETRY = {
   uri: "effector://telemetry",
@@ -33,6 +33,8 @@ const TELEMETRY = {
   description: "Counts and latencies of calls, validations and refusals",
   mimeType: "application/json",
 };
+
+const RECENT_EVENTS = 20;
 
 export function listResources(
   { access, telemetry }: CallContext,
@@ -58,12 +60,8 @@ export function listResources(
       };
     }
   }
-  const { entries, more } = paginate(access.library.tools, {
-    cursor,
-    size: 500,
-    entriesOf,
-    lengthOf: (entry) => JSON.stringify(entry).length,
-  });
+  const { tools } = access.library;
+  const { entries, more } = paginate(tools, { cursor, size: 500, entriesOf });
   return {
     resources: telemetry && !cursor ? [{ ...TELEMETRY }, ...entries] : entries,
     ...more,
@@ -97,11 +95,7 @@ export function readResource(
   if (!skill) throw notFound(uri, quote(uri));
   const { path } = parsed;
   const read = (): JsonObject =>
-    fileContent(
-      uri,
-      path,
-      readNamedFile(access.files, skill, path).bytes,
-    );
+    fileContent(uri, path, readNamedFile(access.files, skill, path).bytes);
   return mapAnswer(readSkill(context, "read", skill, read), (outcome) => {
     if (outcome.status === "failed") throw notFound(uri, outcome.message);
     return { contents: [outputOf(outcome)] };
@@ -145,4 +139,33 @@ function notFound(uri: string, detail: string): RpcError {
   return new RpcError(RPC.resourceNotFound, `Resource not found: ${detail}`, {
     uri: uri.slice(0, 16_384),
   });
+}
+
+/** A caller with a list of skills is shown only its own events, on skills that it still has. */
+function telemetryReport(
+  telemetry: Telemetry,
+  { caller, library }: Access,
+): JsonObject {
+  const events = telemetry.getRecent(Infinity).filter((event) =>
+    !caller.skills || (event.caller === caller.name &&
+      (event.tool.startsWith("effector_") || library.findSkill(event.tool)))
+  );
+  const stats = statsOf(events.toReversed());
+  const { byTool: _byTool, ...totals } = stats;
+  const durations = events.flatMap((event) =>
+    event.type === "call" ? event.durationMs ?? [] : []
+  ).sort((a, b) => a - b);
+  const percentile = (share: number): number | null =>
+    durations[Math.ceil(share * durations.length) - 1] ?? null;
+  return {
+    ...stats,
+    latencyMs: {
+      p50: percentile(0.5),
+      p95: percentile(0.95),
+      p99: percentile(0.99),
+      max: percentile(1),
+    },
+    lifetime: caller.skills ? totals : telemetry.getLifetime(),
+    recent: events.slice(0, RECENT_EVENTS),
+  };
 }

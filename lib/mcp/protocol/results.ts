@@ -1,13 +1,13 @@
 /** Turns outcomes into MCP results and errors. */
 
 import { Buffer } from "node:buffer";
+import type { Settings } from "../../policy/config/settings.ts";
 import type { Outcome, Use } from "../../run/outcome.ts";
 import type { Ending } from "../../run/runner.ts";
-import type { Settings } from "../../policy/config/settings.ts";
-import { text, type ToolResult } from "../tools/result.ts";
 import { isObject } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { RPC, RpcError } from "./rpc_error.ts";
+import { text, type ToolResult } from "../tools/result.ts";
+import { RPC, RpcError } from "./errors.ts";
 
 const CODES = new Map<Outcome["status"], number>([
   ["denied", RPC.invalidRequest],
@@ -57,9 +57,10 @@ function errorOf(outcome: Ending): RpcError {
 function outputResult(output: unknown): ToolResult {
   const json = JSON.stringify(output);
   if (!isObject(output)) return { content: [text(json)] };
-  const fitsTwice = json.length < LIMITS.messageBytes / 10 ||
-    Buffer.byteLength(json) + Buffer.byteLength(JSON.stringify(json)) <
-      LIMITS.messageBytes - 100_000;
+  // As text the JSON is escaped again. The rest of the message needs room too.
+  const bytes = Buffer.byteLength(json) +
+    Buffer.byteLength(JSON.stringify(json));
+  const fitsTwice = bytes < LIMITS.messageBytes - 100_000;
   const copy = fitsTwice
     ? json
     : "The output is too large to repeat here. It is in structuredContent.";

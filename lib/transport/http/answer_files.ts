@@ -3,13 +3,13 @@
 import { on } from "node:events";
 import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
 import { dispatch } from "../../mcp/protocol/dispatch.ts";
-import { RPC, RpcError } from "../../mcp/protocol/rpc_error.ts";
+import { RPC, RpcError } from "../../mcp/protocol/errors.ts";
 import type { CallContext } from "../../run/context.ts";
 import { TransferError } from "../../run/script/transfer.ts";
 import { resultOf } from "../../util/answer.ts";
 import { pace } from "../../util/pace.ts";
 import { encodePath } from "../../util/paths.ts";
-import { type Exchange, JSON_TYPE } from "./exchange.ts";
+import { type Exchange, JSON_TYPE, RETRY_SOON } from "./exchange.ts";
 
 export interface FileRoute {
   readonly path: string;
@@ -28,7 +28,7 @@ const STATUS: Record<TransferError["reason"], number> = {
   failed: 507,
 };
 
-/** A script wrote the file, so a browser must never take it for a page or a script of ours. */
+/** A script wrote the file, so a browser must not run it as this origin's page or script. */
 const DOWNLOAD_HEADERS = {
   "content-type": "application/octet-stream",
   "x-content-type-options": "nosniff",
@@ -47,8 +47,6 @@ export async function answerFiles(
     return exchange.send(404, "There is no workspace without --scripts.\n");
   }
   const { method } = exchange.request;
-  const gone = new AbortController();
-  exchange.onClose(() => gone.abort());
   exchange.response.setTimeout(route.idleMs);
 
   const transfer = (context: CallContext) => async () => {
@@ -62,13 +60,13 @@ export async function answerFiles(
       }
       if (!(error instanceof TransferError)) throw error;
       const { reason, message } = error;
-      const retry = reason === "busy" ? { "retry-after": "5" } : undefined;
+      const retry = reason === "busy" ? RETRY_SOON : undefined;
       exchange.send(STATUS[reason], `${message}.\n`, retry);
       throw new RpcError(RPC.invalidParams, message);
     }
   };
-  // It goes the way of any request, so that it is logged and traced as they are.
-  const context = { ...request, signal: gone.signal };
+  // Dispatched as a method, so that it is logged and traced like any request.
+  const context = { ...request, signal: exchange.signal() };
   try {
     await resultOf(dispatch(core, `${method} /files`, transfer, {}, context));
   } catch (error) {
@@ -91,7 +89,7 @@ async function upload(
     for await (const [chunk] of body) {
       exchange.extendDeadline();
       yield chunk;
-      // Left to the collector, hundreds of megabytes of these would pile up.
+      // Frees the chunk now. The garbage collector would let hundreds of megabytes pile up.
       if (chunk.length === chunk.buffer.byteLength) chunk.buffer.transfer(0);
     }
   }

@@ -3,11 +3,11 @@
 import type { HttpLimits } from "./limits.ts";
 
 /**
- * Only so many requests are let in during one turn of the event loop, so that
- * their replies are counted before more are judged.
+ * A reply's size is unknown until it is made. So only a few requests are
+ * admitted in each turn of the event loop, and their replies are counted first.
  */
-const ADMITTED_IN_A_TURN = 4;
-/** With more than this in flight, replies are likely to be large, and only one is let in. */
+const ADMITTED_PER_TURN = 4;
+/** With more than this in flight, replies are likely to be large, and only one is admitted. */
 const BUSY_BYTES = 1_000_000;
 
 /** One request's part of the budget. */
@@ -20,7 +20,8 @@ export interface Share {
 export interface ByteBudget {
   /**
    * Waits until there is room, and reserves some. Gives nothing if the wait is
-   * too long. `evict` is called if the share has to go to protect the process.
+   * too long. `evict` must end the request: it is called on the largest
+   * share when the total passes the ceiling.
    */
   admit(
     caller: string,
@@ -47,9 +48,9 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
     (byCaller.get(caller) ?? 0) < limits.callerBytes;
 
   const isTurnFull = (): boolean =>
-    admitted >= (total > BUSY_BYTES ? 1 : ADMITTED_IN_A_TURN);
+    admitted >= (total > BUSY_BYTES ? 1 : ADMITTED_PER_TURN);
 
-  function awaitTurn(): void {
+  function scheduleNextTurn(): void {
     nextTurn ??= setImmediate(() => {
       [nextTurn, admitted] = [undefined, 0];
       for (const { caller, enter } of waiters) {
@@ -78,9 +79,8 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
       const held = (byCaller.get(caller) ?? 0) + change;
       if (held > 0) byCaller.set(caller, held);
       else byCaller.delete(caller);
-      if (change < 0 && waiters.size > 0) awaitTurn();
-      // A reply's size is known only once it is made, so many calls that were
-      // admitted together can still pass the budget when they end.
+      if (change < 0 && waiters.size > 0) scheduleNextTurn();
+      // Slow calls that were admitted together can all end with large replies.
       while (total > limits.ceilingBytes) {
         reservations.values().reduce((a, b) => b.bytes > a.bytes ? b : a)
           .evict();
@@ -91,7 +91,7 @@ export function createByteBudget(limits: HttpLimits): ByteBudget {
       reservations.delete(reservation);
     }
     admitted++;
-    awaitTurn();
+    scheduleNextTurn();
     reservations.add(reservation);
     add(bytes);
     return { add, release };

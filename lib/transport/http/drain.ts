@@ -1,11 +1,13 @@
 import type { Server } from "node:http";
+import { setTimeout } from "node:timers/promises";
 import { log } from "../../util/log.ts";
 import { count } from "../../util/text.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 
-/** How long the last words of a drain get to leave. */
-const LAST_WORDS_MS = 1000;
+/** How long the final errors, and the subscriptions' results, get to be sent. */
+const FLUSH_MS = 1000;
+const POLL_MS = 10;
 
 /**
  * Stops listening, and gives the requests in progress until the deadline.
@@ -21,14 +23,14 @@ export async function drain(
     if (!response.headersSent) response.setHeader("connection", "close");
   }
   server.close();
-  await untilEmpty(inProgress, deadlineMs);
+  await waitUntil(() => inProgress.size === 0, deadlineMs);
   const late = [...inProgress];
   if (late.length > 0) cutOff(late);
   for (const { end } of subscriptions.open.values()) void end();
-  await Promise.all([
-    untilEmpty(inProgress, LAST_WORDS_MS),
-    untilEmpty(subscriptions.open, LAST_WORDS_MS),
-  ]);
+  await waitUntil(
+    () => inProgress.size + subscriptions.open.size === 0,
+    FLUSH_MS,
+  );
   server.closeAllConnections();
   return late.length === 0;
 }
@@ -42,26 +44,14 @@ function cutOff(late: readonly Exchange[]): void {
       "The server is shutting down, and cut this request off. It may have begun.",
     );
   }
+  const requests = count(late.length - unread, "request");
+  const responses = count(unread, "response");
   log(
-    `The drain ran out of time: ${
-      count(late.length - unread, "request")
-    } cut off with an error, and ${count(unread, "response")} not read.`,
+    `The drain ran out of time: ${requests} cut off with an error, and ${responses} not read.`,
   );
 }
 
-/** Waits for exchanges that leave their collection as they close, but only so long. */
-async function untilEmpty(
-  exchanges: ReadonlySet<Exchange> | ReadonlyMap<Exchange, unknown>,
-  ms: number,
-): Promise<void> {
-  const done = Promise.withResolvers<void>();
-  const check = (): void => {
-    const [next] = exchanges.keys();
-    if (next) next.onClose(check);
-    else done.resolve();
-  };
-  const timer = setTimeout(done.resolve, ms);
-  check();
-  await done.promise;
-  clearTimeout(timer);
+async function waitUntil(isDone: () => boolean, mostMs: number): Promise<void> {
+  const deadline = performance.now() + mostMs;
+  while (!isDone() && performance.now() < deadline) await setTimeout(POLL_MS);
 }

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { RpcError } from "../../mcp/protocol/errors.ts";
 import { errorResponse, type RequestId } from "../../mcp/protocol/json_rpc.ts";
-import { RpcError } from "../../mcp/protocol/rpc_error.ts";
 import type { Share } from "./byte_budget.ts";
 import type { HttpLimits } from "./limits.ts";
 
@@ -10,6 +10,7 @@ const REFUSED = -32000;
 const SLICE_BYTES = 256 * 1024;
 
 export const JSON_TYPE = { "content-type": "application/json" };
+export const RETRY_SOON = { "retry-after": "5" };
 const STREAM_HEADERS = {
   "content-type": "text/event-stream",
   "cache-control": "no-cache, no-transform",
@@ -22,7 +23,7 @@ type Headers = Readonly<Record<string, string>>;
 export interface Exchange {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
-  /** What is written counts against this, until it is sent. */
+  /** This request's part of the memory budget. Unsent bytes count against it. */
   share?: Share;
   /** The JSON-RPC id, once it is known, for a refusal to carry. */
   id: RequestId | null;
@@ -31,7 +32,9 @@ export interface Exchange {
   /** Whether the response has been sent, or the client has gone. */
   readonly closed: boolean;
   onClose(listener: () => void): void;
-  /** Gives the rest of the request's body its time anew. */
+  /** A signal that aborts once `closed` is true. */
+  signal(): AbortSignal;
+  /** Restarts the time within which the rest of the body must arrive. */
   extendDeadline(): void;
   header(name: string): string | undefined;
   /** Sends the whole response. It is plain text unless the headers say otherwise. */
@@ -92,7 +95,7 @@ export function createExchange(
     request.on("end", () => response.end()).resume();
   }
 
-  /** Only a write puts the time-out off, so a slow reader needs many of them. */
+  /** The socket's time-out restarts only when a write ends, so one large write would cut off a slow reader. */
   function endInSlices(rest: Uint8Array): void {
     if (closed) return;
     if (rest.length <= SLICE_BYTES) return void response.end(rest);
@@ -111,6 +114,11 @@ export function createExchange(
       return closed;
     },
     onClose: (listener) => closed ? listener() : void listeners.push(listener),
+    signal() {
+      const controller = new AbortController();
+      exchange.onClose(() => controller.abort());
+      return controller.signal;
+    },
     extendDeadline: () => void deadline.refresh(),
     header: (name) => request.headers[name]?.toString(),
     send: (status, body, headers) =>

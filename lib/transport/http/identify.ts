@@ -1,11 +1,11 @@
 /** Who is calling: the operator, a caller with a token, or a subject of the issuer. */
 
+import type { Core } from "../../mcp/protocol/core.ts";
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
-import { nameFilter } from "../../policy/name_filter.ts";
-import { digestOf } from "../../policy/token_digest.ts";
 import type { Address } from "../../policy/config/settings.ts";
 import { OIDC_PREFIX, type Team } from "../../policy/config/team.ts";
-import type { Core } from "../../mcp/protocol/core.ts";
+import { nameFilter } from "../../policy/name_filter.ts";
+import { digestOf } from "../../policy/token_digest.ts";
 import {
   canLookForToken,
   readToken,
@@ -15,10 +15,9 @@ import { log } from "../../util/log.ts";
 import { memoize } from "../../util/memoize.ts";
 import { quote } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
-import { groupsIn, missingScope, whyNoGroup } from "./claims.ts";
-import { isLoopback } from "./guard.ts";
+import { type AuthError, invalidToken } from "./auth_error.ts";
+import { isLoopback } from "./check_host.ts";
 import { createRateLimiter } from "./rate_limit.ts";
-import { invalid, type Stranger } from "./stranger.ts";
 
 export interface Identity {
   readonly caller: Caller;
@@ -26,16 +25,16 @@ export interface Identity {
   readonly rateLimit?: number;
 }
 
-/** Takes an Authorization header, and judges it by the callers as they are now. */
+/** Checks an Authorization header against the operator's file as it is now. */
 export type Identify = (
   authorization: string | undefined,
-) => Promise<Identity | Stranger>;
+) => Promise<Identity | AuthError>;
 
-const ANONYMOUS: Stranger = {
+const ANONYMOUS: AuthError = {
   status: 401,
   cause: "This server needs a valid bearer token",
 };
-const UNKNOWN = invalid("The token is not a known caller's");
+const UNKNOWN = invalidToken("The token is not a known caller's");
 
 /** Past this many sets of groups, their filters are compiled afresh. */
 const MAX_FILTERS = 10_000;
@@ -45,7 +44,7 @@ const indexOf = memoize((team: Team) => ({
   filters: new Map<string, Caller["skills"]>(),
 }));
 
-function filterOf(team: Team, globs: readonly string[]): Caller["skills"] {
+function cachedFilter(team: Team, globs: readonly string[]): Caller["skills"] {
   const { filters } = indexOf(team);
   if (filters.size > MAX_FILTERS) filters.clear();
   return filters.getOrInsertComputed(
@@ -59,11 +58,11 @@ export async function createIdentify(
   core: Core,
   { host }: Address,
 ): Promise<Identify> {
-  const { httpHosts, team: atStart } = core.settings;
+  const { httpHosts, team: teamAtStart } = core.settings;
   const operatorToken = readToken();
   const operatorDigest = operatorToken && digestOf(operatorToken);
   const exposedAs = isLoopback(host) ? httpHosts[0] : host;
-  if (exposedAs !== undefined && !operatorToken && !atStart) {
+  if (exposedAs !== undefined && !operatorToken && !teamAtStart) {
     throw new UsageError(
       `Refusing to serve ${exposedAs} without a token. Set ${TOKEN_VARIABLE}, and let Deno read it: --allow-env=${TOKEN_VARIABLE}. Or name callers in the operator's file.`,
     );
@@ -73,25 +72,31 @@ export async function createIdentify(
       `--http must be able to look for a token, even if you set none. Start Deno with --allow-env=${TOKEN_VARIABLE}.`,
     );
   }
-  const verify = atStart?.oidc &&
-    (await import("./oidc.ts")).createVerifier(atStart.oidc.issuer);
+  const verify = teamAtStart?.oidc &&
+    (await import("./oidc.ts")).createVerifier(teamAtStart.oidc.issuer);
 
-  function withToken(digest: string): Identity | undefined {
+  function callerWithToken(digest: string): Identity | undefined {
     const { team } = core;
     const known = team && indexOf(team).byDigest.get(digest);
     if (!known) return undefined;
     const { name, skills, rateLimit } = known;
-    const now = (): Caller | undefined => withToken(digest)?.caller;
-    return { caller: { name, skills: filterOf(team, skills), now }, rateLimit };
+    const now = (): Caller | undefined => callerWithToken(digest)?.caller;
+    return {
+      caller: { name, skills: cachedFilter(team, skills), now },
+      rateLimit,
+    };
   }
 
-  function inGroups(name: string, groups: string[]): Identity | undefined {
+  function callerInGroups(
+    name: string,
+    groups: string[],
+  ): Identity | undefined {
     const { team } = core;
     if (!team?.oidc) return undefined;
     const globs = groups.flatMap((group) => team.groups.get(group) ?? []);
-    const now = (): Caller | undefined => inGroups(name, groups)?.caller;
+    const now = (): Caller | undefined => callerInGroups(name, groups)?.caller;
     return {
-      caller: { name, skills: filterOf(team, globs), now },
+      caller: { name, skills: cachedFilter(team, globs), now },
       rateLimit: team.oidc.rateLimit,
     };
   }
@@ -99,53 +104,41 @@ export async function createIdentify(
   const secondsToWait = createRateLimiter();
 
   /** Logs each topic once a minute, and at most 60 lines a minute in all. */
-  function warn(topic: string, line: () => string): void {
+  function warn(topic: string, line: string): void {
     if (secondsToWait(topic, 1, 1) || secondsToWait("", 60, 1)) return;
-    log(`warning: ${line()}`);
+    log(`warning: ${line}`);
   }
 
   async function signIn(
     token: string,
     team: Team,
-  ): Promise<Identity | Stranger> {
+  ): Promise<Identity | AuthError> {
     if (!team.oidc || !verify) return UNKNOWN;
-    const { groupsClaim, scopes } = team.oidc;
     const verified = await verify(token, team.oidc);
     if ("status" in verified) return verified;
-    const { claims } = verified;
-    const missing = missingScope(claims, scopes);
-    if (missing !== undefined) {
-      const cause = `The token lacks the scope ${missing}`;
-      return { status: 403, error: "insufficient_scope", cause };
-    }
-    const name = OIDC_PREFIX + claims.sub;
-    const groups = groupsIn(claims, groupsClaim);
+    const { subject, groups, explainGroups } = verified;
+    const name = OIDC_PREFIX + subject;
     if (!groups.some((group) => team.groups.has(group))) {
-      warn(
-        name,
-        () =>
-          `${quote(name)} has no known group, and so no skills. ${
-            whyNoGroup(claims, groupsClaim)
-          }`,
-      );
+      const problem = `${quote(name)} has no known group, and so no skills.`;
+      warn(name, `${problem} ${explainGroups()}`);
     }
-    return inGroups(name, groups) ?? UNKNOWN;
+    return callerInGroups(name, groups) ?? UNKNOWN;
   }
 
   return async (authorization) => {
     const { team } = core;
-    if (!team && !atStart && !operatorToken) return { caller: OPERATOR };
+    if (!team && !teamAtStart && !operatorToken) return { caller: OPERATOR };
     const token = /^Bearer +(.+)$/i.exec(authorization ?? "")?.[1];
     if (token === undefined) return ANONYMOUS;
     // Only digests are compared, so the time that it takes says nothing of a token.
     const digest = digestOf(token);
     if (digest === operatorDigest) return { caller: OPERATOR };
 
-    const found = withToken(digest) ??
+    const found = callerWithToken(digest) ??
       (team ? await signIn(token, team) : UNKNOWN);
     if ("status" in found && found.error) {
       const { cause, detail = "" } = found;
-      warn(cause, () => `A request was refused. ${cause}. ${detail}`.trim());
+      warn(cause, `A request was refused. ${cause}. ${detail}`.trim());
     }
     return found;
   };

@@ -18,9 +18,10 @@ export const HTTP_LIMITS = {
   callerBytes: 16_000_000,
   /** The same for all callers together. */
   totalBytes: 48_000_000,
-  /** Past this, the largest holder's connection is ended. */
+  /** Past this, the connection that holds the most is ended. */
   ceilingBytes: 150_000_000,
   signedUrlMs: 15 * 60_000,
+  /** For a request to wait for room among those bytes. */
   waitMs: 10_000,
   /** How long a drain may take, beyond the time-out of one call. */
   drainMarginMs: 5000,

@@ -1,4 +1,4 @@
-/** Verifies the access tokens of an OpenID Connect or OAuth issuer. */
+/** Verifies the access tokens of an OpenID ConnectSdk or OAuth issuer. */
 
 import {
   createRemoteJWKSet,
@@ -9,32 +9,54 @@ import {
   jwtVerify,
   type JWTVerifyGetKey,
 } from "jose";
-import { digestOf } from "../../policy/token_digest.ts";
+import type { Team } from "../../policy/config/team.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import { asObject, asText, isString } from "../../util/json.ts";
+import { digestOf } from "../../policy/token_digest.ts";
+import { hostAndPortOf } from "../../skills/permissions/scope.ts";
+import {
+  asObject,
+  asText,
+  isObject,
+  isString,
+  type JsonObject,
+  own,
+  textsIn,
+} from "../../util/json.ts";
 import { log } from "../../util/log.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
-import { isLoopback } from "./guard.ts";
-import { invalid, type Stranger } from "./stranger.ts";
-import { hostAndPortOf } from "../../skills/permissions/scope.ts";
+import { type AuthError, invalidToken } from "./auth_error.ts";
+import { isLoopback } from "./check_host.ts";
 
 const FETCH_MS = 5000;
 /** Neither unknown keys nor an outage make the server ask the issuer more often. */
 const COOLDOWN_MS = 2000;
 /** How long keys are trusted, and so how long a withdrawn one can still be used. */
 const KEYS_MS = 600_000;
-/** How long a verified token is taken on its digest, if it does not expire first. */
+/** How long a verified token is accepted without a new check, unless it expires first. */
 const VERIFIED_MS = 60_000;
 const MAX_VERIFIED = 10_000;
 /** How far the issuer's clock may be ahead, for a token's `nbf`. */
 const SKEW_SECONDS = 5;
 
-export type Claims = JWTPayload & { sub: string; exp: number };
+/** Who a verified token belongs to. */
+export interface SignedIn {
+  readonly subject: string;
+  readonly groups: string[];
+  /** For the operator's log, when none of the groups is known. */
+  explainGroups(): string;
+}
+
 export type Verify = (
   token: string,
-  expected: { issuer: string; audience: string },
-) => Promise<{ claims: Claims } | Stranger>;
+  expected: NonNullable<Team["oidc"]>,
+) => Promise<SignedIn | AuthError>;
+
+interface Verified {
+  readonly claims: JWTPayload & { sub: string };
+  /** When its signature must be checked again. */
+  readonly until: number;
+}
 
 class KeysUnavailable extends Error {}
 
@@ -43,16 +65,13 @@ export function createVerifier(issuer: string): Verify {
   const problem = urlProblem(new URL(issuer));
   if (problem) throw new UsageError(`The issuer cannot be used. ${problem}`);
   const keyFor = keysOf(issuer);
-  const verified = new Map<string, { claims: Claims; until: number }>();
-  let named = issuer;
+  const verified = new Map<string, Verified>();
+  let lastConfigured = issuer;
 
-  return async (token, { issuer: wanted, audience }) => {
-    // Skills are kept from the issuer's host as of the start, and subjects' names hold no issuer.
-    if (wanted !== named && wanted !== issuer) {
-      log("error: A new issuer needs a restart. Until then, none is trusted.");
-    }
-    if ((named = wanted) !== issuer) return invalid("No issuer is trusted");
-
+  async function verify(
+    token: string,
+    audience: string,
+  ): Promise<Verified | AuthError> {
     const key = `${digestOf(token)} ${audience}`;
     const known = verified.get(key);
     if (known && Date.now() < known.until) return known;
@@ -73,16 +92,42 @@ export function createVerifier(issuer: string): Verify {
       if (cnf) return wrongClaim("cnf", cnf);
       const mark = markOfOtherToken(payload, protectedHeader.typ);
       if (mark) {
-        return invalid(`Its ${mark} marks the token as not an access token`);
+        return invalidToken(
+          `Its ${mark} marks the token as not an access token`,
+        );
       }
       if (verified.size >= MAX_VERIFIED) verified.clear();
-      return verified.getOrInsert(key, {
-        claims: { ...payload, sub, exp },
-        until,
-      });
+      return verified.getOrInsert(key, { claims: { ...payload, sub }, until });
     } catch (error) {
       return refusalFor(error);
     }
+  }
+
+  return async (
+    token,
+    { issuer: configured, audience, scopes, groupsClaim },
+  ) => {
+    // Callers' names hold no issuer, so a new one's subjects could take over
+    // the old one's workspaces. Skills are also kept only from the first one's host.
+    if (configured !== issuer && configured !== lastConfigured) {
+      log("error: A new issuer needs a restart. Until then, none is trusted.");
+    }
+    lastConfigured = configured;
+    if (configured !== issuer) return invalidToken("No issuer is trusted");
+
+    const result = await verify(token, audience);
+    if ("status" in result) return result;
+    const { claims } = result;
+    const missing = missingScope(claims, scopes);
+    if (missing !== undefined) {
+      const cause = `The token lacks the scope ${missing}`;
+      return { status: 403, error: "insufficient_scope", cause };
+    }
+    return {
+      subject: claims.sub,
+      groups: groupsIn(claims, groupsClaim),
+      explainGroups: () => whyNoGroup(claims, groupsClaim),
+    };
   };
 }
 
@@ -94,16 +139,18 @@ const CLAIM_FAULTS: Readonly<Record<string, string>> = {
   cnf: "binds it to a key, which this server cannot check",
 };
 
-function wrongClaim(claim: string, value: unknown): Stranger {
-  return value === undefined ? invalid(`The token has no ${claim} claim`) : {
-    ...invalid(
-      `The token's ${claim} claim ${CLAIM_FAULTS[claim] ?? "is malformed"}`,
-    ),
+function wrongClaim(claim: string, value: unknown): AuthError {
+  if (value === undefined) {
+    return invalidToken(`The token has no ${claim} claim`);
+  }
+  const fault = CLAIM_FAULTS[claim] ?? "is malformed";
+  return {
+    ...invalidToken(`The token's ${claim} claim ${fault}`),
     detail: `It is ${quote(asText(value))}.`,
   };
 }
 
-function refusalFor(error: unknown): Stranger {
+function refusalFor(error: unknown): AuthError {
   if (error instanceof KeysUnavailable) {
     return {
       status: 503,
@@ -115,7 +162,7 @@ function refusalFor(error: unknown): Stranger {
     error instanceof errors.JWTClaimValidationFailed ||
     error instanceof errors.JWTExpired
   ) return wrongClaim(error.claim, error.payload[error.claim]);
-  return invalid(
+  return invalidToken(
     error instanceof errors.JWTInvalid
       ? "The token is neither a caller's nor a JWT"
       : "None of the issuer's keys signed the token",
@@ -147,12 +194,11 @@ function keysOf(issuer: string): JWTVerifyGetKey {
     if (performance.now() - failedAt < COOLDOWN_MS) throw new KeysUnavailable();
     const { origin, pathname } = new URL(issuer);
     const path = pathname.replace(/\/$/, "");
-    for (
-      const url of [
-        `${origin}${path}/.well-known/openid-configuration`,
-        `${origin}/.well-known/oauth-authorization-server${path}`,
-      ]
-    ) {
+    const urls = [
+      `${origin}${path}/.well-known/openid-configuration`,
+      `${origin}/.well-known/oauth-authorization-server${path}`,
+    ];
+    for (const url of urls) {
       const response = await fetch(url, init);
       if (!response.ok) {
         await response.body?.cancel();
@@ -209,4 +255,54 @@ function urlProblem(url: URL): string | undefined {
   const host = hostAndPortOf(url);
   if (denoGrant("net", [host]) === "granted") return undefined;
   return `Add ${shellWord(host)} to Deno's --allow-net.`;
+}
+
+/** A name is a path with dots, whose parts may hold dots too, as a URL does. */
+function claimAt(claims: JsonObject, name: string): unknown {
+  const parent = Object.keys(claims).find((key) =>
+    name.startsWith(`${key}.`) && isObject(claims[key])
+  );
+  return own(claims, name) ??
+    (parent &&
+      claimAt(asObject(claims[parent]), name.slice(parent.length + 1)));
+}
+
+/** Keycloak writes the group `dev` as `/dev`, and Zitadel's roles are keys. */
+function groupsIn(claims: JsonObject, name: string): string[] {
+  const value = claimAt(claims, name);
+  const groups = isObject(value)
+    ? Object.keys(value)
+    : [value ?? []].flat().map(asText);
+  return groups.flatMap((group) =>
+    group.startsWith("/") ? [group, group.slice(1)] : group
+  );
+}
+
+/** Says why a token has none of the operator's groups. */
+function whyNoGroup(claims: JsonObject, name: string): string {
+  const claim = `claim ${quote(name)}`;
+  if (own(asObject(claims._claim_names), name) || claims.hasgroups) {
+    return `The issuer left the ${claim} out, because there are too many groups (an overage, in _claim_names or hasgroups). Have it send only this application's groups, or use roles.`;
+  }
+  if (claimAt(claims, name) === undefined) {
+    const present = quote(Object.keys(claims).join(" "));
+    return `Its token has no ${claim}, only ${present}. Set groups-claim, or have the issuer send the claim.`;
+  }
+  const groups = quote(groupsIn(claims, name).join(" "));
+  return `Its ${claim} holds ${groups}, and [groups] has none of those.`;
+}
+
+/** A client asks for these, but they steer the issuer, and an access token need not hold them. */
+const NOT_IN_TOKENS = /^(openid|profile|email|offline_access|.*\/\.default)$/;
+
+/** Entra is asked for `api://ID/name`, and writes `name` in `scp`. */
+function missingScope(
+  { scope, scp }: JsonObject,
+  wanted: readonly string[],
+): string | undefined {
+  const held = textsIn(scope ?? scp).flatMap((text) => text.split(" "));
+  return wanted.find((name) =>
+    !NOT_IN_TOKENS.test(name) && !held.includes(name) &&
+    !held.includes(name.replace(/^\w+:\/\/.*\/(?=.)/, ""))
+  );
 }

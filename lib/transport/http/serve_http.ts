@@ -1,27 +1,29 @@
 import type { AddressInfo } from "node:net";
-import type { Address } from "../../policy/config/settings.ts";
-import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
 import { loadMethods } from "../../mcp/protocol/answer.ts";
+import type { Core, RequestContext, Serving } from "../../mcp/protocol/core.ts";
+import { asRpcError } from "../../mcp/protocol/errors.ts";
+import type { Address } from "../../policy/config/settings.ts";
 import { droppedLogLines } from "../../util/log.ts";
 import { decodePath } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
-import { internalError, loadEngine } from "../connection.ts";
-import type { Serving } from "../serving.ts";
-import { answerPost, type Subscription } from "./answer_post.ts";
+import { loadSdk } from "../connection.ts";
+import { protectedResourceOf, sendAuthError } from "./auth_error.ts";
 import { createByteBudget } from "./byte_budget.ts";
+import { createHostCheck } from "./check_host.ts";
 import { drain } from "./drain.ts";
-import { createExchange, type Exchange, JSON_TYPE } from "./exchange.ts";
-import { createGuard } from "./guard.ts";
+import {
+  createExchange,
+  type Exchange,
+  JSON_TYPE,
+  RETRY_SOON,
+} from "./exchange.ts";
 import { createIdentify, type Identity } from "./identify.ts";
-import { limitConnections } from "./limit_connections.ts";
 import { HTTP_LIMITS, type HttpLimits } from "./limits.ts";
-import { listen } from "./listen.ts";
-import { createRefusalLog } from "./log_refusals.ts";
-import { protectedResourceOf, refuseStranger } from "./protected_resource.ts";
-import { createRateLimiter } from "./rate_limit.ts";
-import { readPost } from "./read_post.ts";
+import { limitConnections, listen } from "./listen.ts";
+import { answerPost, readPost } from "./post.ts";
+import { createRateLimiter, createRefusalLog } from "./rate_limit.ts";
 import { createSignedUrls, FILES_PATH } from "./signed_urls.ts";
-import { createSubscriptions } from "./subscriptions.ts";
+import { createSubscriptions, type Subscription } from "./subscriptions.ts";
 
 const METADATA_PATH = /^\/\.well-known\/oauth-protected-resource(\/|$)/;
 
@@ -36,9 +38,10 @@ export async function serveHttp(
   limits: HttpLimits = HTTP_LIMITS,
 ): Promise<Serving> {
   const identify = await createIdentify(core, address);
-  // Requests are let in by the size of earlier replies, so none may wait for an import.
-  await Promise.all([loadMethods(), loadEngine("v1")]);
-  const guard = createGuard(address, core.settings.httpHosts);
+  // The byte budget counts replies as they are made. Requests that waited for
+  // an import would all be admitted before the first reply.
+  await Promise.all([loadMethods(), loadSdk("v1")]);
+  const checkHost = createHostCheck(address, core.settings.httpHosts);
   const budget = createByteBudget(limits);
   const logRefusal = createRefusalLog(core);
   const secondsToWait = createRateLimiter();
@@ -52,22 +55,19 @@ export async function serveHttp(
     inProgress.add(exchange);
     exchange.onClose(() => inProgress.delete(exchange));
     route(exchange).then(() => {
-      // A refused client may go on sending for long, and is owed nothing more.
+      // A drain need not wait for a refused client to finish sending.
       if (!request.complete) inProgress.delete(exchange);
-    }, (error) => exchange.refuse(500, internalError(error)));
+    }, (error) => exchange.refuse(500, asRpcError(error, "an HTTP request")));
   });
-  limitConnections(
-    server,
-    limits,
-    core.settings.folders[0] ?? core.settings.config,
-  );
+  const { folders, config } = core.settings;
+  limitConnections(server, limits, folders[0] ?? config);
   const { port } = server.address() as AddressInfo;
   const url = `http://${address.host}:${port}/mcp`;
   const subscriptions = createSubscriptions(core, identify);
 
   async function route(exchange: Exchange): Promise<void> {
     const { request, response } = exchange;
-    // Requests that share a connection take their turns, as their replies must.
+    // A pipelined request waits for those before it, since replies go in order.
     if (!response.socket) {
       await new Promise((resolve) => response.once("socket", resolve));
     }
@@ -81,34 +81,32 @@ export async function serveHttp(
     if (!resource && !isFile && path !== "/mcp" && path !== "/mcp/") {
       return exchange.send(404, "Not found. MCP is at /mcp.\n");
     }
-    const misdirection = guard(exchange);
-    if (misdirection) return exchange.refuse(403, misdirection);
+    const wrongHost = checkHost(exchange);
+    if (wrongHost) return exchange.refuse(403, wrongHost);
     if (resource) {
       return exchange.send(200, JSON.stringify(resource.metadata), JSON_TYPE);
     }
     if (isFile) return await transfer(exchange, target);
-    const identity = await admit(exchange, ["POST"]);
+    const identity = await authenticate(exchange, ["POST"]);
     if (identity) await post(exchange, identity);
   }
 
   /** Gives nothing if the request was refused for its token or its method. */
-  async function admit(
+  async function authenticate(
     exchange: Exchange,
     methods: readonly string[],
   ): Promise<Identity | undefined> {
     const identity = await identify(exchange.header("authorization"));
     if ("status" in identity) {
       logRefusal(identity.status, identity.cause);
-      return void refuseStranger(
-        exchange,
-        identity,
-        protectedResourceOf(core, url),
-      );
+      const resource = protectedResourceOf(core, url);
+      return void sendAuthError(exchange, identity, resource);
     }
     if (methods.includes(exchange.request.method ?? "")) return identity;
     exchange.refuse(405, "Method not allowed.", { allow: methods.join(", ") });
   }
 
+  /** Refuses the exchange if not. `counted` of its `requests` have been counted before. */
   function isWithinRate(
     exchange: Exchange,
     { caller, rateLimit }: Identity,
@@ -119,26 +117,23 @@ export async function serveHttp(
     const seconds = secondsToWait(caller.name, rateLimit, requests - counted);
     if (seconds === 0) return true;
     const limit = `limit of ${count(rateLimit, "request")} a minute`;
-    const canPass = requests <= rateLimit;
-    const [status, cause] = canPass
+    const fitsLimit = requests <= rateLimit;
+    const [status, cause] = fitsLimit
       ? [429, `The caller is past its ${limit}`]
       : [413, `The batch alone passes the caller's ${limit}`];
     logRefusal(status, cause, caller.name);
-    // What was counted will be counted again.
+    // A retry is counted from its first request again, so it must wait for those too.
     const wait = seconds + Math.ceil(counted * 60 / rateLimit);
-    exchange.refuse(
-      status,
-      `${cause}.`,
-      canPass ? { "retry-after": String(wait) } : {},
-    );
+    const headers = fitsLimit ? { "retry-after": String(wait) } : undefined;
+    exchange.refuse(status, `${cause}.`, headers);
     return false;
   }
 
-  function contextOf(
+  function requestContext(
     { header }: Exchange,
     { caller }: Identity,
   ): RequestContext {
-    // A proxy that ends TLS says so. The answer goes only to whoever sent these headers.
+    // These headers can be forged, but the URL goes back only to their sender.
     const scheme = header("x-forwarded-proto") === "https" ? "https" : "http";
     return {
       caller,
@@ -168,11 +163,11 @@ export async function serveHttp(
       logRefusal(403, cause);
       return exchange.send(403, `${cause}.\n`);
     }
-    const identity = signed ?? await admit(exchange, [...reads, "PUT"]);
+    const identity = signed ?? await authenticate(exchange, [...reads, "PUT"]);
     if (!identity || !isWithinRate(exchange, identity)) return;
     const { answerFiles } = await import("./answer_files.ts");
     const file = { path, version: signed?.version, idleMs: limits.requestMs };
-    await answerFiles(core, exchange, file, contextOf(exchange, identity));
+    await answerFiles(core, exchange, file, requestContext(exchange, identity));
   }
 
   async function post(exchange: Exchange, identity: Identity): Promise<void> {
@@ -187,7 +182,7 @@ export async function serveHttp(
       const cause = server.listening
         ? `is at its limit of ${count(limits.subscriptions, "subscription")}`
         : "is shutting down";
-      exchange.refuse(503, `The server ${cause}.`, { "retry-after": "5" });
+      exchange.refuse(503, `The server ${cause}.`, RETRY_SOON);
       return false;
     }
 
@@ -197,7 +192,7 @@ export async function serveHttp(
     if (
       !payload || !isWithinRate(exchange, identity, payload.items.length, 1)
     ) return;
-    const context = contextOf(exchange, identity);
+    const context = requestContext(exchange, identity);
     await answerPost(core, exchange, payload, context, subscribe);
   }
 

@@ -2,9 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac, randomUUID, timingSafeEqual } from "node:crypto";
+import type { Core } from "../../mcp/protocol/core.ts";
 import { OPERATOR } from "../../policy/caller.ts";
 import { OIDC_PREFIX } from "../../policy/config/team.ts";
-import type { Core } from "../../mcp/protocol/core.ts";
 import {
   readToken,
   readVariable,
@@ -17,14 +17,14 @@ export const FILES_PATH = "/files/";
 
 export interface SignedUrls {
   sign(caller: string, path: string, version: string): string;
-  /** Whose file a URL opens, and which version, unless it is forged or has ended. */
+  /** Whose file a URL opens, and which version, unless it is forged or has expired. */
   verify(
     path: string,
     query: URLSearchParams,
   ): Identity & { readonly version: string } | undefined;
 }
 
-/** What one URL allows. Its query has the three texts. */
+/** What one URL allows, as its query says it. */
 interface Claim {
   readonly caller: string;
   readonly version: string;
@@ -35,8 +35,8 @@ export function createSignedUrls(core: Core, lifeMs: number): SignedUrls {
   const key = readVariable(URL_KEY_VARIABLE)?.trim() || randomUUID();
   const operatorToken = readToken();
 
-  /** What lets this caller in now. It is signed too, so a URL ends with it. */
-  function standingOf(
+  /** The caller's present credential is signed too, so revoking it also revokes the URLs. */
+  function credentialOf(
     name: string,
   ): { credential: string; rateLimit?: number } | undefined {
     const { team } = core;
@@ -52,7 +52,7 @@ export function createSignedUrls(core: Core, lifeMs: number): SignedUrls {
   }
 
   function signatureOf(path: string, { caller, version, expires }: Claim) {
-    const { credential } = standingOf(caller) ?? {};
+    const { credential } = credentialOf(caller) ?? {};
     return createHmac("sha256", key)
       .update(JSON.stringify([path, caller, version, expires, credential]))
       .digest().subarray(0, 16).toString("base64url");
@@ -67,23 +67,18 @@ export function createSignedUrls(core: Core, lifeMs: number): SignedUrls {
       return `${FILES_PATH}${encodePath(path)}?${query}`;
     },
     verify(path, query) {
-      const [name, version, expires, signature] = [
-        "caller",
-        "version",
-        "expires",
-        "signature",
-      ].map((name) => query.get(name) ?? "");
+      const { caller: name = "", version = "", expires = "", signature = "" } =
+        Object.fromEntries(query);
+      const claim = { caller: name, version, expires };
       const given = Buffer.from(signature);
-      const right = Buffer.from(
-        signatureOf(path, { caller: name, version, expires }),
-      );
-      const standing = standingOf(name);
+      const right = Buffer.from(signatureOf(path, claim));
+      const known = credentialOf(name);
       if (
         given.length !== right.length || !timingSafeEqual(given, right) ||
-        !standing || Date.now() > Number(expires) * 1000
+        !known || Date.now() > Number(expires) * 1000
       ) return undefined;
       const caller = name === OPERATOR.name ? OPERATOR : { name };
-      return { caller, rateLimit: standing.rateLimit, version };
+      return { caller, rateLimit: known.rateLimit, version };
     },
   };
 }

@@ -1,18 +1,24 @@
-/** The open `subscriptions/listen` streams, which outlive the check of their token. */
+/** The open `subscriptions/listen` streams. They last long, so their tokens are checked again and again. */
 
-import type { Caller } from "../../policy/caller.ts";
 import {
   type Changes,
+  type ListName,
   listsBetween,
   listsFor,
 } from "../../mcp/protocol/changed_lists.ts";
 import type { Core } from "../../mcp/protocol/core.ts";
-import type { Subscription } from "./answer_post.ts";
+import type { Caller } from "../../policy/caller.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Identify } from "./identify.ts";
 
 /** How soon a token that is revoked, or has expired, loses its subscription. */
-const REVIEW_MS = 1000;
+const RECHECK_MS = 1000;
+
+export interface Subscription {
+  notify(list: ListName): void;
+  /** Sends its final result. */
+  end(): Promise<void>;
+}
 
 export interface Subscriptions {
   readonly open: ReadonlyMap<Exchange, Subscription>;
@@ -23,11 +29,11 @@ export function createSubscriptions(
   core: Core,
   identify: Identify,
 ): Subscriptions {
-  type Review = (changes?: Changes) => Promise<void>;
-  const open = new Map<Exchange, Subscription & { review: Review }>();
+  type Recheck = (changes?: Changes) => Promise<void>;
+  const open = new Map<Exchange, Subscription & { recheck: Recheck }>();
 
   core.onReload((changes) => {
-    for (const { review } of open.values()) void review(changes);
+    for (const { recheck } of open.values()) void recheck(changes);
   });
 
   function add(
@@ -35,7 +41,7 @@ export function createSubscriptions(
     caller: Caller,
     subscription: Subscription,
   ): void {
-    const review: Review = async (changes) => {
+    const recheck: Recheck = async (changes) => {
       const now = await identify(exchange.header("authorization"));
       if ("status" in now || now.caller.name !== caller.name) {
         return subscription.end();
@@ -47,8 +53,8 @@ export function createSubscriptions(
       caller = now.caller;
       for (const list of lists) subscription.notify(list);
     };
-    const timer = setInterval(() => void review(), REVIEW_MS);
-    open.set(exchange, { ...subscription, review });
+    const timer = setInterval(() => void recheck(), RECHECK_MS);
+    open.set(exchange, { ...subscription, recheck });
     exchange.onClose(() => {
       clearInterval(timer);
       open.delete(exchange);

@@ -1,8 +1,7 @@
 /** What clients and model APIs really send, and what they really accept. */
 
 import assert from "node:assert/strict";
-import { paginate } from "../../../lib/mcp/protocol/paginate.ts";
-import { cursorParam } from "../../../lib/mcp/protocol/params.ts";
+import { cursorParam, paginate } from "../../../lib/mcp/protocol/paginate.ts";
 import type { Wire } from "../../support/clients.ts";
 import { skill } from "../../support/folders.ts";
 import { serving } from "../../support/in_process.ts";
@@ -190,7 +189,6 @@ Deno.test("pages grow, so that 100,000 entries take fewer than 64", () => {
       cursor: cursorParam({ cursor }),
       size: 100,
       entriesOf: ({ name }) => [..."0123456789"].map((digit) => name + digit),
-      lengthOf: () => 100,
     });
     entries.forEach((entry) => seen.add(entry));
     [pages, cursor] = [pages + 1, more?.nextCursor];

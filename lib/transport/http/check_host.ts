@@ -12,7 +12,7 @@ export function isLoopback(host: string): boolean {
 }
 
 /** Makes the check of Host and Origin, which says what is wrong with a request's. */
-export function createGuard(
+export function createHostCheck(
   { host }: Address,
   httpHosts: readonly string[],
 ): (exchange: Exchange) => string | undefined {

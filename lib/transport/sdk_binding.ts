@@ -1,7 +1,9 @@
-import type { JsonObject } from "../util/json.ts";
-import type { Origin } from "../run/observers/observer.ts";
-import type { RequestId } from "../mcp/protocol/json_rpc.ts";
+/** What the bindings of both MCP SDKs are given, and what they give back. */
+
 import type { Core, RequestContext } from "../mcp/protocol/core.ts";
+import type { RequestId } from "../mcp/protocol/json_rpc.ts";
+import type { Origin } from "../run/observers/observer.ts";
+import type { JsonObject } from "../util/json.ts";
 
 /** A reply or a notification, as an SDK sends it. */
 export interface Outgoing {
@@ -11,7 +13,7 @@ export interface Outgoing {
 }
 
 /** What both SDKs ask of a transport. Each sets the callbacks for itself. */
-export interface Channel {
+export interface SdkTransport {
   // deno-lint-ignore no-explicit-any -- each SDK has a message type of its own
   onmessage?: (message: any) => void;
   onclose?: () => void;
@@ -20,31 +22,31 @@ export interface Channel {
   close(): Promise<void>;
 }
 
-/** An SDK server that is connected to a channel. */
-export interface Engine {
+/** An SDK's server, connected to an `SdkTransport`. */
+export interface SdkServer {
   notify(method: string): Promise<void>;
   /** Cancels the requests that are still open. */
   close(): Promise<void>;
 }
 
 /** What a transport knows of a client, and so of each of its requests. */
-export interface Peer {
+export interface Client {
   readonly context: Omit<RequestContext, "signal" | "onProgress">;
   /** Whether it can take notifications ahead of a reply. */
   readonly streams: boolean;
-  /** For an SDK that sees ids of the server's making. */
+  /** Maps the id that the SDK sees back to the client's own id and revision. */
   originOf?(id: RequestId): Origin;
 }
 
-export type Connect = (
+export type ConnectSdk = (
   core: Core,
-  peer: Peer,
-  channel: Channel,
-) => Engine | Promise<Engine>;
+  client: Client,
+  transport: SdkTransport,
+) => SdkServer | Promise<SdkServer>;
 
-/** Adds to a peer's context what an SDK knows of one request. */
-export function contextOf(
-  { context: shared, streams, originOf }: Peer,
+/** Adds to a client's context what an SDK knows of one request. */
+export function requestContext(
+  { context: shared, streams, originOf }: Client,
   id: RequestId,
   signal: AbortSignal,
   progressToken: string | number | undefined,
@@ -60,7 +62,7 @@ export function contextOf(
   if (progressToken === undefined || !streams) return context;
   return {
     ...context,
-    // Progress is a courtesy, so a client that has gone is no error.
+    // Progress is optional, so failing to send it does not fail the call.
     onProgress: (progress) =>
       void notify({
         method: "notifications/progress",
