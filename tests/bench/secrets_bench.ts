@@ -6,10 +6,7 @@ import { underDeno, withEnv } from "../support/processes.ts";
 import { launcherOf, processesWith, scriptClient } from "../support/scripts.ts";
 import { race, report } from "./measure.ts";
 
-/**
- * Prints the milliseconds of one request, at the tenth percentile of connections. The host
- * leaves Nagle's algorithm on, which adds 40 ms to many, and at times to nearly all with a secret.
- */
+/** Prints the median milliseconds of one request. The host leaves Nagle's algorithm on. */
 const ASK = `
 import http.client, os, ssl, sys, time
 host, path, connections, requests = sys.argv[1:]
@@ -25,7 +22,7 @@ for _ in range(int(connections)):
         while response.read(1 << 20): pass
     connection.close()
     times.append(time.perf_counter() - start)
-print(sorted(times)[len(times) // 10] * 1000 / int(requests))`;
+print(sorted(times)[len(times) // 2] * 1000 / int(requests))`;
 
 export async function benchSecrets(): Promise<void> {
   await using keyed = keyedHost();

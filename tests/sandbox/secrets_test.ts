@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
 import { createAuthority } from "../../lib/sandbox/proxy/authority.ts";
 import { refusal, textOf } from "../support/clients.ts";
 import { type Files, folder, skill } from "../support/folders.ts";
@@ -56,8 +57,8 @@ sandboxTest(
     await using s = await serve(
       `secrets = { KEY = ${list(`${host.host}?key`)} }`,
     );
-    const standIn = (await s.sh(`printf %s "$KEY"`)).stdout;
-    assert.match(standIn, /^standin\w+$/);
+    const placeholder = (await s.sh(`printf %s "$KEY"`)).stdout;
+    assert.match(placeholder, /^standin\w+$/);
 
     const sent = await s.sh(
       `${CURL} -i "${host.url}/echo?key=$KEY&q=$KEY" -H "Host: elsewhere.test"
@@ -66,11 +67,13 @@ sandboxTest(
     const [first, second] = host.seen;
     assert.equal(first.headers.authorization, `Bearer ${KEY}`);
     assert.equal(first.headers.host, host.host);
-    assert.deepEqual([...first.url.searchParams.values()], [KEY, standIn]);
+    assert.deepEqual([...first.url.searchParams.values()], [KEY, placeholder]);
     assert.equal(second.headers.authorization, `Basic ${btoa(`me:${KEY}`)}`);
-    assert.ok(sent.stdout.includes(`"authorization":"Bearer ${standIn}"`));
+    assert.ok(sent.stdout.includes(`"authorization":"Bearer ${placeholder}"`));
     assert.ok(
-      sent.stdout.includes(`"authorization":"Basic ${btoa(`me:${standIn}`)}"`),
+      sent.stdout.includes(
+        `"authorization":"Basic ${btoa(`me:${placeholder}`)}"`,
+      ),
     );
     assert.doesNotMatch(textOf(sent.result), /0123456789abc/);
     assert.match(
@@ -313,7 +316,7 @@ sandboxTest(
       const [key, host] = ["KEY", "HOST"].map((name) => Deno.env.get(name));
       const echo = await fetch("https://" + host + "/echo", { method: "POST", body: key, headers: { authorization: key } });
       const socket = new WebSocket("wss://" + host + "/socket?key=" + key);
-      socket.onopen = () => socket.send("hello");
+      socket.onopen = () => socket.send("hello " + key);
       const { data } = await new Promise((resolve) => socket.onmessage = socket.onerror = resolve);
       socket.close();
       return { key, echoed: (await echo.json()).headers.authorization, data };
@@ -325,8 +328,12 @@ sandboxTest(
     const result = await s.call("ts");
     const { key, ...rest } = result.structuredContent;
     assert.match(key, /^standin/);
-    assert.deepEqual(rest, { echoed: key, data: `hello ${key}` });
+    assert.deepEqual(rest, { echoed: key, data: `hello ${key} ${key}` });
     assert.match(result.content[1].text, /sent in a request's body/);
+    assert.match(
+      result.content.at(-1).text,
+      /sent in a WebSocket message.*env-read/,
+    );
     assert.deepEqual([
       host.seen[0].headers.authorization,
       host.seen[1].url.searchParams.get("key"),
@@ -431,6 +438,76 @@ sandboxTest(
       } }`,
     );
     assert.equal((await s.sh(`${CURL} ${host.url}`)).stdout, "ok");
+  },
+  "curl",
+);
+
+sandboxTest(
+  "a key keeps its public start and its length, and goes in a path only where the table says",
+  async () => {
+    await using host = keyedHost();
+    const [chat, hook] = ["xoxb-12:real", `${host.url}/hooks/T1/real?sig=1`];
+    await using s = await serve(
+      `secrets = { KEY = ${list(`${host.host}/bot{}`)}, HOOK = ${
+        list(`${host.host}/hooks/{}`)
+      } }`,
+      [],
+      { KEY: chat, HOOK: hook },
+    );
+    const { stdout, notes } = await s.sh(
+      `echo "$KEY $HOOK"; ${CURL} "${host.url}/"{bot$KEY/send,files/bot$KEY} "$HOOK"`,
+    );
+    const [key, url] = stdout.split(/\s/);
+    assert.ok(key.startsWith("xoxb-") && url.startsWith(`${host.url}/hooks/`));
+    assert.deepEqual([key.length, url.length], [chat.length, hook.length]);
+    assert.doesNotMatch(stdout, /real/);
+    assert.deepEqual(host.seen.map(({ url }) => url.href), [
+      `${host.url}/bot${chat}/send`,
+      `${host.url}/files/bot${key}`,
+      hook,
+    ]);
+    assert.equal(host.seen[0].headers.authorization, `Bearer ${chat}`);
+    assert.match(notes.join(), /"HOST\/START\{}" for a key in the path/);
+  },
+  "curl",
+);
+
+sandboxTest("a secret of one letter is refused", async () => {
+  await using s = await serve(`secrets = { KEY = ["a.test"] }`, [], {
+    KEY: "e",
+  });
+  assert.match(
+    (await refusal(s.sh("true"))).message,
+    /KEY is too short to hide/,
+  );
+});
+
+sandboxTest(
+  "long headers, and a host's answer to Expect, pass as through a tunnel",
+  async () => {
+    await using host = keyedHost();
+    const full = createTlsServer(PRIVATE_CA.issue("localhost"), (socket) => {
+      socket.on("error", () => {}).once("data", () =>
+        socket.write(
+          "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+          () => socket.destroy(),
+        ));
+    }).listen(0, "127.0.0.1");
+    await once(full, "listening");
+    using _closing = { [Symbol.dispose]: () => void full.close() };
+    const refusing = `localhost:${full.address().port}`;
+    await using s = await serve(
+      `secrets = { KEY = ${list(host.host, refusing)} }`,
+    );
+    const long = "x".repeat(20_000);
+    const { stdout } = await s.sh(
+      `head -c 20000000 /dev/zero > /tmp/large
+      for url in https://${refusing} ${host.url}; do
+        ${CURL} --expect100-timeout 60 -w '%{http_code} %{size_upload} ' --data-binary @/tmp/large $url
+      done
+      ${CURL} -i -H "x-long: ${long}" ${host.url}/header | grep x-long | wc -c`,
+    );
+    assert.equal(stdout, "413 0 ok200 20000000 20010\n");
   },
   "curl",
 );

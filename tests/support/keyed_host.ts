@@ -53,6 +53,8 @@ export function keyedHost(
         return new Response("", {
           headers: { "x-name": Buffer.from("résumé").toString("latin1") },
         });
+      case "header":
+        return new Response("ok", { headers: { "x-long": headers["x-long"] } });
       case "events":
         return new Response(ReadableStream.from(events()));
       case "megabytes": {

@@ -127,7 +127,7 @@ function readRecipients(table: TomlTable, name: string): Recipient[] {
     return recipients;
   }
   table.fail(
-    `${name} must list the hosts that may receive it, without paths or wildcards, such as ["api.example.com", "http://localhost:8080", "maps.example.com?key"]. Its value belongs in the server's environment.`,
+    `${name} must list the hosts that may receive it, without paths or wildcards, such as ["api.example.com", "http://localhost:8080", "maps.example.com?key"]. A path must end in {} where the key goes, as in "chat.example.com/bot{}". Its value belongs in the server's environment.`,
     name,
   );
 }

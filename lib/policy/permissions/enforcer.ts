@@ -12,7 +12,10 @@
 import { basename } from "node:path";
 import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import type { Permissions } from "../../skills/permissions/declaration.ts";
-import type { GrantTable } from "../../skills/permissions/grant_table.ts";
+import {
+  type GrantTable,
+  SHORTEST_SECRET,
+} from "../../skills/permissions/grant_table.ts";
 import {
   covers,
   type Kind,
@@ -210,11 +213,16 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
         ? `Start Deno with --allow-env=HOME, so that "~" can be resolved.`
         : undefined;
     }
-    const secret = need.kind === "env" &&
-      items.find((name) => secrets.has(name) && !table?.secrets?.[name]);
-    return secret
-      ? `The operator's file keeps ${secret} secret. To share it, add it to the secrets of this skill's table.`
-      : undefined;
+    for (const variable of need.kind === "env" ? items : []) {
+      if (!secrets.has(variable)) continue;
+      if (!table?.secrets?.[variable]) {
+        return `The operator's file keeps ${variable} secret. To share it, add it to the secrets of this skill's table.`;
+      }
+      const value = readVariable(variable)?.trim();
+      if (value && value.length < SHORTEST_SECRET) {
+        return `${variable} is too short to hide: a secret needs ${SHORTEST_SECRET} characters. Grant it with env-read in place of secrets.`;
+      }
+    }
   }
 
   const unmetOf = (skill: CheckedSkill, asCode: boolean): Need[] =>

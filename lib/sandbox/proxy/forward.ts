@@ -1,6 +1,6 @@
 /** Sends on one HTTP request, with its secrets, and brings back the answer without them. */
 
-import type { Buffer } from "node:buffer";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import {
   type Agent,
@@ -10,7 +10,7 @@ import {
   type ServerResponse,
 } from "node:http";
 import type { Socket } from "node:net";
-import type { Transform } from "node:stream";
+import type { Readable, Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Upstream } from "./dial.ts";
 import {
@@ -34,7 +34,9 @@ export interface Route {
   note(text: string): void;
 }
 
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade|expect)$/i;
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/i;
+
+export const MAX_HEAD_BYTES = 2 ** 20;
 
 /** A secret could not be found in what is compressed. */
 const COMPRESSION = /^(accept-encoding|sec-websocket-extensions)$/i;
@@ -71,7 +73,7 @@ function startRequest(
   });
   for (const { name } of unused) {
     note(
-      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that the skill's table lists under secrets. The operator can list "http://HOST" for plain HTTP, and "HOST?NAME" for a query parameter.`,
+      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that the skill's table lists under secrets. The operator can list "http://HOST" for plain HTTP, "HOST?NAME" for a query parameter, and "HOST/START{}" for a key in the path.`,
     );
   }
   const headers = swaps.length === 0 ? head.headers : [
@@ -85,6 +87,7 @@ function startRequest(
   const sent = request({
     agent,
     method,
+    maxHeaderSize: MAX_HEAD_BYTES,
     path: via ? origin.origin + head.path : head.path,
     headers: [
       "Host",
@@ -98,18 +101,36 @@ function startRequest(
   return { sent: sent.on("error", () => {}), swaps };
 }
 
-function noteIfInBody({ secrets, note }: Route, body: IncomingMessage): void {
+/** @param normalize Is applied to both the stream and the placeholder, before the search. */
+function watchForPlaceholders(
+  { secrets, note }: Route,
+  stream: Readable,
+  where: string,
+  normalize: (text: string) => string,
+): void {
   for (const { name, placeholder } of secrets) {
+    const sought = normalize(placeholder);
     let tail = "";
-    body.on("data", (chunk: Buffer) => {
+    stream.on("data", (chunk: Buffer) => {
       const text = tail + chunk.toString("latin1");
       tail = text.slice(1 - placeholder.length);
-      if (!text.includes(placeholder)) return;
+      // Fewer bytes would turn up by chance.
+      if (sought.length < 4 || !normalize(text).includes(sought)) return;
       note(
-        `The placeholder for ${name} was sent in a request's body, where the key is never put. Send it in a header, or the operator can grant it with env-read in place of secrets.`,
+        `The placeholder for ${name} was sent in ${where}, where the key is never put. Send it in a header, or the operator can grant it with env-read in place of secrets.`,
       );
     });
   }
+}
+
+/**
+ * A WebSocket client XORs each message with four random bytes in turn. The XOR
+ * of each byte with the fourth after it is the same whatever those were.
+ */
+function cancelMask(text: string): string {
+  const bytes = Buffer.from(text, "latin1");
+  for (let at = 0; at + 4 < bytes.length; at++) bytes[at] ^= bytes[at + 4];
+  return bytes.subarray(0, -4).toString("latin1");
 }
 
 /** @throws {Error} if no whole answer came. */
@@ -122,8 +143,10 @@ export async function forward(
   reply.on("close", () => reply.writableFinished || sent.destroy());
   // The host closed a kept connection. The client knows whether it may ask again.
   sent.on("error", () => sent.reusedSocket && asked.socket.destroy());
-  asked.pipe(sent);
-  noteIfInBody(route, asked);
+  sent.on("continue", () => reply.writeContinue());
+  // A host may answer, and close, before the whole body has come.
+  asked.pipe(sent).on("close", () => asked.resume());
+  watchForPlaceholders(route, asked, "a request's body", (text) => text);
   const [answer] = await once(sent, "response") as [IncomingMessage];
   const status = answer.statusCode!;
   const isScrubbed = swaps.length > 0 && asked.method !== "HEAD" &&
@@ -176,6 +199,7 @@ export async function forwardWebSocket(
     "latin1",
   );
   if (head) back.write(head);
+  watchForPlaceholders(route, client, "a WebSocket message", cancelMask);
   await Promise.allSettled([
     pipeline(far ?? answer, back, client),
     far && pipeline(client, far),

@@ -15,7 +15,12 @@ import { memoize } from "../../util/memoize.ts";
 import { messageOf, truncate } from "../../util/text.ts";
 import { createAuthority } from "./authority.ts";
 import { dial, HostRefused, mendTls, startTls, upstreamFor } from "./dial.ts";
-import { forward, forwardWebSocket, type Route } from "./forward.ts";
+import {
+  forward,
+  forwardWebSocket,
+  MAX_HEAD_BYTES,
+  type Route,
+} from "./forward.ts";
 import { hideSecret, recipientsAt } from "./placeholders.ts";
 import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "./rules.ts";
 import { writeTrust } from "./trust.ts";
@@ -45,6 +50,7 @@ const SERVER_OPTIONS = {
   requestTimeout: 0,
   keepAliveTimeout: 0,
   requireHostHeader: false,
+  maxHeaderSize: MAX_HEAD_BYTES,
   shouldUpgradeCallback: ({ method, headers }: IncomingMessage) =>
     method === "CONNECT" || headers.upgrade?.toLowerCase() === "websocket",
 };
@@ -86,10 +92,13 @@ export async function openProxy(
     const via = dialled || origin.protocol === "https:"
       ? undefined
       : upstreamFor(origin);
+    // Starting TLS beside the client's own handshake saves a delayed ACK of 40 ms.
+    let first = dialled && startTls(dialled, origin);
+    first?.catch(() => {});
     async function open(): Promise<Socket> {
-      const first = dialled?.readable ? dialled : undefined;
-      dialled = undefined;
-      const far = first ?? closeWith(client, await dial(rules, origin, via));
+      const ready = await first?.finally(() => first = undefined);
+      if (ready?.readable) return ready;
+      const far = closeWith(client, await dial(rules, origin, via));
       return await startTls(far, origin);
     }
     const agent = Object.assign(new Agent({ keepAlive: true }), {
@@ -147,10 +156,6 @@ export async function openProxy(
     }
   }
 
-  async function serveWebSocket(asked: IncomingMessage): Promise<void> {
-    await forwardWebSocket(routeOf(asked), asked);
-  }
-
   const getsSecret = (origin: URL): boolean =>
     secrets.some((secret) => recipientsAt(secret, origin).length > 0);
 
@@ -162,12 +167,13 @@ export async function openProxy(
     const plain = new URL(`http://${asked.url}`);
     const far = closeWith(client, await dial(rules, secure));
     client.write("HTTP/1.1 200 OK\r\n\r\n");
-    function readRequests(near: Socket, origin: URL): void {
-      tunnels.set(near, createRoute(origin, client, far));
+    function readRequests(near: Socket, route: Route): void {
+      tunnels.set(near, route);
       server.emit("connection", near);
     }
     const first = getsSecret(secure) && await peekByte(client, far);
     if (first === TLS_HANDSHAKE) {
+      const route = createRoute(secure, client, far);
       // A connection to a port of the sandbox's loopback does not say which name was used.
       const names = LOOPBACK_NAMES.includes(secure.hostname)
         ? LOOPBACK_NAMES
@@ -177,25 +183,30 @@ export async function openProxy(
         ...authority!.issue(...names),
         ca: authority!.certificate,
       })
-        .on("secureConnection", (near) => readRequests(mendTls(near), secure))
+        .on("secureConnection", (near) => readRequests(mendTls(near), route))
         .emit("connection", client);
     } else if (first && getsSecret(plain)) {
-      readRequests(client, plain);
+      readRequests(client, createRoute(plain, client, far));
     } else {
       far.allowHalfOpen = true;
       await Promise.allSettled([pipeline(client, far), pipeline(far, client)]);
     }
   }
 
-  const server = createServer(SERVER_OPTIONS, serveRequest).on(
-    "connection",
-    (client: Socket) => {
-      clients.add(client.on("error", () => {}));
-      client.on("close", () => clients.delete(client));
-    },
-  ).on("upgrade", (asked) => {
-    serveWebSocket(asked).catch((error) => refuse(asked, error));
-  }).on("connect", (asked, client, head) => {
+  const server = createServer(SERVER_OPTIONS, serveRequest);
+  server.on("checkContinue", serveRequest);
+  server.on("connection", (client: Socket) => {
+    clients.add(client.on("error", () => {}));
+    client.on("close", () => clients.delete(client));
+  });
+  server.on("upgrade", async (asked) => {
+    try {
+      await forwardWebSocket(routeOf(asked), asked);
+    } catch (error) {
+      refuse(asked, error);
+    }
+  });
+  server.on("connect", (asked, client, head) => {
     if (head.length > 0) client.unshift(head);
     serveTunnel(asked).catch((error) => refuse(asked, error));
   });
@@ -204,7 +215,9 @@ export async function openProxy(
 
   const port = socket ? undefined : (server.address() as AddressInfo).port;
   const env = { ...trust };
-  for (const { name, placeholder } of secrets) env[name] = placeholder;
+  for (const { name, prefix, placeholder } of secrets) {
+    env[name] = prefix + placeholder;
+  }
   for (const name of port ? ["HTTP_PROXY", "HTTPS_PROXY"] : []) {
     env[name] = env[name.toLowerCase()] = `http://${login}@127.0.0.1:${port}`;
   }

@@ -7,7 +7,10 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { unescape } from "node:querystring";
 import { Transform } from "node:stream";
-import type { Recipient } from "../../skills/permissions/grant_table.ts";
+import {
+  type Recipient,
+  SHORTEST_SECRET,
+} from "../../skills/permissions/grant_table.ts";
 import { covers, hostAndPortOf } from "../../skills/permissions/scope.ts";
 import type { Secret } from "./rules.ts";
 
@@ -15,6 +18,8 @@ import type { Secret } from "./rules.ts";
 export type Swap = readonly [key: string, placeholder: string];
 
 export interface HiddenSecret extends Secret {
+  /** A run gets this start of the value, and the placeholder for the rest. */
+  readonly prefix: string;
   readonly placeholder: string;
   readonly plain: Swap;
   readonly inQuery: Swap;
@@ -25,18 +30,39 @@ export interface RequestHead {
   readonly headers: readonly (readonly [name: string, value: string])[];
 }
 
+/** Scripts check how a key starts. These starts are public, and the longer stand first. */
+// deno-fmt-ignore
+const KEY_PREFIXES = [
+  "xoxb-", "xoxp-", "xapp-", "sk-ant-api03-", "sk-ant-", "sk-proj-", "sk-or-",
+  "sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "sk_", "ghp_", "gho_",
+  "ghs_", "ghu_", "github_pat_", "glpat-", "hf_", "AIza", "ntn_", "secret_",
+  "lin_api_", "SG.", "pplx-", "gsk_", "tvly-", "xai-", "r8_", "re_", "npm_",
+];
+
+/** What a run may see of a secret: a well-known start, or a webhook's URL as far as the table spells it. */
+function publicPrefixOf({ value, recipients }: Secret): string {
+  const urls = recipients.flatMap(({ allowsHttp, host, path }) =>
+    path ? `${allowsHttp ? "http" : "https"}://${host}${path}` : []
+  );
+  const start = value.slice(0, -SHORTEST_SECRET);
+  return [...urls, ...KEY_PREFIXES].find((it) => start.startsWith(it)) ?? "";
+}
+
 /** A placeholder is the same in every run, so that a script may store it. */
 export function hideSecret(secret: Secret): HiddenSecret {
-  const key = Buffer.from(secret.value).toString("latin1");
+  const prefix = publicPrefixOf(secret);
+  const hidden = secret.value.slice(prefix.length);
+  const key = Buffer.from(hidden).toString("latin1");
   const filler = createHash("sha256").update(secret.name).digest("hex");
   const placeholder = (key.length < 24 ? "" : "standin")
     .padEnd(key.length, filler);
   // To keep its length in a query, it gets as many escapes as the key.
-  const escaped = encodeURIComponent(secret.value);
+  const escaped = encodeURIComponent(hidden);
   const escapes = escaped.split("%").length - 1;
   const start = Buffer.from(placeholder).toString("hex", 0, escapes);
   return {
     ...secret,
+    prefix,
     placeholder,
     plain: [key, placeholder],
     inQuery: [
@@ -65,9 +91,13 @@ function revealInHeader(value: string, [key, placeholder]: Swap): string {
 
 function revealInUrl(
   url: string,
-  { placeholder, inQuery: [key, escaped] }: HiddenSecret,
-  { parameter }: Recipient,
+  { prefix, placeholder, plain, inQuery: [key, escaped] }: HiddenSecret,
+  { parameter, path }: Recipient,
 ): string {
+  for (const start of path ? [path, path + prefix] : []) {
+    if (!url.startsWith(start + placeholder)) continue;
+    url = start + plain[0] + url.slice(start.length + placeholder.length);
+  }
   const inPair = (pair: string, name: string): string =>
     unescape(name) === parameter
       ? pair.replaceAll(escaped, key).replaceAll(placeholder, key)

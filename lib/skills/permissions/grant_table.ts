@@ -27,13 +27,19 @@ export interface Recipient {
   readonly allowsHttp: boolean;
   /** The one query parameter that may carry it. */
   readonly parameter?: string;
+  /** It may stand in a path, right after this start. */
+  readonly path?: string;
 }
 
-/** Reads `[http://]host[:port][?parameter]`. */
+/** A shorter secret would be found, and replaced, all through a response. */
+export const SHORTEST_SECRET = 6;
+
+/** Reads `[http://]host[:port][/path{}][?parameter]`. */
 export function parseRecipient(text: string): Recipient | undefined {
-  const [, scheme, host = "", parameter] =
-    /^(https?:\/\/)?([^/?]+)\/?(?:\?([^\s=&#]+)=?)?$/.exec(text.trim()) ?? [];
+  const [, scheme, host = "", path, parameter] =
+    /^(https?:\/\/)?([^/?]+)(?:(\/[^\s?#{}]*)\{\}|\/)?(?:\?([^\s=&#]+)=?)?$/
+      .exec(text.trim()) ?? [];
   return scopeProblem("net", host) === undefined
-    ? { host, allowsHttp: scheme === "http://", parameter }
+    ? { host, allowsHttp: scheme === "http://", parameter, path }
     : undefined;
 }
