@@ -152,9 +152,7 @@ function sandboxesIn(
       cwd: reach.workspace,
       mounts: await mountsFor(reach, system, [
         ...walls.systemMounts(reach.home, reach.tmp),
-        ...network.proxy.read.map((path) =>
-          ({ path, mode: "read", source: path }) as const
-        ),
+        ...network.mounts,
       ]),
       env: {
         ...system.env,

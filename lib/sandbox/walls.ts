@@ -15,6 +15,8 @@ export interface Walls {
 
 export interface Network {
   readonly proxy: Proxy;
+  /** What its runs need mounted. */
+  readonly mounts: readonly Mount[];
   /** Where the proxy is, on the runs' loopback. */
   readonly proxyPort: number;
   /** Whether the runs' loopback is the host's, or stands for it. */

@@ -2,7 +2,7 @@
 
 import { folder, skill } from "../support/folders.ts";
 import { KEY, keyedHost, PRIVATE_CA } from "../support/keyed_host.ts";
-import { underDeno, withEnv } from "../support/processes.ts";
+import { underDeno, withEnv, withNames } from "../support/processes.ts";
 import { launcherOf, processesWith, scriptClient } from "../support/scripts.ts";
 import { race, report } from "./measure.ts";
 
@@ -27,12 +27,16 @@ print(sorted(times)[len(times) // 2] * 1000 / int(requests))`;
 export async function benchSecrets(): Promise<void> {
   await using keyed = keyedHost();
   await using open = keyedHost();
+  await using plain = keyedHost({ tls: false });
+  const named = plain.host.replace("localhost", "named.test");
   using dir = folder(skill("skills/a"), {
     "skills/a/ask.py": ASK,
     "etc/ca.pem": PRIVATE_CA.certificate,
     "etc/serve.toml": `[skills.a]
       secrets = { KEY = ["${keyed.host}"] }
-      permissions = { network-hosts = ["${open.host}"] }`,
+      permissions = { network-hosts = ["${open.host}"] }
+      private-hosts = ["${named}"]`,
+    "skills/a/get.sh": `curl -fsS -o /dev/null -w '%{time_total}' "$@"`,
   });
   const flags = [
     "--scripts",
@@ -40,7 +44,7 @@ export async function benchSecrets(): Promise<void> {
     `--config=${dir.at("etc/serve.toml")}`,
   ];
   await using server = await scriptClient(withEnv(
-    underDeno(["-A"], dir.at("skills"), ...flags),
+    withNames(underDeno(["-A"], dir.at("skills"), ...flags), "named.test"),
     { KEY, SSL_CERT_FILE: dir.at("etc/ca.pem") },
   ));
   const ask = (host: string, ...args: (string | number)[]) => async () => {
@@ -69,7 +73,8 @@ export async function benchSecrets(): Promise<void> {
   const { secret, none } = await compare("/megabytes/50", 1, 1);
   report("A secret, with 50 MB back", secret, "none", none, 3);
 
-  const [serverPid] = processesWith(dir.at("etc/serve.toml"));
+  // The first is the bubblewrap that gives the server its names.
+  const serverPid = processesWith(dir.at("etc/serve.toml")).at(-1)!;
   const status = `/proc/${launcherOf(serverPid)}/status`;
   const peak = () =>
     Number(/VmHWM:\s*(\d+)/.exec(Deno.readTextFileSync(status))![1]) / 1024;
@@ -82,5 +87,23 @@ export async function benchSecrets(): Promise<void> {
     before,
     1.5,
     "MB",
+  );
+
+  const download = (...flags: string[]) => async () => {
+    const args = [...flags, `http://${named}/megabytes/200`];
+    const { stdout, stderr } = await server.script("a", "get.sh", { args });
+    if (stderr) throw new Error(stderr);
+    return Number(stdout) * 1000;
+  };
+  const { byName, byProxy } = await race(5, {
+    byName: download("--noproxy", "*"),
+    byProxy: download("--proxytunnel"),
+  });
+  report(
+    "200 MB from a name that resolves",
+    byName,
+    "HTTP_PROXY",
+    byProxy,
+    1.3,
   );
 }

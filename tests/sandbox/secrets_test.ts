@@ -512,6 +512,83 @@ sandboxTest(
   "curl",
 );
 
+sandboxTest(
+  "programs that ignore the proxy's variables reach a granted name, with its secret",
+  async () => {
+    await using host = keyedHost({ certifiedAs: "inner.test" });
+    const address = host.host.replace("localhost", "inner.test");
+    await using s = await serve(
+      `private-hosts = ["inner.test"]\nsecrets = { KEY = ${list(address)} }
+      env = { URL = "https://${address}/" }`,
+      [{
+        "lib/api/get.py": `import http.client, os
+host = http.client.HTTPSConnection(os.environ["URL"][8:-1])
+host.request("GET", "/", headers={"Authorization": os.environ["KEY"]})
+print(host.getresponse().read().decode(), end="")`,
+        "lib/api/get.js": `const { URL, KEY } = process.env;
+        require("https").get(URL, { headers: { authorization: KEY } }, (it) => it.pipe(process.stdout));`,
+        "lib/api/Get.java":
+          `class Get { public static void main(String[] a) throws Exception {
+          var host = java.net.URI.create(System.getenv("URL")).toURL().openConnection();
+          host.setRequestProperty("Authorization", System.getenv("KEY"));
+          host.getInputStream().transferTo(System.out);
+          System.out.flush();
+        } }`,
+      }],
+    );
+    const { stdout, stderr } = await s.sh(
+      `unset {http,https}_proxy {HTTP,HTTPS}_PROXY; cd "$SKILL_DIR"
+      python3 get.py; node get.js; java Get.java
+      env -i curl -sS -H "Authorization: $KEY" $URL`,
+    );
+    assert.equal(stdout + stderr, "ok".repeat(4));
+    assert.deepEqual(
+      host.seen.map(({ headers }) => headers.authorization),
+      Array(4).fill(KEY),
+    );
+  },
+  "curl",
+  "java",
+);
+
+sandboxTest(
+  "only a granted name resolves, and any other counts as refused",
+  async () => {
+    await using s = await serve(
+      `private-hosts = ["inner.test"]\npermissions = { network-hosts = ["rebound.test"] }
+      [skills.other]`,
+      [{ "lib/other/run.sh": `eval "$1"` }],
+    );
+    const lookUp = "getent hosts INNER.test rebound.test unknown.test";
+    const { stdout, notes } = await s.sh(lookUp);
+    assert.match(stdout, /^127\.[\d.]+ +INNER\.test\n$/);
+    assert.match(notes.join(), /rebound\.test/);
+    assert.match(notes.join(), /network-hosts = \[.*"unknown\.test"/);
+    const offline = await s.script("other", "run.sh", { args: [lookUp] });
+    assert.equal(offline.stdout, "");
+    assert.match(offline.notes.join(), /"inner\.test"/);
+  },
+);
+
+sandboxTest(
+  "the relay listens for the names that were resolved last",
+  async () => {
+    await using host = keyedHost({ tls: false });
+    const { port } = new URL(host.url);
+    const names = Array.from({ length: 300 }, (_, at) => `n${at}.test:${port}`);
+    await using s = await serve(
+      `private-hosts = ${list(...names, `inner.test:${port}`)}`,
+    );
+    const get = `curl -sS --noproxy '*' http://inner.test:${port}`;
+    const { stdout } = await s.sh(
+      `${get}; getent hosts n{0..299}.test | wc -l; ${get}; grep -c ' 0A ' /proc/net/tcp`,
+    );
+    // One more is the proxy's own port.
+    assert.equal(stdout, "ok300\nok257\n");
+  },
+  "curl",
+);
+
 Deno.test("a wrong secret or env names its line, and never shows what was written", async () => {
   for (
     const [lines, message] of [

@@ -25,6 +25,7 @@ const CREDENTIALS = /\.(password|key|p12|pfx)$/;
 const OWN_FILES = {
   "hosts": `127.0.0.1 localhost ${HOSTNAME}\n::1 localhost\n`,
   "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+  "resolv.conf": "nameserver 127.0.0.1\n",
   "machine-id": `${"0".repeat(31)}1\n`,
   "passwd": "",
   // Chromium's own sandbox needs user namespaces, which a run cannot make.

@@ -9,7 +9,7 @@ import { RELAY_ARGUMENT } from "../../util/program.ts";
 import { messageOf } from "../../util/text.ts";
 import { findProgram } from "../find_system.ts";
 import { openProxy } from "../proxy/open_proxy.ts";
-import { LOOPBACK_NAMES, type NetworkRules } from "../proxy/rules.ts";
+import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "../proxy/rules.ts";
 import type { Network, Walls } from "../walls.ts";
 import { copyEtc } from "./copy_etc.ts";
 import { relay, type RelayOrder } from "./relay.ts";
@@ -18,18 +18,18 @@ import { startConfined } from "./start_confined.ts";
 
 /** It lies above the ports that the system hands out, and those that scripts choose. */
 const PROXY_PORT = 61080;
-const IDLE_HOLDERS = 4;
+const IDLE_RELAYS = 4;
 const IS_ROOT = Deno.uid() === 0;
 
-/** Keeps a network namespace, and the user namespace that owns it. */
-interface Holder {
+/** The process that keeps a network namespace alive, and the user namespace that owns it. */
+interface RelayProcess {
   /** Resolves with the id of a process in those namespaces. */
   order(order: RelayOrder): Promise<string>;
   isAlive(): boolean;
   close(): Promise<unknown>;
 }
 
-function startHolder(bwrap: string): Holder {
+function startRelay(bwrap: string): RelayProcess {
   const child = new Deno.Command(bwrap, {
     args: [
       ...["--unshare-user", "--unshare-net", "--die-with-parent"],
@@ -76,8 +76,10 @@ export function openLinux(scratch: () => string): Walls {
     if (path) return path;
     throw new Error(`${name} is not on PATH`);
   });
-  // A network with no run in it holds nothing, so it can serve the next sandbox.
-  const idle: Holder[] = [];
+  // A new namespace is slow to start, so each serves one sandbox after another.
+  // Its closed connections stay listed, which could carry data to a run with network.
+  const idleOnline: RelayProcess[] = [];
+  const idleOffline: RelayProcess[] = [];
 
   /** A program that is installed while the server runs brings its settings with it. */
   function etc(): string {
@@ -110,20 +112,25 @@ export function openLinux(scratch: () => string): Walls {
         port ? [[port, `${host}:${port}`]] : []
       ),
     ).set(PROXY_PORT, undefined);
+    const idle = isOnline(rules) ? idleOnline : idleOffline;
     while (idle.at(-1)?.isAlive() === false) idle.pop();
-    const holder = idle.pop() ?? startHolder(bwrap);
-    const pid = await holder.order({ path: socket, ports: [...ports] });
+    const relayProcess = idle.pop() ?? startRelay(bwrap);
+    const pid = await relayProcess.order({ path: socket, ports: [...ports] });
     const proxy = await openProxy(rules, { folder, socket });
     const enter = [nsenter, "-t", pid, "-U", "-n", ...IS_ROOT ? ["-m"] : []];
     return {
       proxy,
+      // In the read-only copy of /etc, only a file that exists can be replaced.
+      mounts: proxy.mounts.filter(({ path }) =>
+        infoOf(path.replace(/^\/etc(?=\/)/, etc))
+      ),
       proxyPort: PROXY_PORT,
       sendsLoopbackToProxy: local.some(({ port }) => port === undefined),
-      isAlive: () => holder.isAlive() && infoOf(socket) !== undefined,
+      isAlive: () => relayProcess.isAlive() && infoOf(socket) !== undefined,
       start: (command) =>
         startConfined([...enter, "--preserve-credentials", bwrap], command),
       async close() {
-        const extra = idle.push(holder) > IDLE_HOLDERS
+        const extra = idle.push(relayProcess) > IDLE_RELAYS
           ? idle.shift()
           : undefined;
         await Promise.all([proxy.close(), extra?.close()]);
@@ -139,7 +146,8 @@ export function openLinux(scratch: () => string): Walls {
     ],
     openNetwork,
     async close() {
-      await Promise.all(idle.splice(0).map((holder) => holder.close()));
+      const idle = [...idleOnline.splice(0), ...idleOffline.splice(0)];
+      await Promise.all(idle.map(({ close }) => close()));
     },
   };
 }

@@ -81,6 +81,7 @@ export function openMacos(scratch: () => string): Walls {
       const proxy = await openProxy(rules, { folder });
       return {
         proxy,
+        mounts: proxy.mounts,
         proxyPort: proxy.port!,
         sendsLoopbackToProxy: true,
         isAlive: () => true,

@@ -92,6 +92,26 @@ async function checkTarget(
   return addresses;
 }
 
+/** The web, SSH, mail and databases. The relay cannot listen on every port. */
+// deno-fmt-ignore
+const USUAL_PORTS = [443, 80, 22, 25, 143, 465, 587, 993, 995, 1433, 3306, 5432, 27017];
+
+/**
+ * @returns The ports at which a program may want this name.
+ * @throws {HostRefused} with no look-up, if it is not granted.
+ */
+export async function checkName(
+  rules: NetworkRules,
+  name: string,
+): Promise<number[]> {
+  const { hosts, privateHosts = [], isPublicOpen } = rules;
+  const ports = [...privateHosts, ...hosts, ...isPublicOpen ? [name] : []]
+    .map(splitHost).filter(({ host }) => host === name)
+    .flatMap(({ port }) => port ?? USUAL_PORTS);
+  await checkTarget(rules, new URL(`https://${name}:${ports[0] ?? 443}`));
+  return [...new Set(ports)];
+}
+
 async function connectTo(url: URL, checked?: LookupAddress[]): Promise<Socket> {
   const socket = connect({
     host: bareHost(url.hostname),

@@ -13,8 +13,16 @@ import { pipeline } from "node:stream/promises";
 import { createServer as createTlsServer } from "node:tls";
 import { memoize } from "../../util/memoize.ts";
 import { messageOf, truncate } from "../../util/text.ts";
+import type { Mount } from "../mounts.ts";
 import { createAuthority } from "./authority.ts";
-import { dial, HostRefused, mendTls, startTls, upstreamFor } from "./dial.ts";
+import {
+  checkName,
+  dial,
+  HostRefused,
+  mendTls,
+  startTls,
+  upstreamFor,
+} from "./dial.ts";
 import {
   forward,
   forwardWebSocket,
@@ -33,8 +41,8 @@ export interface Proxy {
   readonly port?: number;
   /** Further variables for a run. */
   readonly env: Readonly<Record<string, string>>;
-  /** Further files that a run must be able to read. */
-  readonly read: readonly string[];
+  /** The lists of authorities that a run trusts. */
+  readonly mounts: readonly Mount[];
   /** @returns What removes the listener. */
   onRefusal(listener: RefusalListener): () => void;
   /** The same, for other notes on a run: whole sentences. */
@@ -69,9 +77,9 @@ export async function openProxy(
 ): Promise<Proxy> {
   const secrets = (rules.secrets ?? []).map(hideSecret);
   const authority = secrets.length > 0 ? createAuthority() : undefined;
-  const trust = isOnline(rules)
+  const { env, mounts } = isOnline(rules)
     ? writeTrust(folder, authority?.certificate)
-    : {};
+    : { env: {} as Record<string, string>, mounts: [] };
   const refusalListeners = new Set<RefusalListener>();
   const noteListeners = new Set<(note: string) => void>();
   const note = (text: string): void => noteListeners.forEach((it) => it(text));
@@ -136,7 +144,8 @@ export async function openProxy(
       const why = isPrivate ? ", which has a private address" : "";
       answer(403, `The sandbox was not granted ${host}${why}.`);
     } else {
-      const host = (tunnels.get(socket)?.origin ?? URL.parse(url))?.host || url;
+      const host = (tunnels.get(socket)?.origin ?? URL.parse(url))?.host ||
+        url.replace(/^\//, "");
       const cause = truncate(`${host}: ${messageOf(error)}`, 500);
       const text = `The sandbox's proxy could not reach ${cause}.`;
       note(text);
@@ -149,7 +158,11 @@ export async function openProxy(
     reply: ServerResponse,
   ): Promise<void> {
     try {
-      await forward(routeOf(asked), asked, reply);
+      if (socket && asked.url![0] === "/" && !tunnels.has(asked.socket)) {
+        // The relay asks whether a name may resolve, and on which ports to listen for it.
+        const ports = await checkName(rules, asked.url!.slice(1));
+        reply.writeHead(200, { ports: ports.join() }).end();
+      } else await forward(routeOf(asked), asked, reply);
     } catch (error) {
       if (reply.headersSent || asked.socket.destroyed) reply.destroy();
       else refuse(asked, error);
@@ -214,7 +227,6 @@ export async function openProxy(
   await once(server, "listening");
 
   const port = socket ? undefined : (server.address() as AddressInfo).port;
-  const env = { ...trust };
   for (const { name, prefix, placeholder } of secrets) {
     env[name] = prefix + placeholder;
   }
@@ -224,7 +236,7 @@ export async function openProxy(
   return {
     port,
     env,
-    read: [...new Set(Object.values(trust))],
+    mounts,
     onRefusal: (listener) => subscribe(refusalListeners, listener),
     onNote: (listener) => subscribe(noteListeners, listener),
     async close() {
