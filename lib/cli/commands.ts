@@ -46,6 +46,12 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       },
       load: () => import("./commands/sync.ts"),
     },
+    undo: {
+      usage: "undo",
+      summary: "Take back the last save in the project",
+      flags: { list: { help: "Show the saves, and change nothing" } },
+      load: () => import("./commands/undo.ts"),
+    },
     doctor: {
       usage: "doctor [dir...]",
       summary: "Say what the machine and each skill still lack",

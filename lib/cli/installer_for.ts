@@ -1,6 +1,6 @@
-import type { Settings } from "../policy/config/settings.ts";
-import { openInstaller } from "../run/script/open_installer.ts";
 import { defaultDeno } from "../mcp/create_core.ts";
+import type { Settings } from "../policy/config/settings.ts";
+import { openInstaller } from "../run/launcher/connection.ts";
 import { UserError } from "../util/user_error.ts";
 
 export type OpenInstaller = Awaited<ReturnType<typeof openInstaller>>;

@@ -1,7 +1,5 @@
 import type { PolicyOptions } from "../policy/config/options.ts";
 import { ownHosts, type Settings } from "../policy/config/settings.ts";
-import { rememberOwnVariables } from "../util/environment.ts";
-import { absolutePath, resolveLinks } from "../util/paths.ts";
 import { denoGrant } from "../policy/permissions/deno_grant.ts";
 import type { Policy } from "../policy/permissions/enforcer.ts";
 import { denoFlags, needsOf } from "../policy/permissions/needs.ts";
@@ -11,6 +9,8 @@ import {
   KINDS,
   type Scope,
 } from "../skills/permissions/scope.ts";
+import { rememberOwnVariables } from "../util/environment.ts";
+import { absolutePath, resolveLinks } from "../util/paths.ts";
 import { quote, shellWord } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
 
@@ -61,12 +61,12 @@ function checked(kind: Kind, asked: true | readonly string[]): Scope {
 /** Gives up each kind that neither skills nor the server need. Returns those that Deno had granted. */
 export function revokeUnused(policy: Policy, settings: Settings): Kind[] {
   rememberOwnVariables();
-  const { scripts, workspace, callLog, embeddings, tables } = settings;
+  const { scripts, workspace, project, callLog, embeddings, tables } = settings;
   const needed = [
     "read",
     ownHosts(settings).length > 0 && "net",
     scripts && "run",
-    (workspace ?? callLog ?? embeddings) && "write",
+    (workspace ?? project.at(0) ?? callLog ?? embeddings) && "write",
     tables.some(({ secrets }) => secrets) && "env",
     ...tables.flatMap(({ permissions }) => needsOf(permissions)).map((
       { kind },

@@ -4,7 +4,6 @@ import {
   LAUNCHER_ARGUMENT,
   RELAY_ARGUMENT,
   SERVER_INFO,
-  TRANSFER_ARGUMENT,
 } from "../util/program.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { shellWord } from "../util/text.ts";
@@ -29,10 +28,6 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   }
   if (Deno.build.standalone && argv.at(-1) === RELAY_ARGUMENT) {
     return await (await import("../sandbox/linux/relay.ts")).relay();
-  }
-  if (Deno.build.standalone && argv.at(-1) === TRANSFER_ARGUMENT) {
-    return (await import("../run/launcher/serve_transfer.ts"))
-      .serveTransfer(argv.at(-2)!);
   }
   // Flags may come first: `deno install` puts its fixed arguments there.
   const index = firstPositionalIndex(

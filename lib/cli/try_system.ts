@@ -1,13 +1,13 @@
 /** Tries the sandbox, each interpreter inside it, and each program that the server itself starts. */
 
 import { packagesOf, sharedPackages } from "../install/packages/packages_of.ts";
-import type { Core } from "../mcp/protocol/core.ts";
-import { isDenoSkill } from "../run/typescript/confinement.ts";
-import type { Language } from "../run/script/messages.ts";
-import { openScripts } from "../run/script/open_scripts.ts";
-import { createScheduler } from "../run/scheduler.ts";
-import { installCommand } from "../sandbox/install_command.ts";
 import { defaultDeno } from "../mcp/create_core.ts";
+import type { Core } from "../mcp/protocol/core.ts";
+import type { Language } from "../run/launcher/messages.ts";
+import { createScheduler } from "../run/scheduler.ts";
+import { openScripts } from "../run/script/open_scripts.ts";
+import { isDenoSkill } from "../run/typescript/confinement.ts";
+import { installCommand } from "../sandbox/install_command.ts";
 import { listFiles } from "../skills/files/files.ts";
 import { messageOf } from "../util/text.ts";
 import { UserError } from "../util/user_error.ts";
@@ -92,7 +92,14 @@ async function trySandbox(core: Core): Promise<Readiness[]> {
   for (const [language, [name, files, code]] of Object.entries(INTERPRETERS)) {
     const program = { code, language: language as Language };
     const { exitCode, stdout, stderr } = await scripts.run(
-      { skills: [], declared: false, program, args: [], stdin: "", files: {} },
+      {
+        skills: [],
+        isSkillsOwn: false,
+        program,
+        args: [],
+        stdin: "",
+        files: {},
+      },
       { access: accessFor(), settings },
     ).catch((error) => ({
       exitCode: null,

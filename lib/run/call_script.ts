@@ -9,17 +9,17 @@ import { formatBytes, LIMITS } from "../util/limits.ts";
 import { packageName } from "../util/requirement.ts";
 import { nearest } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
+import type { InputFiles } from "../workspace/workspace.ts";
 import { failureMessage, useSkill } from "./call_skill.ts";
 import type { CallContext } from "./context.ts";
-import type { Outcome } from "./outcome.ts";
-import type { Ending } from "./runner.ts";
-import { failureOf, TimedOut } from "./script/failure_of.ts";
 import type {
-  InputFiles,
   Language,
   ScriptProgram,
   ScriptResult,
-} from "./script/messages.ts";
+} from "./launcher/messages.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Ending } from "./runner.ts";
+import { failureOf, TimedOut } from "./script/result.ts";
 
 /** One of a skill's scripts, or else `code` in a `language`. */
 export interface ScriptCall {
@@ -29,6 +29,7 @@ export interface ScriptCall {
   readonly args?: readonly string[];
   readonly stdin?: string;
   readonly files?: InputFiles;
+  readonly cwd?: string;
   readonly background?: boolean;
   readonly packages?: readonly string[];
 }
@@ -127,7 +128,8 @@ export function callScript(
         stdin,
         files,
         args: args.map((arg) => skills.reduce(withRealFolder, arg)),
-        declared: "file" in program,
+        cwd: call.cwd,
+        isSkillsOwn: "file" in program,
         whole,
       };
       return async () => {

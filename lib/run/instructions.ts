@@ -27,7 +27,7 @@ import type { Scripts } from "./script/open_scripts.ts";
 
 type Context = RunContext & {
   readonly runners: readonly Pick<Runner, "accepts">[];
-  readonly scripts?: Pick<Scripts, "readiness">;
+  readonly scripts?: Pick<Scripts, "readiness" | "projectsOf">;
 };
 
 const LISTED_FILES = 50;
@@ -105,22 +105,47 @@ function cutNote(
 }
 
 function howToRunScripts(
-  { name, location }: Skill,
+  skill: Skill,
   { body, scripts }: OnDisk,
-  { settings }: RunContext,
+  context: Context,
 ): string {
+  const { name, location, permissions } = skill;
+  const { settings, access } = context;
   if (!settings.scripts) return "";
   const call = (args: JsonObject): string =>
     `effector_script ${JSON.stringify({ skill: name, ...args })}`;
+  let how: string;
   if (scripts.length > 0) {
-    const script = call({ script: "PATH", args: [] });
-    return `\n\nRun this skill's scripts with ${script}.`;
+    how = `Run this skill's scripts with ${
+      call({ script: "PATH", args: [] })
+    }.`;
+  } else if (location.isSingleFile || !SHELL_EXAMPLE.test(body)) return "";
+  else if (settings.scripts === "any") {
+    how = `Run this skill's shell examples with ${
+      call({ language: "bash", code: "..." })
+    }.`;
+  } else {
+    return "\n\neffector_script runs shell examples only if this server is started with --scripts=any.";
   }
-  if (location.isSingleFile || !SHELL_EXAMPLE.test(body)) return "";
-  const code = call({ language: "bash", code: "..." });
-  return settings.scripts === "any"
-    ? `\n\nRun this skill's shell examples with ${code}.`
-    : "\n\neffector_script runs shell examples only if this server is started with --scripts=any.";
+  const projects = context.scripts?.projectsOf(access.caller) ?? [];
+  return [
+    `\n\n${how} A shell of your own would run them unconfined.`,
+    ...projects.length > 0 ? [howToUseProjects(projects)] : [],
+    ...permissions?.network ? [NETWORK_RUNS] : [],
+  ].join(" ");
+}
+
+const NETWORK_RUNS =
+  "This skill has network, so its scripts see only the files that a call names in args, inputs or files. What they write is copied to the workspace.";
+
+/** Tells an agent where the user's files are, and how scripts work on them. */
+export function howToUseProjects(
+  [first, ...others]: readonly string[],
+): string {
+  const more = others.length > 0
+    ? ` They can also read ${others.join(", ")}.`
+    : "";
+  return `Scripts without network can read the user's project, ${first}: call with cwd: "project", and write results to /workspace.${more} To change a file of the project, name it in inputs and change the copy. effector_save copies workspace files into the project.`;
 }
 
 function codeNotes(skill: Skill, { runners }: Context): string[] {

@@ -1,9 +1,9 @@
-import type { Access } from "./access/access.ts";
 import type { Settings } from "../policy/config/settings.ts";
 import type { Denial } from "../policy/permissions/enforcer.ts";
 import type { Skill } from "../skills/skill.ts";
 import type { Answer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
+import type { Access } from "./access/access.ts";
 
 /** How the use of a skill ended. */
 export type Ending<Output = unknown> =
@@ -70,6 +70,10 @@ export interface RunContext {
   readonly signal?: AbortSignal;
   /** The run of a workflow, if the call is one of its steps. */
   readonly run?: WorkflowRun;
+  /** The files of a project, or for a run with network of the workspace too, that the caller has named. */
+  readonly inputs?: readonly string[];
+  /** The isolated folder in which all steps work, if the call is a step of a served workflow with network. */
+  readonly workflowFolder?: string;
   /** The client cannot see this machine's files. */
   readonly remote?: boolean;
 }

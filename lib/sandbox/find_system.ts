@@ -3,11 +3,12 @@ import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { parseJson } from "../util/json.ts";
 import {
+  allOwnFolders,
   infoOf,
   isWithin,
+  isWithinAny,
   ownFolder,
   resolveLinks,
-  USUAL_FOLDERS,
 } from "../util/paths.ts";
 import type { Mount } from "./mounts.ts";
 
@@ -32,6 +33,8 @@ export interface System {
   readonly python?: Python;
   readonly node?: NodeProgram;
   readonly deno?: string;
+  /** The text of the user's own list of files for git to ignore. */
+  readonly gitIgnore: string;
   /** The entries of a script's PATH. */
   readonly path: readonly string[];
   readonly read: readonly string[];
@@ -68,21 +71,26 @@ export function findProgram(name: string): string | undefined {
 /**
  * Also drops from the launcher's own PATH what a script could have written.
  *
+ * @param userFolders The workspace and the projects. Nothing in them counts as the system's.
  * @param scratch Holds the temporary folder of each of the user's servers.
  */
 export async function findSystem(
-  workspace: string,
+  userFolders: readonly string[],
   scratch: string,
   ownCode: readonly string[],
 ): Promise<System> {
   const home = resolveLinks(homedir());
   const isOutside = (path: string): boolean =>
-    isAbsolute(path) && !isWithin(workspace, resolveLinks(path));
+    isAbsolute(path) && !isWithinAny(userFolders, resolveLinks(path));
   const entries = (Deno.env.get("PATH") ?? "/usr/local/bin:/usr/bin:/bin")
     .split(delimiter).filter(isOutside);
   Deno.env.set("PATH", entries.join(delimiter));
 
-  const [python, node] = await Promise.all([findPython(), findNode()]);
+  const [python, node, gitIgnore] = await Promise.all([
+    findPython(),
+    findNode(),
+    readGitIgnore(),
+  ]);
   const deno = Deno.build.standalone ? findProgram("deno") : Deno.execPath();
   const programs = [python?.executable, node?.executable, deno]
     .filter((path) => path !== undefined);
@@ -100,10 +108,9 @@ export async function findSystem(
       ...PROGRAMS,
       ...PROGRAM_DATA,
       ...entries.filter((entry) => !isWithin(home, resolveLinks(entry))),
-      ...programs,
       ...prefixes,
       ...python?.path ?? [],
-    ].filter((path) => isOutside(path) && existsSync(path))
+    ].filter((path) => isOutside(path) && existsSync(path)).concat(programs)
       .flatMap((path) => [path, resolveLinks(path)])
       .filter((path) => !isShared(path)),
   );
@@ -114,14 +121,12 @@ export async function findSystem(
   const behindShims = programs.map(dirname).filter((folder) =>
     !path.includes(folder)
   );
-  const ownFolders = Object.entries(USUAL_FOLDERS).flatMap(([kind, usual]) => [
-    ownFolder(kind as keyof typeof USUAL_FOLDERS) ?? [],
-    join(home, usual, "effector-serve"),
-  ]).flat().map(resolveLinks).concat(scratch);
+  const ownFolders = [...allOwnFolders(), scratch];
   return {
     python,
     node,
     deno,
+    gitIgnore,
     mounts: read.map((path): Mount =>
       infoOf(path)?.isSymlink
         ? { path, mode: "link", target: resolveLinks(path) }
@@ -176,13 +181,34 @@ function findNode(): Promise<NodeProgram | undefined> {
   ]);
 }
 
+async function readGitIgnore(): Promise<string> {
+  const named = await outputOfProgram("git", [
+    "config",
+    "--global",
+    "--includes",
+    "--path",
+    "core.excludesFile",
+  ]);
+  const usual = join(dirname(ownFolder("config")!), "git/ignore");
+  return await Deno.readTextFile(named || usual).catch(() => "");
+}
+
+/** Reads the JSON on a program's last line, since a start-up file may print before it. */
 async function ask<T>(program: string, args: string[]): Promise<T | undefined> {
+  const lines = (await outputOfProgram(program, args)).split("\n");
+  return parseJson(lines.at(-1)!) as T | undefined;
+}
+
+/** It is empty if the program cannot be started. */
+async function outputOfProgram(
+  program: string,
+  args: string[],
+): Promise<string> {
   try {
     const { stdout } = await new Deno.Command(program, { args, cwd: "/" })
       .output();
-    const lines = new TextDecoder().decode(stdout).trim().split("\n");
-    return parseJson(lines.at(-1)!) as T | undefined;
+    return new TextDecoder().decode(stdout).trim();
   } catch {
-    return undefined;
+    return "";
   }
 }

@@ -3,44 +3,66 @@
  * set of mounts and processes that joins one.
  */
 
+import { addAbortListener } from "node:events";
 import fs from "node:fs";
 import { join } from "node:path";
-import { infoOf, removeTree } from "../util/paths.ts";
+import { text } from "node:stream/consumers";
+import { removeTree } from "../util/paths.ts";
 import { truncate } from "../util/text.ts";
-import type { System } from "./find_system.ts";
-import { holdFolders, watchNames } from "./guarded_names.ts";
-import { mountsFor, type Reach } from "./mounts_for.ts";
-import type { NetworkRules } from "./proxy/rules.ts";
 import type {
+  BackEnd,
   Confined,
   ConfinedCommand,
   Network,
   ResourceUse,
-  Walls,
-} from "./walls.ts";
-import { checkOf, keepLooking } from "./watch_run.ts";
+} from "./back_end.ts";
+import type { System } from "./find_system.ts";
+import { mountEach, resolveMounts, type WantedMount } from "./mounts.ts";
+import { type NetworkRules, NO_NETWORK } from "./proxy/rules.ts";
+import { createLimitCheck, keepMeasuring } from "./run_limits.ts";
 
-export interface SandboxRequest
-  extends Omit<ConfinedCommand, "mounts" | "cwd"> {
-  /** Runs with the same home and rules are in one sandbox. */
-  readonly reach: Reach;
+export interface SandboxRequest extends Omit<ConfinedCommand, "mounts"> {
+  /** Runs with the same home folder and rules are in one sandbox. */
+  readonly home: string;
   readonly rules: NetworkRules;
+  /** The folder that is its `/tmp`. */
+  readonly tmp: string;
+  /** What it reaches besides the system, its home folder and `/tmp`. */
+  readonly mounts: readonly WantedMount[];
+}
+
+export interface RefusedHost {
+  /** With its port. */
+  readonly host: string;
+  /** It is granted, but has a private address. */
+  readonly isPrivate: boolean;
 }
 
 export interface SandboxRun
   extends Pick<Confined, "stdin" | "stdout" | "stderr" | "ended"> {
   /** Sentences on what was done to it. The list grows until it has ended. */
   readonly notes: string[];
-  /** Each `host:port` that the proxy refused to its sandbox meanwhile. */
-  readonly refusedHosts: Set<string>;
+  /** What the proxy refused to its sandbox meanwhile, by `host:port`. */
+  readonly refusedHosts: Map<string, RefusedHost>;
   /** Whether it was ended for a reason. */
   wasEnded(): boolean;
   /** @param reason Completes the note "It was ended, because". */
   end(reason?: string): void;
 }
 
+export interface OwnCommand
+  extends
+    Partial<Pick<SandboxRequest, "mounts" | "cwd" | "env" | "memoryBytes">> {
+  readonly argv: readonly string[];
+  readonly signal: AbortSignal;
+}
+
 export interface Sandboxes {
   start(request: SandboxRequest): Promise<SandboxRun>;
+  /** Runs one of the server's own commands to its end, with no network and a new home folder. */
+  runToEnd(
+    command: OwnCommand,
+  ): Promise<{ exitCode: number; stdout: string; stderr: string }>;
   /** Every run must have ended. */
   close(): Promise<void>;
 }
@@ -60,21 +82,14 @@ export async function openSandboxes(
   system: System,
   scratch: () => string,
 ): Promise<Sandboxes> {
-  async function tried(walls: Walls): Promise<Sandboxes> {
-    const sandboxes = sandboxesIn(walls, system, scratch);
-    const folder = join(scratch(), "trial");
-    fs.mkdirSync(folder, { recursive: true });
-    const { stderr, ended } = await sandboxes.start({
-      reach: {
-        ...{ workspace: folder, home: folder, tmp: folder, own: [] },
-        ...{ read: [], write: [], unguarded: [], closed: [], readOnly: [] },
-      },
-      rules: { hosts: [], deniedPorts: [] },
-      ...{ argv: ["true"], env: {}, memoryBytes: 2 ** 30, lingers: false },
+  async function tried(backEnd: BackEnd): Promise<Sandboxes> {
+    const sandboxes = sandboxesIn(backEnd, system, scratch);
+    const { exitCode, stderr } = await sandboxes.runToEnd({
+      argv: ["true"],
+      signal: AbortSignal.timeout(60_000),
     });
-    const said = await stderr.toArray();
-    if ((await ended).exitCode === 0) return sandboxes;
-    throw new Error(`the sandbox cannot start: ${said.join("").trim()}`);
+    if (exitCode === 0) return sandboxes;
+    throw new Error(`the sandbox cannot start: ${stderr.trim()}`);
   }
   if (Deno.build.os === "darwin") {
     return tried((await import("./macos/open_macos.ts")).openMacos(scratch));
@@ -88,7 +103,7 @@ export async function openSandboxes(
 }
 
 function sandboxesIn(
-  walls: Walls,
+  backEnd: BackEnd,
   system: System,
   scratch: () => string,
 ): Sandboxes {
@@ -96,7 +111,7 @@ function sandboxesIn(
   const networks = new Map<string, OpenNetwork>();
   let running = 0;
   /** Counts each start and end, so that a run can tell that it has been alone. */
-  let comings = 0;
+  let startsAndEnds = 0;
 
   async function close({ key, folder, opened }: OpenNetwork): Promise<void> {
     if (networks.get(key)?.opened === opened) networks.delete(key);
@@ -105,15 +120,15 @@ function sandboxesIn(
   }
 
   async function enter(
-    { reach, rules }: Pick<SandboxRequest, "reach" | "rules">,
+    { home, rules }: Pick<SandboxRequest, "home" | "rules">,
     held: AsyncDisposableStack,
   ): Promise<Network> {
-    const key = JSON.stringify([reach.home, rules]);
+    const key = JSON.stringify([home, rules]);
     const entry = networks.getOrInsertComputed(key, () => {
       const folder = fs.mkdtempSync(join(scratch(), "n"));
       const unused = [...networks.values()].filter(({ runs }) => runs === 0);
       const opened = Promise.all(unused.map(close))
-        .then(() => walls.openNetwork(rules, folder));
+        .then(() => backEnd.openNetwork(rules, folder));
       return { key, folder, opened, runs: 0 };
     });
     entry.runs++;
@@ -126,16 +141,18 @@ function sandboxesIn(
     });
     if (network.isAlive()) return network;
     if (networks.get(key) === entry) networks.delete(key);
-    return await enter({ reach, rules }, held);
+    return await enter({ home, rules }, held);
   }
 
   async function start(request: SandboxRequest): Promise<SandboxRun> {
-    const { reach } = request;
+    const { home, tmp } = request;
     await using starting = new AsyncDisposableStack();
     const network = await enter(request, starting);
-    const refusedHosts = new Set<string>();
-    starting.defer(network.proxy.onRefusal((host) => {
-      if (refusedHosts.size < 10) refusedHosts.add(truncate(host, 300));
+    const refusedHosts = new Map<string, RefusedHost>();
+    starting.defer(network.proxy.onRefusal((host, isPrivate) => {
+      if (refusedHosts.size < 10) {
+        refusedHosts.set(host, { host: truncate(host, 300), isPrivate });
+      }
     }));
     const notes: string[] = [];
     const said = new Set<string>();
@@ -144,26 +161,27 @@ function sandboxesIn(
       said.add(note);
       notes.push(note);
     }));
-    starting.use(holdFolders(reach.workspace));
-    const setAside = watchNames(reach.workspace);
-    const { mode } = Deno.statSync(reach.workspace);
     const command: ConfinedCommand = {
       ...request,
-      cwd: reach.workspace,
-      mounts: await mountsFor(reach, system, [
-        ...walls.systemMounts(reach.home, reach.tmp),
+      mounts: resolveMounts([
+        ...system.mounts,
+        ...mountEach("closed", system.closed),
+        ...backEnd.systemMounts(home, tmp),
         ...network.mounts,
-      ]),
+        ...request.mounts,
+        ...mountEach("guarded", [...system.trusted, ...system.ownCode]),
+        { path: home, mode: "write", source: home },
+      ], tmp),
       env: {
         ...system.env,
         PATH: system.path.join(":"),
         ...request.env,
         ...proxyVariables(network),
-        HOME: reach.home,
-        TMPDIR: Deno.build.os === "linux" ? "/tmp" : reach.tmp,
+        HOME: home,
+        TMPDIR: Deno.build.os === "linux" ? "/tmp" : tmp,
       },
     };
-    const check = checkOf(command);
+    const check = createLimitCheck(command);
     const confined = await network.start(command);
 
     let wasEnded = false;
@@ -172,44 +190,69 @@ function sandboxesIn(
       wasEnded ||= reason !== undefined;
       confined.kill();
     }
-    let seen = ++comings;
-    function look(use?: ResourceUse): void {
-      const reason = check(use, running === 1 && seen === comings);
-      seen = comings;
+    let lastSeen = ++startsAndEnds;
+    function enforceLimits(use?: ResourceUse): void {
+      const ranAloneSinceLastCheck = running === 1 &&
+        lastSeen === startsAndEnds;
+      lastSeen = startsAndEnds;
+      const reason = check(use, { ranAloneSinceLastCheck });
       if (reason) end(reason);
-      notes.push(...setAside());
     }
-    const stopLooking = keepLooking(
-      command.mounts,
-      () => look(confined.usage()),
-    );
+    const measuring = keepMeasuring(() => enforceLimits(confined.usage()));
     running++;
     const held = starting.move();
     const ended = confined.ended.finally(async () => {
-      stopLooking();
-      // After `chmod -R 644 .`, no later run could enter to undo it.
-      for (const folder of [reach.workspace, reach.home, reach.tmp]) {
-        if (~(infoOf(folder)?.mode ?? 0o700) & 0o700 & mode!) {
-          Deno.chmodSync(folder, folder === reach.workspace ? mode! : 0o700);
-        }
-      }
-      comings++;
-      look();
+      measuring[Symbol.dispose]();
+      startsAndEnds++;
+      enforceLimits();
       running--;
       await held.disposeAsync();
     });
     const { stdin, stdout, stderr } = confined;
     return {
-      ...{ stdin, stdout, stderr, ended, notes, refusedHosts, end },
+      stdin,
+      stdout,
+      stderr,
+      ended,
+      notes,
+      refusedHosts,
+      end,
       wasEnded: () => wasEnded,
     };
   }
 
+  const runToEnd: Sandboxes["runToEnd"] = async ({ signal, ...command }) => {
+    await using held = new AsyncDisposableStack();
+    const home = held.adopt(
+      fs.mkdtempSync(join(scratch(), "own-")),
+      removeTree,
+    );
+    const run = await start({
+      mounts: [],
+      cwd: home,
+      env: {},
+      memoryBytes: 2 ** 30,
+      ...command,
+      home,
+      tmp: home,
+      rules: NO_NETWORK,
+      waitsForAll: false,
+    });
+    run.stdin.destroy();
+    held.use(addAbortListener(signal, () => run.end()));
+    const [stdout, stderr] = await Promise.all(
+      [run.stdout, run.stderr].map(text),
+    );
+    const { exitCode } = await run.ended;
+    return { exitCode, stdout, stderr: stderr + run.notes.join(" ") };
+  };
+
   return {
     start,
+    runToEnd,
     async close() {
       await Promise.all([...networks.values()].map(close));
-      await walls.close();
+      await backEnd.close();
     },
   };
 }

@@ -98,3 +98,15 @@ export async function removeTree(path: string): Promise<void> {
     await remove().catch(() => {});
   }
 }
+
+export function isWithinAny(folders: readonly string[], path: string): boolean {
+  return folders.some((folder) => isWithin(folder, path));
+}
+
+/** The real paths of this program's folders, both where the XDG variables put them and where they would be without. */
+export function allOwnFolders(): string[] {
+  return Object.entries(USUAL_FOLDERS).flatMap(([kind, usual]) => [
+    ownFolder(kind as keyof typeof USUAL_FOLDERS) ?? [],
+    absolutePath(`~/${usual}/effector-serve`),
+  ]).flat().map(resolveLinks);
+}

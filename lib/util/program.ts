@@ -8,4 +8,3 @@ export const SERVER_INFO = {
 // helper processes by running itself with one of these arguments.
 export const LAUNCHER_ARGUMENT = "--script-launcher";
 export const RELAY_ARGUMENT = "--script-relay";
-export const TRANSFER_ARGUMENT = "--script-transfer";

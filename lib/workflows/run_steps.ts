@@ -18,9 +18,9 @@ import { formatBytes, LIMITS } from "../util/limits.ts";
 import { count } from "../util/text.ts";
 import { endingOf } from "./endings.ts";
 import { fanOut } from "./fan_out.ts";
-import type { Completed, Finished, StepContext, Stop } from "./run.ts";
 import { type Frame, frameAt, sumOf } from "./resume.ts";
 import { declaredRetry, parseRetry } from "./retry.ts";
+import type { Completed, Finished, StepContext, Stop } from "./run.ts";
 import { scriptStep } from "./script_step.ts";
 import {
   type CallStep,
@@ -264,6 +264,39 @@ function canResume(plan: Plan, frame: Frame, waiting?: Step): boolean {
     );
 }
 
+/**
+ * Runs a served workflow. If any step has network, all work in one isolated folder,
+ * since the workflow's author could otherwise name the user's files for that step.
+ */
+export function runWorkflow(
+  skill: Skill,
+  plan: Plan,
+  input: unknown,
+  context: CallContext,
+  frames?: readonly Frame[],
+): Result {
+  const run = (context: CallContext): Result =>
+    mapAnswer(
+      runSteps(plan, input, context, frames),
+      (finished) => endingOf(finished, skill.name),
+    );
+  const { scripts, access } = context;
+  const { reaches = [], scripts: scripted = [] } = workflowOf(skill) ?? {};
+  const hasNetwork = reaches.some((name) => {
+    const step = access.files.library.findSkill(name);
+    return step?.permissions?.network &&
+      (step.entry || scripted.includes(name));
+  });
+  if (!scripts || !hasNetwork || context.workflowFolder) return run(context);
+  return () =>
+    scripts.withInputs(
+      skill,
+      context,
+      async (workflowFolder) =>
+        await resultOf(run({ ...context, workflowFolder })),
+    );
+}
+
 /** Takes the agent's result as a skill's output, or hands it on to the step that waits in a workflow. */
 export function resumeSkill(
   skill: Skill,
@@ -284,10 +317,7 @@ export function resumeSkill(
       { kind: "call" },
       skill,
       (context) =>
-        mapAnswer(
-          runSteps(plan, result, context, frames),
-          (finished) => checked(endingOf(finished, skill.name)),
-        ),
+        mapAnswer(runWorkflow(skill, plan, result, context, frames), checked),
     );
   }
   const output = isObject(result)

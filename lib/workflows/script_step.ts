@@ -1,7 +1,7 @@
 import { callScript } from "../run/call_script.ts";
 import type { CallContext } from "../run/context.ts";
+import type { ScriptResult } from "../run/launcher/messages.ts";
 import type { Ending } from "../run/runner.ts";
-import type { ScriptResult } from "../run/script/messages.ts";
 import type { Skill } from "../skills/skill.ts";
 import { type Answer, mapAnswer } from "../util/answer.ts";
 import {

@@ -1,8 +1,6 @@
 import type { CallContext } from "../run/context.ts";
 import type { Runner } from "../run/runner.ts";
-import { mapAnswer } from "../util/answer.ts";
-import { endingOf } from "./endings.ts";
-import { runSteps } from "./run_steps.ts";
+import { runWorkflow } from "./run_steps.ts";
 import { faultOf, workflowOf } from "./steps.ts";
 
 export const workflowRunner: Runner<CallContext> = {
@@ -16,9 +14,6 @@ export const workflowRunner: Runner<CallContext> = {
         }.`;
       return { status: "failed", message };
     }
-    return mapAnswer(
-      runSteps(plan, input, context),
-      (finished) => endingOf(finished, skill.name),
-    );
+    return runWorkflow(skill, plan, input, context);
   },
 };

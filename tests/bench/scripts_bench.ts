@@ -21,6 +21,7 @@ export async function benchScripts(): Promise<void> {
   const oneLiner = (name: string, permissions?: string) => ({
     ...skill(`skills/${name}`, { permissions }),
     [`skills/${name}/one.py`]: "print('one line')",
+    [`skills/${name}/move.sh`]: `mv "$1" "$2"`,
   });
   using dir = folder(
     oneLiner("a"),
@@ -37,10 +38,11 @@ export async function benchScripts(): Promise<void> {
   const script = dir.at("skills/a/one.py");
   const bare = async () => (await output(python, [script])).elapsed;
 
-  async function open(workspace: string) {
+  async function open(workspace: string, ...flags: string[]) {
     const server = drive([
       ...["-A", "main.ts", dir.at("skills"), "--scripts"],
       `--workspace=${dir.at(workspace)}`,
+      ...flags,
     ]);
     await server.open();
     const call = (skill = "a") =>
@@ -72,6 +74,63 @@ export async function benchScripts(): Promise<void> {
     "python3",
     turns.bare,
     1.8,
+  );
+
+  await output("git", ["init", "-q", dir.at("large")]);
+  dir.write({ "large/.env": "KEY=1" });
+  {
+    await using inProject = await open(
+      "beside",
+      `--project=${dir.at("large")}`,
+    );
+    const sizes = await race(7, {
+      ours: inARow(inProject.call),
+      none: inARow(small.call),
+    });
+    report(
+      "A script, with 100,000 files in the project",
+      sizes.ours,
+      "no project",
+      sizes.none,
+      1.2,
+    );
+  }
+  for (const name of [".git", ".env"]) {
+    Deno.removeSync(dir.at("large", name), { recursive: true });
+  }
+
+  // The script only renames the file, so all but an empty call's time is the two copies.
+  let round = 0;
+  const data = new Uint8Array(200e6).fill(1);
+  const copies = await race(5, {
+    async ours() {
+      dir.write({ "small/in.bin": data });
+      const elapsed = await small.time("tools/call", {
+        name: "effector_script",
+        arguments: {
+          skill: names[0],
+          script: "move.sh",
+          args: ["in.bin", `out-${round++}.bin`],
+        },
+      });
+      Deno.removeSync(dir.at(`small/out-${round - 1}.bin`));
+      return elapsed;
+    },
+    async cp() {
+      const { elapsed } = await output("sh", [
+        "-c",
+        "cp small/in.bin a.bin && cp a.bin b.bin",
+      ], dir.path);
+      for (const name of ["a.bin", "b.bin"]) Deno.removeSync(dir.at(name));
+      return elapsed;
+    },
+  });
+  report(
+    "200 MB into a run with network, and out",
+    copies.ours,
+    "cp, twice",
+    copies.cp,
+    2,
   );
 
   await using large = await open("large");

@@ -226,18 +226,15 @@ sandboxTest("a server starts where its folder's name is taken", async () => {
 });
 
 sandboxTest(
-  "files that cannot all be written change none, and the call log is no output",
+  "files that cannot all be written change none",
   async () => {
     using dir = folder(skill("skills/a"), {
       "work/t.txt": "old",
-      "work/.effector/.keep": "",
     });
-    const log = dir.at("work/.effector/calls.jsonl");
     await using server = await scriptClient(
       withScripts(
         dir.at("skills"),
         `--workspace=${dir.at("work")}`,
-        `--call-log=${log}`,
       ),
     );
     for (const name of ["t.txt", "new"]) {
@@ -245,8 +242,5 @@ sandboxTest(
       assert.ok((await server.call("effector_script", { files })).isError);
       assert.equal(Deno.readTextFileSync(dir.at("work/t.txt")), "old");
     }
-    const slow = server.code("a", "bash", "sleep 0.5");
-    await server.code("a", "bash", "true");
-    assert.deepEqual((await slow).files, []);
   },
 );

@@ -122,10 +122,10 @@ sandboxTest(
         "python scripts/report.py",
         /"scripts\/report.py" is in the skill's folder/,
       ],
-      ["cat data.csv", /"data.csv" is in .*project.*--workspace=/],
+      ["cat data.csv", /"data.csv" is in .*project.*--project=/],
       [`ls ${dir.at("project/data.csv")}`, /data.csv" is in .*project/],
-      ["git log", /Git's data .* outside the workspace.*\(--workspace\)\.$/],
-      ["git diff HEAD", /Git's data/],
+      ["git log", /".git" is in .*project.*--project=/],
+      ["git diff HEAD", /".git" is in/],
       [
         `node -e "require('fs').readFileSync('assets/t.txt')"`,
         /t.txt" is in the skill's/,

@@ -29,9 +29,9 @@ test("bubblewrap gets each mount that has an effect, outermost first", () => {
       argv: [],
       env: { A: "b" },
       memoryBytes: 1,
-      lingers: false,
+      waitsForAll: false,
     },
-    { hand: (item) => `<${Object.values(item)}>`, isFile: () => false },
+    { hand: (item) => `<${Object.values(item)}>`, kindOf: () => "folder" },
   );
   assert.equal(
     args.join(" "),

@@ -143,10 +143,6 @@ sandboxTest(
         path,
       );
     }
-    for (const path of [".git/config", "a/.mcp.json"]) {
-      const { status, text } = await s.put(`/files/${path}`, "ada", "x");
-      assert.deepEqual([status, /read-only/.test(text)], [403, true]);
-    }
     assert.equal(Deno.readTextFileSync(outside.at("secret")), "CLASSIFIED");
     const statuses = [
       await s.get("/files/sub/a"),

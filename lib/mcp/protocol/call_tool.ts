@@ -32,9 +32,9 @@ function replyTo(
   name: string,
   args: JsonObject,
 ): Answer<ToolReply> {
-  const { settings, access: { library } } = context;
+  const { access: { library } } = context;
   const builtIns = (): string[] =>
-    builtInDefinitions(settings).map(({ name }) => name);
+    builtInDefinitions(context).map(({ name }) => name);
   const builtIn = BUILT_IN_TOOLS.get(name);
   if (builtIn && builtIns().includes(name)) {
     const observed = observe(

@@ -22,13 +22,13 @@ import { inputSchemaOf } from "../tools/describe_skill.ts";
 import { listsSkills } from "./initialize.ts";
 import { cursorParam, paginate } from "./paginate.ts";
 
-type Context = Pick<CallContext, "settings" | "runners" | "access">;
+type Context = Pick<CallContext, "settings" | "runners" | "access" | "scripts">;
 
 const PAGE_SIZE = 2000;
 const listedSkills = ({ settings, access }: Context): readonly Skill[] =>
   listsSkills(settings, access.library) ? access.library.tools : [];
 const builtInsOf = (context: Context): ToolDefinition[] =>
-  builtInDefinitions(context.settings).map((definition) => ({
+  builtInDefinitions(context).map((definition) => ({
     ...definition,
     inputSchema: withOneType(definition.inputSchema) as ObjectSchema,
     annotations: builtInAnnotations(context, definition),

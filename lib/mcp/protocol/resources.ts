@@ -1,6 +1,5 @@
 /** Skills' files as `skill://` resources, the workspace's as `workspace:`, and telemetry. */
 
-import { Buffer } from "node:buffer";
 import type { Access } from "../../run/access/access.ts";
 import { readSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
@@ -117,15 +116,14 @@ function readOutput(
         throw error instanceof RunError ? notFound(uri, error.message) : error;
       });
     if ("lines" in found) throw notFound(uri, `${quote(path)} is a folder`);
-    if (found.base64 === undefined) {
+    if (found.chunk === undefined) {
       throw invalidParams(
         `${quote(path)} passes the limit of ${
           formatBytes(LIMITS.fileBytes)
         } for one file. Open it in the workspace or, over HTTP, by its url.`,
       );
     }
-    const bytes = Buffer.from(found.base64, "base64");
-    return { contents: [fileContent(uri, path, bytes)] };
+    return { contents: [fileContent(uri, path, found.chunk)] };
   };
   return skill
     ? mapAnswer(

@@ -6,6 +6,7 @@ import { inspectTool } from "./inspect.ts";
 import { jobTool } from "./job.ts";
 import { readTool } from "./read.ts";
 import { runTool } from "./run.ts";
+import { saveTool } from "./save.ts";
 import { scriptTool } from "./script.ts";
 import type { Tool, ToolReply } from "./tool.ts";
 import { validateTool } from "./validate.ts";
@@ -23,6 +24,7 @@ export const BUILT_IN_TOOLS: ReadonlyMap<
     readTool,
     scriptTool,
     jobTool,
+    saveTool,
   ].map(
     (tool) => [tool.definition.name, tool],
   ),

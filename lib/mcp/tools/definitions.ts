@@ -1,6 +1,7 @@
 /** The built-in tools as `tools/list` shows them. Their code is imported later. */
 
-import type { Settings } from "../../policy/config/settings.ts";
+import type { CallContext } from "../../run/context.ts";
+import { howToUseProjects } from "../../run/instructions.ts";
 import { LIMITS } from "../../util/limits.ts";
 
 /** A tool as `tools/list` shows it. */
@@ -171,6 +172,22 @@ export const RUN: ToolDefinition = {
   },
 };
 
+const INPUTS = {
+  type: "array",
+  items: { type: "string", minLength: 1, maxLength: 4096 },
+  maxItems: 1000,
+  description:
+    "Files or folders of the project to copy into the workspace, under the same paths, so that they can be changed. A skill with network sees only these, which may be the workspace's too, and the files that args name",
+};
+
+export const RUN_WITH_INPUTS: ToolDefinition = {
+  ...RUN,
+  inputSchema: {
+    type: "object",
+    properties: { ...RUN.inputSchema.properties, inputs: INPUTS },
+  },
+};
+
 export const VALIDATE: ToolDefinition = {
   name: "effector_validate",
   description:
@@ -279,6 +296,13 @@ const SCRIPT: ToolDefinition = {
         description:
           'Files to write in the workspace first: {"PATH": "text"} or {"PATH": {"base64": "..."}}. Given alone, they are only written',
       },
+      inputs: INPUTS,
+      cwd: {
+        type: "string",
+        maxLength: 4096,
+        description:
+          'The working directory: a folder of the workspace, or of the project, as in "project" or "project/src". In the project it has no network',
+      },
       background: {
         type: "boolean",
         description:
@@ -297,7 +321,7 @@ export const SCRIPT_OR_CODE: ToolDefinition = {
       code: {
         type: "string",
         description:
-          "Your own code, in place of script. It can import the skill's modules and packages, finds the skill's folder in SKILL_DIR, and has no network unless the operator lent it the skill's",
+          "Your own code, in place of script. It can import the skill's modules and packages, finds the skill's folder in SKILL_DIR, and has no network unless the operator granted it the skill's",
       },
       language: {
         type: "string",
@@ -355,13 +379,57 @@ export const JOB: ToolDefinition = {
   },
 };
 
+export const SAVE: ToolDefinition = {
+  name: "effector_save",
+  description:
+    "Copy files from the workspace into the user's project, at the same paths. A file that came by inputs goes back where it came from. To replace a file, or to write a path with a dot-name, name that very file: a folder brings only new files.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      paths: {
+        ...INPUTS,
+        minItems: 1,
+        description: "Files or folders of the workspace",
+      },
+      to: {
+        type: "string",
+        maxLength: 4096,
+        description: "A folder of a project, below which they go instead",
+      },
+    },
+    required: ["paths"],
+  },
+  annotations: {
+    readOnlyHint: false,
+    destructiveHint: true,
+    openWorldHint: false,
+  },
+};
+
 /** The built-in tools that a server with these settings has. */
 export function builtInDefinitions(
-  { scripts, install }: Settings,
+  { settings, scripts, access }: Pick<
+    CallContext,
+    "settings" | "scripts" | "access"
+  >,
 ): ToolDefinition[] {
-  const always = [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE];
-  if (!scripts) return [...always, READ];
-  const withCode = install ? SCRIPT_OR_CODE_WITH_PACKAGES : SCRIPT_OR_CODE;
-  const script = scripts === "any" ? withCode : SCRIPT;
-  return [...always, READ_OR_WORKSPACE, script, JOB];
+  if (!settings.scripts) {
+    return [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE, READ];
+  }
+  const withCode = settings.install
+    ? SCRIPT_OR_CODE_WITH_PACKAGES
+    : SCRIPT_OR_CODE;
+  const script = settings.scripts === "any" ? withCode : SCRIPT;
+  const projects = scripts?.projectsOf(access.caller) ?? [];
+  const always = [
+    DISCOVER,
+    COMPOSE,
+    INSPECT,
+    RUN_WITH_INPUTS,
+    VALIDATE,
+    READ_OR_WORKSPACE,
+  ];
+  if (projects.length === 0) return [...always, script, JOB];
+  const description = `${script.description} ${howToUseProjects(projects)}`;
+  return [...always, { ...script, description }, JOB, SAVE];
 }

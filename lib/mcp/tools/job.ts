@@ -1,10 +1,9 @@
 import type { CallContext } from "../../run/context.ts";
-import { RunError } from "../../run/run_error.ts";
 import type { Answer } from "../../util/answer.ts";
 import { JOB } from "./definitions.ts";
 import { errorResult, jsonResult } from "./result.ts";
 import { runReply } from "./script.ts";
-import { defineTool, type Tool, type ToolReply } from "./tool.ts";
+import { defineTool, type Tool, type ToolReply, withScripts } from "./tool.ts";
 
 export const jobTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
   JOB,
@@ -22,15 +21,9 @@ function lookAtJob(
       ? errorResult("Give the job to stop.")
       : jsonResult({ jobs: scripts.jobs.list(caller) });
   }
-  return async () => {
-    try {
-      return runReply(
-        await scripts.jobs.look(caller, { job, ...asked }, signal),
-        context,
-      );
-    } catch (error) {
-      if (!(error instanceof RunError)) throw error;
-      return errorResult(`${error.message}.`);
-    }
-  };
+  return withScripts(
+    context,
+    async ({ jobs }) =>
+      runReply(await jobs.look(caller, { job, ...asked }, signal), context),
+  );
 }

@@ -1,8 +1,6 @@
-import { Buffer } from "node:buffer";
 import { readSkill, useSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
 import { instructionsFor, withSize } from "../../run/instructions.ts";
-import { RunError } from "../../run/run_error.ts";
 import {
   fileContent,
   parseSkillUri,
@@ -27,7 +25,13 @@ import {
   listingReply,
 } from "./file_reply.ts";
 import { type AnyContent, errorResult, type ToolResult } from "./result.ts";
-import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
+import {
+  defineTool,
+  type Tool,
+  type ToolReply,
+  unknownSkill,
+  withScripts,
+} from "./tool.ts";
 import { parseWorkspaceUri, urlOf, workspaceFacts } from "./workspace_links.ts";
 
 interface ReadArguments extends FileRequest {
@@ -130,30 +134,24 @@ function readWorkspace(
   const { scripts, settings: { maxReply } } = context;
   if (!scripts) return errorResult("Missing required field: skill");
   const { path = "", offset = 0, limit = LISTED_FILES } = request;
-  return async () => {
-    try {
-      const found = await scripts.read({ path, offset, limit, skill }, context);
-      if ("lines" in found) {
-        return listingReply(found.lines, found.total, request, maxReply);
-      }
-      const url = urlOf(found, context);
-      const facts = {
-        ...workspaceFacts(found, skill?.name),
-        ...url && { url, origin: context.fileUrls?.origin },
-      };
-      if (found.base64 === undefined) {
-        const limit = formatBytes(LIMITS.fileBytes);
-        return factsReply(
-          facts,
-          `It passes the limit of ${limit} for one file. A script can read it.`,
-        );
-      }
-      const bytes = Buffer.from(found.base64, "base64");
-      const file = fileContent(facts.uri, found.path, bytes);
-      return fileReply(file, facts, request, maxReply);
-    } catch (error) {
-      if (!(error instanceof RunError)) throw error;
-      return errorResult(`${error.message}.`);
+  return withScripts(context, async () => {
+    const found = await scripts.read({ path, offset, limit, skill }, context);
+    if ("lines" in found) {
+      return listingReply(found.lines, found.total, request, maxReply);
     }
-  };
+    const url = urlOf(found, context);
+    const facts = {
+      ...workspaceFacts(found, skill?.name),
+      ...url && { url, origin: context.fileUrls?.origin },
+    };
+    if (found.chunk === undefined) {
+      const limit = formatBytes(LIMITS.fileBytes);
+      return factsReply(
+        facts,
+        `It passes the limit of ${limit} for one file. A script can read it.`,
+      );
+    }
+    const file = fileContent(facts.uri, found.path, found.chunk);
+    return fileReply(file, facts, request, maxReply);
+  });
 }

@@ -17,7 +17,7 @@ import {
   type Problem,
 } from "../../workflows/steps.ts";
 import { SCRIPTS_OFF } from "../../workflows/steps_check.ts";
-import { RUN } from "./definitions.ts";
+import { RUN_WITH_INPUTS } from "./definitions.ts";
 import { errorResult, type ToolResult } from "./result.ts";
 import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
 
@@ -27,10 +27,11 @@ interface RunArguments {
   steps?: JsonObject[];
   resume?: string;
   input?: JsonObject;
+  inputs?: string[];
 }
 
 const MAX_PROBLEMS = 20;
-const tool = defineTool(RUN, run);
+const tool = defineTool(RUN_WITH_INPUTS, run);
 
 export const runTool: Tool<CallContext, Answer<ToolReply>> = {
   ...tool,
@@ -42,9 +43,16 @@ export const runTool: Tool<CallContext, Answer<ToolReply>> = {
 };
 
 function run(
-  { skill: name, chain = [], steps = [], resume, input = {} }: RunArguments,
-  context: CallContext,
+  { skill: name, chain = [], steps = [], resume, input = {}, inputs }:
+    RunArguments,
+  given: CallContext,
 ): Answer<ToolReply> {
+  if (inputs?.length && !given.scripts) {
+    return errorResult(
+      "There is no workspace for inputs. The operator can turn it on with --scripts.",
+    );
+  }
+  const context = { ...given, inputs };
   const { library } = context.access;
   if ([name, chain.length, steps.length, resume].filter(Boolean).length !== 1) {
     return errorResult("Give either skill or chain, or else steps or resume.");

@@ -4,11 +4,11 @@ import {
   type ScriptCall,
 } from "../../run/call_script.ts";
 import type { CallContext } from "../../run/context.ts";
-import { RunError } from "../../run/run_error.ts";
-import type { InputFiles, ScriptResult } from "../../run/script/messages.ts";
+import type { ScriptResult } from "../../run/launcher/messages.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import { LIMITS } from "../../util/limits.ts";
+import type { InputFiles } from "../../workspace/workspace.ts";
 import { SCRIPT_OR_CODE_WITH_PACKAGES } from "./definitions.ts";
 import { linkTo } from "./file_reply.ts";
 import {
@@ -17,7 +17,13 @@ import {
   jsonResult,
   type ToolResult,
 } from "./result.ts";
-import { defineTool, type Tool, type ToolReply, unknownSkill } from "./tool.ts";
+import {
+  defineTool,
+  type Tool,
+  type ToolReply,
+  unknownSkill,
+  withScripts,
+} from "./tool.ts";
 import { urlOf, workspaceFacts } from "./workspace_links.ts";
 
 /** It takes `code` and `packages` under any settings, so that a refusal can name the flag. */
@@ -27,17 +33,19 @@ export const scriptTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
 );
 
 function script(
-  { skill: first, skills: more = [], ...call }: ScriptCall & {
+  { skill: first, skills: more = [], inputs, ...call }: ScriptCall & {
+    inputs?: string[];
     skill?: string;
     skills?: string[];
   },
-  context: CallContext,
+  given: CallContext,
 ): Answer<ToolReply> {
+  const context = { ...given, inputs };
   const { library } = context.access;
   const { files, script, code, args, stdin } = call;
   // Arguments show that a script was meant, and is missing.
-  if (files && !script && !code && !args?.length && !stdin) {
-    return writeOnly(files, context);
+  if ((files || inputs) && !script && !code && !args?.length && !stdin) {
+    return writeOnly(files ?? {}, context);
   }
   const found = new Set<Skill>();
   for (const name of first === undefined ? more : [first, ...more]) {
@@ -67,14 +75,10 @@ function script(
 function writeOnly(files: InputFiles, context: CallContext): Answer<ToolReply> {
   const problem = inputProblem([], files);
   if (problem) return errorResult(problem);
-  return async () => {
-    try {
-      return runReply(await context.scripts!.write(files, context), context);
-    } catch (error) {
-      if (!(error instanceof RunError)) throw error;
-      return errorResult(`${error.message}.`);
-    }
-  };
+  return withScripts(
+    context,
+    async (scripts) => runReply(await scripts.write(files, context), context),
+  );
 }
 
 /** What a run has done, its pictures, and links to its files. */

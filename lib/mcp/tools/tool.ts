@@ -1,12 +1,15 @@
-import type { CallContext } from "../../run/context.ts";
-import type { Ending } from "../../run/runner.ts";
-import type { Searchable } from "../../run/ranking.ts";
 import type { Verdict } from "../../policy/permissions/enforcer.ts";
+import type { CallContext } from "../../run/context.ts";
+import type { Searchable } from "../../run/ranking.ts";
+import { RunError } from "../../run/run_error.ts";
+import type { Ending } from "../../run/runner.ts";
+import type { Scripts } from "../../run/script/open_scripts.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
 import type { SkillDirectory, SkillSummary } from "../../skills/skill.ts";
 import type { DataType } from "../../types/catalog.ts";
 import { parseJsonFields } from "../../types/parse_json_fields.ts";
 import { validate } from "../../types/validate.ts";
+import type { Answer } from "../../util/answer.ts";
 import { isObject, type JsonObject, nestsDeeperThan } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { nearest } from "../../util/spelling.ts";
@@ -97,4 +100,21 @@ export function unknownSkill(
     `Skill ${quote(name)} not found. Search with effector_discover.`,
     { nearest: nearestTools(library, name) },
   );
+}
+
+/** Defers work that needs the launcher, and answers its refusal as the tool's error. */
+export function withScripts<Reply>(
+  { scripts }: CallContext,
+  work: (scripts: Scripts) => Promise<Reply>,
+): Answer<Reply | ToolResult> {
+  if (!scripts) {
+    return errorResult(
+      "Scripts are off. The operator can allow them with --scripts.",
+    );
+  }
+  return () =>
+    work(scripts).catch((error) => {
+      if (!(error instanceof RunError)) throw error;
+      return errorResult(`${error.message}.`);
+    });
 }

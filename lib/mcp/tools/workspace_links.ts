@@ -1,9 +1,9 @@
 /** How a client fetches a file that a script wrote: by its URI or, over HTTP, by its URL. */
 
 import type { CallContext } from "../../run/context.ts";
-import type { WorkspaceFile } from "../../run/script/messages.ts";
 import { mimeTypeOf } from "../../skills/files/file_content.ts";
 import { decodePath, encodePath } from "../../util/paths.ts";
+import type { WorkspaceFile } from "../../workspace/workspace.ts";
 import type { FileFacts } from "./file_reply.ts";
 
 /** @param skill Whose own `/tmp` a path there is in. */

@@ -1,18 +1,12 @@
 /**
  * The launcher is a trusted child of the server with all of Deno's permissions,
- * which the OS sandbox needs. This module is its entry, in the source and in a
+ * which the sandbox needs. This module is its entry, in the source and in a
  * bundle, where it is a chunk of its own because it is only imported late.
  */
 
-import { TRANSFER_ARGUMENT } from "../../util/program.ts";
-
 export const ENTRY_URL: string = import.meta.url;
 
-if (Deno.mainModule === ENTRY_URL && Deno.args[1] === TRANSFER_ARGUMENT) {
-  void import("./serve_transfer.ts").then(({ serveTransfer }) =>
-    serveTransfer(Deno.args[0])
-  );
-} else if (Deno.mainModule === ENTRY_URL) {
+if (Deno.mainModule === ENTRY_URL) {
   void import("./serve_requests.ts").then(({ serveRequests }) =>
     serveRequests(ENTRY_URL)
   );

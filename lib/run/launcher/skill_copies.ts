@@ -7,11 +7,11 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { join, relative } from "node:path";
 import type { Mount } from "../../sandbox/mounts.ts";
-import { createPace, type Pace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { childPath, infoOf, isWithin, removeTree } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import type { SkillView, ViewEntry } from "../access/view.ts";
-import type { RunSkill } from "../script/messages.ts";
+import type { RunSkill } from "./messages.ts";
 
 const KEPT_MS = 600_000;
 const chunk = new Uint8Array(1 << 20);
@@ -59,12 +59,11 @@ async function copyAll(
   entries: SkillView["entries"],
   folder: string,
 ): Promise<void> {
-  const pace = createPace();
   for (const entry of entries) {
     const path = join(folder, entry.path);
     if ("folder" in entry) Deno.mkdirSync(path);
     else if ("link" in entry) Deno.symlinkSync(entry.link, path);
-    else await copyFile(entry, path, pace);
+    else await copyFile(entry, path);
     await pace();
   }
 }
@@ -72,7 +71,6 @@ async function copyAll(
 async function copyFile(
   { path, source, sha256 }: Extract<ViewEntry, { source: string }>,
   target: string,
-  pace: Pace,
 ): Promise<void> {
   using from = Deno.openSync(source);
   let length = from.readSync(chunk) ?? 0;
@@ -98,12 +96,15 @@ async function copyFile(
 }
 
 /**
- * Puts a copy at the skill's real path, and its plugin's shared code beside it.
+ * Mounts a copy at the skill's real path, and its plugin's shared code beside it.
  * The plugin's folder is not covered whole, since it may hold the workspace.
+ *
+ * @param place Where the copy's root is to be, if not at its real path.
  */
 export function mountsOfCopy(
   { folder, view: { root, lent = [] } }: RunSkill,
   copy: string,
+  place = root,
 ): Mount[] {
   function below(path: string): Mount[] {
     const source = join(copy, relative(root, path));
@@ -116,7 +117,11 @@ export function mountsOfCopy(
       ? [{ path, mode: "link", target: Deno.readLinkSync(source) }]
       : [{ path, mode: "read", source }];
   }
-  const packages = lent.map((name) => join(root, name))
-    .map((path): Mount => ({ path, mode: "read" }));
-  return [...below(root), ...packages];
+  const packages = lent.map((name): Mount => ({
+    path: join(place, name),
+    mode: "read",
+    source: join(root, name),
+  }));
+  if (place === root) return [...below(root), ...packages];
+  return [{ path: place, mode: "read", source: copy }, ...packages];
 }

@@ -1,84 +1,239 @@
-import mime from "mime";
+/** One run, from the request to the report: copy files in, start the sandbox, and see what came of it. */
+
 import { isUtf8 } from "node:buffer";
 import fs from "node:fs";
-import { basename, join } from "node:path";
+import { join, relative } from "node:path";
 import { environmentFor } from "../../install/packages/environment.ts";
+import type { SandboxRun } from "../../sandbox/open_sandboxes.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
-import { isWithin } from "../../util/paths.ts";
-import { quote } from "../../util/text.ts";
-import type { RunRequest, ScriptResult } from "../script/messages.ts";
-import { changedFiles, markTime } from "./changed_files.ts";
-import { collectOutput, endsOf, shownOutput } from "./collect_output.ts";
+import { infoOf, isWithin } from "../../util/paths.ts";
+import {
+  type ChangeReport,
+  markTime,
+  reportChanges,
+  trackChanges,
+} from "../../workspace/changes.ts";
+import {
+  copyInputs,
+  type CopyPlaces,
+  inCopyQueue,
+} from "../../workspace/inputs.ts";
+import {
+  beginIsolatedCall,
+  type IsolatedCall,
+} from "../../workspace/isolated_folder.ts";
+import {
+  inFolder,
+  makeFolder,
+  withFileError,
+} from "../../workspace/safe_files.ts";
+import { writeCallFiles } from "../../workspace/workspace.ts";
+import { buildCommand } from "./command.ts";
 import { failedImports, MARK_VARIABLE, newMark } from "./failed_imports.ts";
-import { launchOf } from "./launch_of.ts";
-import type { Machine } from "./open_machine.ts";
-import type { OpenRun } from "./open_run.ts";
-import { pipedRun } from "./piped_run.ts";
-import { projectFiles, refuseProjectInTmp } from "./project_files.ts";
-import { makeFolder, writeFiles } from "./workspace_files.ts";
+import { homeFolder, linkGrantsInHome } from "./folders.ts";
+import type { Machine } from "./machine.ts";
+import {
+  type CallFiles,
+  EMPTY_RESULT,
+  type RunRequest,
+  type ScriptResult,
+} from "./messages.ts";
+import { collectOutput, endsOf, shownOutput } from "./output.ts";
+import { mountsForRun } from "./run_mounts.ts";
+
+export interface OpenRun {
+  /** Resolves with all that no look has taken. */
+  readonly finished: Promise<ScriptResult>;
+  /** Returns nothing once the run has ended. */
+  look(): Promise<ScriptResult | undefined>;
+  stop(): void;
+  /** For a run that the server talks to. */
+  readonly pipes?: {
+    send(text?: string): void;
+    receive(stream: "stdout" | "stderr"): Promise<Uint8Array | undefined>;
+  };
+}
 
 const LEFT_PROCESSES =
   "It left a process running, which was ended with the call. To keep one, such as a server, call with background: true.";
 
-/** Gives nothing if it needs the entries of a view. */
+/** Returns nothing if it needs the entries of a view. */
 export async function startRun(
   request: RunRequest,
   machine: Machine,
   signal: AbortSignal,
 ): Promise<OpenRun | undefined> {
-  const { workspace, skills, whole } = request;
-  using starting = new DisposableStack();
+  const { workspace, sandbox, whole } = request;
+  using held = new DisposableStack();
   const copies: string[] = [];
-  for (const { view } of skills) {
-    const copy = await machine.copyOf(view, starting);
+  for (const { view } of request.skills) {
+    const copy = await machine.copyOf(view, held);
     if (!copy) return undefined;
     copies.push(copy);
   }
+  const { system } = machine;
   const scratch = machine.scratch();
-  const home = machine.home(request.home);
-  const tmp = machine.tmp(request.tmp);
-  const { argv, env, own, isJavaScript } = launchOf(request, machine.system, {
-    scratch,
-    home,
-    copies,
-    packages: await environmentFor(
-      request.packages,
-      machine.system,
-      scratch,
-    ),
-  });
+  const home = homeFolder(sandbox.home);
+  const tmp = machine.tmp(sandbox.tmp);
+  const folder = sandbox.isolatedFolder
+    ? machine.isolatedFolder(workspace, sandbox.isolatedFolder)
+    : workspace.folder;
+  const projects = sandbox.project ? machine.projects.folders : [];
+  const packages = await environmentFor(request.packages, system, scratch);
 
   signal.throwIfAborted();
-  if (isJavaScript) refuseProjectInTmp(request, tmp);
-  makeFolder(workspace.folder);
-  makeDeclaredFolders(request, machine.system.ownFolders);
-  writeFiles(machine.guarded(workspace), request.files);
+  const { isolated, notes } = await bringFiles(
+    request,
+    folder,
+    projects,
+    machine,
+  );
+  held.use(isolated);
+  await prepareCwd(request, folder);
+  const command = buildCommand(
+    { ...request, args: isolated?.args ?? request.args },
+    system,
+    { scratch, home, folder, projects, copies, packages },
+  );
+  const mounts = await mountsForRun(request, folder, machine);
+  notes.push(...linkGrantsInHome(home, request.paths.spelled));
+
   const stamp = join(scratch, crypto.randomUUID());
-  starting.defer(() => fs.rmSync(stamp, { force: true }));
+  held.defer(() => fs.rmSync(stamp, { force: true }));
   if (!whole) await markTime(stamp);
+  const findChanges = whole ? undefined : await trackChanges(
+    sandbox.isolatedFolder ? undefined : workspace,
+    tmp,
+    stamp,
+  );
 
   const mark = newMark();
+  const restoreModes = rememberModes([folder, home, tmp]);
   const run = await machine.sandboxes.start({
-    argv,
-    env: { ...env, [MARK_VARIABLE]: mark },
+    ...command,
+    env: { ...command.env, [MARK_VARIABLE]: mark },
+    mounts: [...mounts, ...command.mounts],
+    home,
+    tmp,
     rules: request.rules,
     memoryBytes: request.memoryBytes,
-    lingers: request.background === true,
-    reach: {
-      workspace: workspace.folder,
-      ...{ home, tmp, own, readOnly: workspace.readOnly },
-      read: request.read,
-      write: request.write,
-      unguarded: request.unguarded,
-      closed: [
-        ...workspace.closed,
-        ...isJavaScript ? projectFiles(request) : [],
-      ],
-    },
+    waitsForAll: request.background === true,
   });
-  if ("deno" in request.program) return pipedRun(run, starting.move());
+  run.notes.push(...notes);
+  const ended = run.ended.finally(() => {
+    restoreModes();
+    machine.projects.rescan();
+  });
+  if ("deno" in request.program) {
+    return pipedRun({ ...run, ended }, held.move());
+  }
+
+  const pictures = new Set<string>();
+  return collectRun({ ...run, ended }, request, held.move(), async () => {
+    const copied = await isolated?.copyOut();
+    const found = await findChanges?.();
+    const changes = reportChanges(
+      {
+        changed: found ? [...copied?.changed ?? [], ...found.changed] : [],
+        deleted: found?.deleted ?? [],
+      },
+      { workspace: workspace.folder, tmp },
+      pictures,
+    );
+    return {
+      ...changes,
+      notes: [...copied?.notes ?? [], ...changes.notes],
+      failedImports: await failedImports(tmp, mark),
+    };
+  });
+}
+
+/** Puts a call's `files` and `inputs`, and for an isolated run its arguments' files, where the run will find them. */
+async function bringFiles(
+  { workspace, files, inputs, args, cwd, paths, isInnerRun }: RunRequest,
+  folder: string,
+  projects: readonly string[],
+  machine: Machine,
+): Promise<{ isolated?: IsolatedCall; notes: string[] }> {
+  const places = machine.copyPlaces(workspace);
+  if (isInnerRun) {
+    await writeCallFiles(workspace, files, folder);
+    return { notes: [] };
+  }
+  if (folder === workspace.folder) {
+    const { notes } = await bringIntoWorkspace({ files, inputs }, places);
+    return { notes };
+  }
+  const written = await writeCallFiles(workspace, files);
+  const isolated = await beginIsolatedCall(folder, {
+    written: written.map(({ path }) => path),
+    inputs,
+    args,
+    cwd: cwd ?? workspace.folder,
+    granted: [...projects, ...paths.read, ...paths.write],
+  }, places);
+  return { isolated, notes: [...isolated.notes] };
+}
+
+/** `files` comes second, so that it can replace one of the inputs. */
+export async function bringIntoWorkspace(
+  { files, inputs }: CallFiles,
+  places: CopyPlaces,
+): Promise<{ changed: string[]; notes: string[] }> {
+  const { workspace } = places;
+  const { copies = [], notes = [] } = inputs.length > 0
+    ? await inCopyQueue(places, () => copyInputs(inputs, places))
+    : {};
+  const written = await writeCallFiles(workspace, files);
+  const paths = written.map(({ path }) => join(workspace.folder, path));
+  return { changed: [...new Set([...copies, ...paths])], notes };
+}
+
+async function prepareCwd(
+  { cwd, workspace }: RunRequest,
+  folder: string,
+): Promise<void> {
+  if (cwd === undefined) return;
+  const inWorkspace = isWithin(workspace.folder, cwd);
+  const name = inWorkspace ? relative(workspace.folder, cwd) : cwd;
+  await withFileError(name, "the working directory", () => {
+    if (inWorkspace && folder !== workspace.folder) {
+      makeFolder(join(folder, name));
+    } else inFolder(cwd, () => {});
+  });
+}
+
+/** Returns a function that undoes a `chmod -R 644 .`, after which no later run could enter to undo it. */
+function rememberModes(folders: readonly string[]): () => void {
+  const modes = folders.map((folder) => Deno.statSync(folder).mode!);
+  return () =>
+    folders.forEach((folder, index) => {
+      const now = infoOf(folder)?.mode ?? 0o700;
+      const lostOwnerBits = modes[index] & 0o700 & ~now;
+      if (lostOwnerBits) Deno.chmodSync(folder, modes[index]);
+    });
+}
+
+/** Returns what the sandbox has had to say since the last time. */
+function takeRemarks(
+  run: SandboxRun,
+): Pick<ScriptResult, "notes" | "refusedHosts"> {
+  const refusedHosts = [...run.refusedHosts.values()];
+  run.refusedHosts.clear();
+  return { refusedHosts, notes: run.notes.splice(0) };
+}
+
+/** A run whose output is gathered for a reply. */
+function collectRun(
+  run: SandboxRun,
+  { stdin, whole, workspace }: RunRequest,
+  held: DisposableStack,
+  findEffects: () => Promise<
+    ChangeReport & Pick<ScriptResult, "failedImports">
+  >,
+): OpenRun {
   // After `end`, a quick exit would destroy the pipe while it shuts down, and Deno never frees it.
-  run.stdin.write(request.stdin, () => run.stdin.destroy());
+  run.stdin.write(stdin, () => run.stdin.destroy());
   const limit = whole ? LIMITS.outputBytes : LIMITS.streamBytes;
   const [out, err] = (["stdout", "stderr"] as const).map((name) =>
     collectOutput(
@@ -87,38 +242,42 @@ export async function startRun(
       () => run.end(`its ${name} passed the limit of ${formatBytes(limit)}`),
     )
   );
-  const pictures = new Set<string>();
   let state: "running" | "stopped" | "ended" = "running";
 
   async function report(exitCode: number | null): Promise<ScriptResult> {
-    const taken = [out.take(), err.take()];
-    const notes = run.notes.splice(0);
-    const refusedHosts = [...run.refusedHosts];
-    run.refusedHosts.clear();
-    const changed = whole
-      ? { files: [], images: [], notes: [] }
-      : await changedFiles(workspace, tmp, stamp, pictures);
-    const [stdout, stderr] = whole
-      ? [{ text: taken[0].text }, { text: endsOf(taken[1].text) }]
-      : [
-        shownOutput(workspace, "stdout", taken[0]),
-        shownOutput(workspace, "stderr", taken[1]),
-      ];
+    const [takenOut, takenErr] = [out.take(), err.take()];
+    const remarks = takeRemarks(run);
+    const effects = await findEffects();
+    const result = {
+      exitCode,
+      ...effects,
+      ...remarks,
+      notes: [...remarks.notes, ...effects.notes],
+    };
+    if (whole) {
+      const isBinary = !isUtf8(takenOut.bytes);
+      return {
+        ...result,
+        stdout: takenOut.text,
+        stderr: endsOf(takenErr.text),
+        isBinary,
+      };
+    }
+    const stdout = shownOutput(workspace.folder, "stdout", takenOut);
+    const stderr = shownOutput(workspace.folder, "stderr", takenErr);
     return {
       exitCode,
       stdout: stdout.text,
       stderr: stderr.text,
-      ...whole && !isUtf8(taken[0].bytes) && { isBinary: true },
       stdoutFile: stdout.file,
       stderrFile: stderr.file,
-      ...changed,
-      refusedHosts,
-      failedImports: await failedImports(tmp, mark),
-      notes: [...notes, ...changed.notes],
+      ...effects,
+      ...remarks,
+      notes: result.notes.concat(stdout.note ?? [], stderr.note ?? []),
     };
   }
 
-  async function finish(held: DisposableStack): Promise<ScriptResult> {
+  async function finish(): Promise<ScriptResult> {
     using _held = held;
     const [{ exitCode, leftProcesses }] = await Promise.all([
       run.ended,
@@ -128,14 +287,13 @@ export async function startRun(
     const wasStopped = state === "stopped";
     state = "ended";
     if (leftProcesses && !whole) run.notes.push(LEFT_PROCESSES);
+    if (wasStopped) return await report(null);
     // A script may pass a limit and finish before it can be ended.
-    return await report(
-      wasStopped ? null : run.wasEnded() ? exitCode || 1 : exitCode,
-    );
+    return await report(run.wasEnded() ? exitCode || 1 : exitCode);
   }
 
   return {
-    finished: finish(starting.move()),
+    finished: finish(),
     look: async () => state === "ended" ? undefined : await report(null),
     stop() {
       if (state === "running") state = "stopped";
@@ -144,26 +302,25 @@ export async function startRun(
   };
 }
 
-/** Only what exists can be mounted. A name such as `report.csv` is no folder's, and `reports.v2` is. */
-function makeDeclaredFolders(
-  { workspace, write }: RunRequest,
-  ownFolders: readonly string[],
-): void {
-  for (const path of write) {
-    const others = write.filter((other) => other !== path);
-    const isCovered = [workspace.folder, ...others, ...ownFolders]
-      .some((above) => isWithin(above, path));
-    if (isCovered || fs.existsSync(path)) continue;
-    if (
-      /.\.(db|sqlite3?)$/.test(path) ||
-      /[^/]\.\w+$/.test(path) && mime.getType(path)
-    ) {
-      throw new Error(
-        `its declared file ${
-          quote(basename(path))
-        } does not exist. The operator can create it`,
-      );
-    }
-    makeFolder(path);
-  }
+/** A run that the server talks to while it lasts. Its results hold only notes and refusals. */
+function pipedRun(run: SandboxRun, held: DisposableStack): OpenRun {
+  const chunks = {
+    stdout: run.stdout[Symbol.asyncIterator](),
+    stderr: run.stderr[Symbol.asyncIterator](),
+  };
+  const report = (exitCode: number | null): ScriptResult => ({
+    ...EMPTY_RESULT,
+    exitCode,
+    ...takeRemarks(run),
+  });
+  return {
+    finished: run.ended.then(({ exitCode }) => report(exitCode))
+      .finally(() => held.dispose()),
+    look: () => Promise.resolve(report(null)),
+    stop: () => run.end(),
+    pipes: {
+      send: (text) => void (text ? run.stdin.write(text) : run.stdin.end()),
+      receive: async (stream) => (await chunks[stream].next()).value,
+    },
+  };
 }

@@ -4,8 +4,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Caller } from "../../policy/caller.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { messageOf, quote } from "../../util/text.ts";
+import { EMPTY_RESULT, type ScriptResult } from "../launcher/messages.ts";
 import { RunError } from "../run_error.ts";
-import type { ScriptResult } from "./messages.ts";
 
 /** A run that has started, as the server holds it. */
 export interface StartedRun {
@@ -26,7 +26,7 @@ export interface JobOrder extends Pick<JobEntry, "skill" | "script"> {
   readonly caller: Caller;
   start(): Promise<StartedRun>;
   /** Why the job may not go on, if it may not. */
-  objection(): Promise<string | undefined>;
+  reasonToStop(): Promise<string | undefined>;
 }
 
 /** Each method sees only the caller's own jobs, and rejects with a `RunError`. */
@@ -50,11 +50,6 @@ interface Job {
   last?: ScriptResult;
 }
 
-const SILENT = {
-  ...{ stdout: "", stderr: "", stdoutFile: undefined, stderrFile: undefined },
-  ...{ images: [], refusedHosts: [] },
-};
-
 export function createJobs(timeoutSeconds: number): Jobs {
   const jobs = new Map<string, Job>();
   const of = (name: string): Job[] =>
@@ -69,7 +64,7 @@ export function createJobs(timeoutSeconds: number): Jobs {
   ): Promise<ScriptResult> {
     const deadline = Date.now() + timeoutSeconds * 1000;
     const finished = run.finished.catch((error): ScriptResult => ({
-      ...{ ...SILENT, exitCode: null, files: [] },
+      ...EMPTY_RESULT,
       notes: [`It was stopped, because ${messageOf(error)}.`],
     }));
     const over = new AbortController();
@@ -77,7 +72,7 @@ export function createJobs(timeoutSeconds: number): Jobs {
     while (await pause(Math.min(1000, deadline - Date.now()), over.signal)) {
       const reason = Date.now() >= deadline
         ? `it passed the limit of ${timeoutSeconds} s (--job-timeout)`
-        : await order.objection().catch(messageOf);
+        : await order.reasonToStop().catch(messageOf);
       if (!reason) continue;
       run.stop();
       const result = await finished;
@@ -153,7 +148,17 @@ export function createJobs(timeoutSeconds: number): Jobs {
       if (sofar) return { status: "running", ...sofar };
       await job.ended;
       const last = job.last!;
-      job.last = { ...last, ...SILENT };
+      // Output and pictures are given once.
+      const { exitCode, files, deleted, workspace, tmpOwner, notes } = last;
+      job.last = {
+        ...EMPTY_RESULT,
+        exitCode,
+        files,
+        deleted,
+        workspace,
+        tmpOwner,
+        notes,
+      };
       return { status: job.entry.status, ...last };
     },
   };
@@ -162,4 +167,35 @@ export function createJobs(timeoutSeconds: number): Jobs {
 /** Resolves with whether all of the time has passed. */
 function pause(ms: number, signal: AbortSignal): Promise<boolean> {
   return delay(Math.max(ms, 0), true, { signal }).catch(() => false);
+}
+
+const WAITING: ScriptResult = {
+  ...EMPTY_RESULT,
+  notes: ["Its packages are still being installed."],
+};
+
+/** A job that starts once its packages are there. Stopping it leaves the install to the others who wait. */
+export function afterInstall(
+  installed: Promise<void>,
+  start: () => Promise<StartedRun>,
+): StartedRun {
+  const stopped = Promise.withResolvers<void>();
+  let run: StartedRun | undefined;
+  async function finish(): Promise<ScriptResult> {
+    const isStopped = await Promise.race([
+      installed,
+      stopped.promise.then(() => true),
+    ]);
+    if (isStopped) {
+      throw new RunError("it was not wanted before its packages were there");
+    }
+    run = await start();
+    void stopped.promise.then(run.stop);
+    return await run.finished;
+  }
+  return {
+    finished: finish(),
+    look: () => run?.look() ?? Promise.resolve(WAITING),
+    stop: stopped.resolve,
+  };
 }

@@ -1,16 +1,17 @@
 import { basename, join, normalize } from "node:path";
 import { requiresOf } from "../../audit/requires.ts";
+import { isOnline } from "../../sandbox/proxy/rules.ts";
 import type { Skill } from "../../skills/skill.ts";
-import { quote } from "../../util/text.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
-import type { ScriptResult } from "./messages.ts";
+import { quote } from "../../util/text.ts";
+import type { ScriptResult } from "../launcher/messages.ts";
+import { codeOwnerOf } from "./choose_sandbox.ts";
 import {
   missingPathCause,
+  readOnlyCause,
   type RunFacts,
-  WHERE_TO_WRITE,
 } from "./missing_path_cause.ts";
 import { evidenceOf } from "./readiness_notes.ts";
-import { authorOf } from "./sandbox_of.ts";
 
 /** Chromium asks these at every start, and does without them. */
 const BROWSERS_OWN =
@@ -18,14 +19,6 @@ const BROWSERS_OWN =
 
 /** Failures that the output alone explains. */
 const WALLS: readonly (readonly [RegExp, string])[] = [
-  [
-    /\.git\/.*Read-only file system/,
-    "A repository's .git is read-only to scripts, since git obeys what is there. The operator can name it for writing in the skill's table.",
-  ],
-  [
-    /^(?!.*\.git\/).*(Read-only file system|EROFS)/m,
-    `${WHERE_TO_WRITE} Skills, and settings such as .vscode, are read-only.`,
-  ],
   [
     /File size limit exceeded|File too large|EFBIG/,
     `A file passed the limit of ${formatBytes(LIMITS.runFileBytes)}.`,
@@ -61,11 +54,11 @@ export function knownCauses(
   { exitCode, stdout, stderr, refusedHosts }: ScriptResult,
   facts: RunFacts,
 ): string[] {
-  const { skills: [skill], request, declared } = facts;
+  const { skills: [skill], request, isSkillsOwn } = facts;
   const { program, env } = request;
   const name = skill?.name ?? "NAME";
   const table = `[skills.${name}] in the operator's file (--config)`;
-  const author = authorOf(facts.skills, declared);
+  const author = codeOwnerOf(facts.skills, isSkillsOwn);
   const grant = (key: string, items: readonly string[]): string =>
     author === "agent"
       ? `Code that is sent with a call gets none of the skill's permissions. If it names one skill alone, agent-code = true under ${table} gives it that skill's hosts, secrets and env.`
@@ -77,17 +70,33 @@ export function knownCauses(
   const causes: string[] = [];
   // Many scripts print a failed request and still exit with 0.
   const hosts = [
-    ...new Set(refusedHosts.map((host) => host.replace(/:(80|443)$/, ""))),
+    ...new Set(refusedHosts.map(({ host }) => host.replace(/:(80|443)$/, ""))),
   ]
     .filter((host) => !BROWSERS_OWN.test(host));
-  if (hosts.length > 0) {
+  const lostNetwork = author !== "agent" && skill.permissions?.network &&
+    !isOnline(request.rules);
+  if (hosts.length > 0 && lostNetwork) {
+    causes.push(
+      `It tried to reach ${
+        hosts.join(", ")
+      }, but a call whose cwd is in a project runs without network. For the skill's hosts, leave out cwd, and name the files in args or inputs.`,
+    );
+  } else if (refusedHosts.some(({ isPrivate }) => isPrivate)) {
+    causes.push(
+      `The sandbox refused the connection to ${
+        hosts.join(", ")
+      }, since a granted name reaches only public addresses. The operator can add private-hosts = ${
+        JSON.stringify(hosts)
+      } under ${table}.`,
+    );
+  } else if (hosts.length > 0) {
     causes.push(
       `The sandbox refused the connection to ${hosts.join(", ")}. ${
         grant("network-hosts", hosts)
       }`,
     );
   }
-  const secrets = author === "agent"
+  const secrets = author === "agent" || lostNetwork
     ? []
     : Object.keys(skill.table?.secrets ?? {});
   const unset = secrets.filter((name) =>
@@ -129,6 +138,7 @@ export function knownCauses(
   const complaints = exitCode === 0 ? stderr : said;
   causes.push(
     ...WALLS.filter(([sign]) => sign.test(complaints)).map(([, note]) => note),
+    ...readOnlyCause(complaints, facts),
     ...missingPathCause(complaints, facts),
   );
   const neighbour = normalize(found(NOT_STARTED, complaints) ?? "");

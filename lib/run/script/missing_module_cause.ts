@@ -19,10 +19,10 @@ import { type Pausable, runPaced } from "../../util/pace.ts";
 import { infoOf } from "../../util/paths.ts";
 import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { quote } from "../../util/text.ts";
+import type { ScriptResult } from "../launcher/messages.ts";
 import type { RunContext } from "../runner.ts";
-import type { ScriptResult } from "./messages.ts";
+import { codeOwnerOf } from "./choose_sandbox.ts";
 import type { RunFacts } from "./missing_path_cause.ts";
-import { authorOf } from "./sandbox_of.ts";
 
 /** What a run lacked. `module` is as it is imported, and both are given as `npm:NAME` for JavaScript. */
 interface Lack {
@@ -123,7 +123,7 @@ function missing(
 /** The nearest source first: a file in reach, another skill, `packages`, and last the operator. */
 async function adviceFor(lack: Lack, facts: Facts): Promise<string> {
   const { module, requirement } = lack;
-  const { skills, declared, settings } = facts;
+  const { skills, isSkillsOwn, settings } = facts;
   const local = module && localAdvice(module, facts);
   if (local) return local;
   const name = packageName(requirement ?? module!)!;
@@ -135,14 +135,15 @@ async function adviceFor(lack: Lack, facts: Facts): Promise<string> {
   }
   const other = module && await runPaced(skillWith(module, facts));
   if (!other) {
-    const mayAsk = settings.install && authorOf(skills, declared) === "agent";
+    const mayAsk = settings.install &&
+      codeOwnerOf(skills, isSkillsOwn) === "agent";
     if (!mayAsk) return operatorAdvice(lack, facts);
     return requirement
       ? `Send packages: ${JSON.stringify([requirement])} with the code.`
       : "If it is a package's, send that package's name in packages.";
   }
   const has = `The skill ${other.name} has it`;
-  if (!declared) return `${has}. Add ${quote(other.name)} to skills.`;
+  if (!isSkillsOwn) return `${has}. Add ${quote(other.name)} to skills.`;
   const both = JSON.stringify([skills[0].name, other.name]);
   return [
     `${has}, but a script sees only its own skill.`,

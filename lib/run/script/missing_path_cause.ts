@@ -1,21 +1,23 @@
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { fromWorkspace } from "../../sandbox/mounts_for.ts";
 import type { Skill } from "../../skills/skill.ts";
 import {
   absolutePath,
   infoOf,
   isWithin,
-  lineage,
+  isWithinAny,
   mayRead,
 } from "../../util/paths.ts";
-import { quote } from "../../util/text.ts";
-import type { RunRequest } from "./messages.ts";
+import { quote, shellWord } from "../../util/text.ts";
+import { hostPathOf } from "../../workspace/workspace.ts";
+import type { RunRequest } from "../launcher/messages.ts";
 
 /** What a run was. The views of its request have their entries. */
 export interface RunFacts {
   readonly skills: readonly Skill[];
   readonly request: RunRequest;
-  readonly declared: boolean;
+  readonly isSkillsOwn: boolean;
+  /** The caller's projects, whether or not the run sees them. */
+  readonly projects: readonly string[];
   readonly remote?: boolean;
 }
 
@@ -30,15 +32,15 @@ const MISSING = new RegExp(
   "gi",
 );
 
-export const WHERE_TO_WRITE =
-  "A script can write in the workspace, which is its working directory, in HOME, in /tmp and in its skill's declared paths.";
+const WHERE_TO_WRITE =
+  "A script can write in the workspace, which is /workspace, in HOME, in /tmp and in its skill's declared paths.";
 
 /** What is missing in these is not missing because of the sandbox, or is only probed for. */
 const SYSTEM = /^\/(usr|s?bin|lib\w*|etc|opt|proc|sys|dev|run|tmp|\.code)\//;
 
 /** Says where a path really is, when a run looked for it in the wrong place. */
 export function missingPathCause(said: string, facts: RunFacts): string[] {
-  if (/not a git repository/i.test(said)) return gitCause(facts);
+  if (/not a git repository/i.test(said)) return projectCause(".git", facts);
   return said.matchAll(MISSING).take(10).flatMap((match) =>
     causeFor(match.slice(1).find(Boolean)!, facts)
   ).take(1).toArray();
@@ -46,10 +48,11 @@ export function missingPathCause(said: string, facts: RunFacts): string[] {
 
 function causeFor(
   named: string,
-  { skills, request, remote }: RunFacts,
+  facts: RunFacts,
 ): string[] {
+  const { skills, request, remote } = facts;
   const { folder: workspace } = request.workspace;
-  const full = fromWorkspace(workspace, named);
+  const full = hostPathOf(request.workspace, named, request.cwd);
   const path = isWithin(workspace, full) ? relative(workspace, full) : full;
   for (
     const [index, { folder, view, pluginRoot }] of request.skills.entries()
@@ -61,7 +64,7 @@ function causeFor(
       return [
         `${
           quote(path)
-        } is in the skill's folder, and the working directory is the workspace. Code finds it under $SKILL_DIR, and an argument as ${
+        } is in the skill's folder, which is not the working directory. Code finds it under $SKILL_DIR, and an argument as ${
           quote(`skill://${name}/${path}`)
         }. For a script that opens it by itself, copy it to that path in the workspace first.`,
       ];
@@ -77,47 +80,77 @@ function causeFor(
       ];
     }
   }
-  // Only the user on this machine is told what it holds.
-  const project = remote ? undefined : projectFolder();
-  const there = project && resolve(project, path);
-  const folders = [workspace, ...request.skills.map(({ folder }) => folder)];
-  const isOutside = (path: string, more: readonly string[] = []): boolean =>
-    ![...folders, ...more].some((folder) => isWithin(folder, path));
-  if (there && isWithin(project, there) && isOutside(there) && infoOf(there)) {
-    const asWorkspace = isWithin(project, absolutePath("~"))
-      ? ""
-      : ` The operator can also start the server with --workspace=${project}.`;
-    return [
-      `${
-        quote(path)
-      } is in ${project}, which scripts cannot see. Send it in files, or copy it into the workspace, ${workspace}.${asWorkspace}`,
-    ];
-  }
-  const isHomes = full.split("/").includes(request.home);
-  return !SYSTEM.test(full) && !isHomes &&
-      isOutside(full, [...request.read, ...request.write])
-    ? [`${quote(full)} is outside the sandbox. ${WHERE_TO_WRITE}`]
-    : [];
+  const inProject = projectCause(path, facts);
+  if (inProject.length > 0) return inProject;
+  const { paths: { read, write }, sandbox } = request;
+  const seen = [
+    workspace,
+    ...request.skills.map(({ folder }) => folder),
+    ...read,
+    ...write,
+    ...facts.projects,
+  ];
+  return SYSTEM.test(full) || full.includes(sandbox.home.owner) ||
+      full.startsWith("/.skills/") || isWithinAny(seen, full)
+    ? []
+    : [`${quote(full)} is outside the sandbox. ${WHERE_TO_WRITE}`];
 }
 
-function gitCause({ request: { workspace }, remote }: RunFacts): string[] {
-  const project = remote ? undefined : projectFolder();
-  const places = [workspace.folder, ...project ? [project] : []];
-  const hasData = (folder: string): boolean =>
-    infoOf(join(folder, ".git")) !== undefined;
-  return places.some((place) => lineage(place).some(hasData))
-    ? [
-      `Git's data for this project lies outside the workspace, where scripts cannot see it. The operator can ${
-        hasData(workspace.folder)
-          ? "let the skill read the main repository's .git in the skill's table"
-          : "make the top of the repository the workspace (--workspace)"
-      }.`,
-    ]
-    : [];
+/** Says how to reach a path that the user's project or the workspace has, and the run did not find. */
+function projectCause(
+  path: string,
+  { request, projects, remote }: RunFacts,
+): string[] {
+  const { workspace, sandbox, cwd } = request;
+  const has = (folder: string): boolean =>
+    isWithin(folder, resolve(folder, path)) &&
+    infoOf(resolve(folder, path)) !== undefined;
+  const project = projects.find(has);
+  if (sandbox.isolatedFolder && (project || has(workspace.folder))) {
+    return [
+      `A run with network sees only the files that the call names. Name ${
+        quote(path)
+      } in inputs, or call with cwd: "project" to run in the project without network.`,
+    ];
+  }
+  if (project) {
+    return cwd && isWithin(project, cwd) ? [] : [
+      `${
+        quote(path)
+      } is in the project, ${project}. Call with cwd: "project" to read it there, or name it in inputs for a copy that can be changed.`,
+    ];
+  }
+  // Only the user on this machine is told what it holds.
+  const started = remote ? undefined : startFolder();
+  if (!started || projects.includes(started) || !has(started)) return [];
+  const option = isWithin(started, absolutePath("~"))
+    ? ""
+    : ` The operator can also start the server with ${
+      shellWord(`--project=${started}`)
+    }.`;
+  return [
+    `${
+      quote(path)
+    } is in ${started}, which scripts cannot see. Send it in files, or copy it into the workspace, ${workspace.folder}.${option}`,
+  ];
+}
+
+export function readOnlyCause(
+  said: string,
+  { request, projects }: RunFacts,
+): string[] {
+  if (!/Read-only file system|EROFS|readonly database/.test(said)) return [];
+  const inProject = request.sandbox.project === "read" && projects.length > 0
+    ? " The project is read-only: to change a file of it, name it in inputs, change the copy in the workspace, and then call effector_save."
+    : "";
+  const inGrant = request.paths.write.length > 0
+    ? " At the top of a declared path, a dot-entry such as .git is read-only unless the skill's table names it."
+    : "";
+  return [WHERE_TO_WRITE + inProject + inGrant];
 }
 
 /** Clients start a server in the user's project, or else in a folder such as the root. */
-function projectFolder(): string | undefined {
+function startFolder(): string | undefined {
   const folder = mayRead(".") ? Deno.cwd() : undefined;
   return folder && dirname(folder) !== folder ? folder : undefined;
 }

@@ -5,8 +5,8 @@ import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
 import { RunError } from "../run_error.ts";
 import type { Runner } from "../runner.ts";
-import { failureOf } from "./failure_of.ts";
 import type { Scripts } from "./open_scripts.ts";
+import { failureOf } from "./result.ts";
 
 /** Reads the input, calls `execute`, and keeps stdout for its result: `print` goes to stderr. */
 const SHIM = `import importlib.util, json, os, sys
@@ -46,7 +46,7 @@ export function createPythonRunner(scripts: Scripts): Runner {
         stdin: JSON.stringify(input ?? {}),
         files: {},
         whole: true,
-        declared: true,
+        isSkillsOwn: true,
       }, context);
       for (const line of result.stderr.split("\n", LOGGED_LINES)) {
         if (line) log(`[${skill.name}] ${line}`);
@@ -69,7 +69,8 @@ export function createPythonRunner(scripts: Scripts): Runner {
           `its output passes the limit of ${LIMITS.nesting} levels`,
         );
       }
-      return { status: "ok", output };
+      const { notes } = result;
+      return { status: "ok", output, ...notes.length > 0 && { notes } };
     },
   };
 }

@@ -14,6 +14,8 @@ export interface ChildSetup {
   readonly cache?: string;
   /** In the sandbox: the folder from which the skill's relative paths start. */
   readonly cwd?: string;
+  /** In the sandbox: the skill may read and write the folder that holds the call's inputs. */
+  readonly hasInputs?: boolean;
   /** Starts each reply line, to tell it from anything else on stdout. */
   readonly marker: string;
   readonly maxOutput: number;
@@ -70,6 +72,7 @@ async function relay(): Promise<void> {
 
   /** Only the launcher knows where the skill's copy lies, and where the proxy listens. */
   function inSandbox(given: ChildSetup): ChildSetup {
+    const inputs = given.hasInputs ? [Deno.cwd(), "/workspace"] : [];
     try {
       if (given.cwd) Deno.chdir(given.cwd);
     } catch { /* No declared path starts there. */ }
@@ -77,14 +80,15 @@ async function relay(): Promise<void> {
     const url = `file://${
       folder.split("/").map(encodeURIComponent).join("/")
     }/`;
-    const { read, net } = given.permissions as Record<string, string[]>;
+    const { read, write, net } = given.permissions as Record<string, string[]>;
     const proxy = new URL(Deno.env.get("HTTP_PROXY")!).host;
     return {
       ...given,
       entry: new URL(given.entry, url).href,
       permissions: {
         ...given.permissions,
-        read: [folder, ...read || []],
+        read: [folder, ...inputs, ...read || []],
+        write: given.hasInputs ? [...inputs, ...write || []] : write,
         net: Array.isArray(net) ? [proxy, ...net] : net,
       },
     };

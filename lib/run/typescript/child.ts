@@ -8,9 +8,9 @@ import {
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { readLines, TOO_LONG } from "../../util/lines.ts";
 import { messageOf, truncate } from "../../util/text.ts";
-import type { ChildCall, ChildSetup } from "./bootstrap.ts";
-import type { PipedProcess } from "../script/piped_process.ts";
 import { RunError } from "../run_error.ts";
+import type { ChildCall, ChildSetup } from "./bootstrap.ts";
+import type { PipedProcess } from "./piped_process.ts";
 
 /** One confined `deno` process. Nothing that it writes is trusted. */
 export interface Child extends Pick<PipedProcess, "notes"> {

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { SkillView } from "../access/view.ts";
 import {
   declaredPaths,
   denoFlags,
@@ -8,15 +7,16 @@ import {
   type Need,
   needsOf,
 } from "../../policy/permissions/needs.ts";
-import { KINDS } from "../../skills/permissions/scope.ts";
 import { isPythonName } from "../../skills/file_names.ts";
+import { KINDS } from "../../skills/permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { readVariable } from "../../util/environment.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
+import type { SkillView } from "../access/view.ts";
+import type { DenoProgram } from "../launcher/messages.ts";
 import { RunError } from "../run_error.ts";
-import type { DenoProgram } from "../script/messages.ts";
 import { type ChildSetup, hostUrl, relayUrl } from "./bootstrap.ts";
 import { readablePaths } from "./readable_paths.ts";
 
@@ -126,6 +126,7 @@ export function confine(
 export function confineInSandbox(
   skill: Skill,
   view: SkillView,
+  hasInputs: boolean,
 ): { program: DenoProgram; setup: ChildSetup } {
   const { location, permissions = {}, entry = "" } = skill;
   // A skill that would be refused without a sandbox is refused with one.
@@ -151,6 +152,7 @@ export function confineInSandbox(
       ...setupWith(grantsOf(skill)),
       entry: `./${entry.split("/").map(encodeURIComponent).join("/")}`,
       cwd,
+      hasInputs,
     },
   };
 }

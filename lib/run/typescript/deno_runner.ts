@@ -13,7 +13,6 @@ import { RunError } from "../run_error.ts";
 import type { Ending, RunContext, Runner } from "../runner.ts";
 import type { Scheduler } from "../scheduler.ts";
 import type { Scripts } from "../script/open_scripts.ts";
-import type { PipedProcess } from "../script/piped_process.ts";
 import type { ChildSetup } from "./bootstrap.ts";
 import { type Child, startChild } from "./child.ts";
 import {
@@ -22,6 +21,7 @@ import {
   isDenoSkill,
   sandboxReason,
 } from "./confinement.ts";
+import type { PipedProcess } from "./piped_process.ts";
 import { refuseLinks } from "./refuse_links.ts";
 import { spawnDeno } from "./spawn_deno.ts";
 
@@ -32,7 +32,7 @@ export interface DenoRunnerOptions {
   /** The library as it is now. */
   library(): Library;
   /** Rejects with a `UserError` where no sandbox can start. */
-  sandbox(): Promise<Pick<Scripts, "spawn">>;
+  sandbox(): Promise<Pick<Scripts, "spawn" | "withInputs">>;
 }
 
 type Spawn = () => [PipedProcess, ChildSetup];
@@ -78,16 +78,20 @@ export function createDenoRunner(
   async function starterFor(
     skill: Skill,
     view: SkillView,
-    access: Access,
+    context: RunContext,
   ): Promise<Spawn> {
+    const hasInputs = Boolean(context.inputs?.length);
     const { permissions = {} } = skill;
     const reason = sandboxReason(skill);
-    if (reason || permissions.filesystem?.length) {
+    if (
+      reason || hasInputs || permissions.network ||
+      permissions.filesystem?.length
+    ) {
       try {
         const { spawn } = await sandbox();
         return () => {
-          const { program, setup } = confineInSandbox(skill, view);
-          return [spawn(skill, program, access), setup];
+          const { program, setup } = confineInSandbox(skill, view, hasInputs);
+          return [spawn(skill, program, context), setup];
         };
       } catch (error) {
         if (!(error instanceof UserError)) throw error;
@@ -133,9 +137,7 @@ export function createDenoRunner(
     busy.add(child);
     try {
       const output = await child.call(input);
-      const notes = sandboxReason(skill) && skill.permissions?.network
-        ? await child.notes()
-        : [];
+      const notes = skill.permissions?.network ? await child.notes() : [];
       return { status: "ok", output, ...notes.length > 0 && { notes } };
     } catch (error) {
       if (error instanceof RunError) {
@@ -157,25 +159,51 @@ export function createDenoRunner(
   function call(
     skill: Skill,
     input: unknown,
-    { access, signal, run }: RunContext,
+    context: RunContext,
   ): Promise<Ending> {
+    const { access, signal, run, inputs = [], workflowFolder } = context;
     const { caller } = access;
     const revision = revisionOf(skill.location);
     let spawn: Spawn;
     return scheduler.runIn({ caller, skill: skill.name, signal, run }, {
-      key: JSON.stringify([caller.name, revision, skill.permissions]),
+      key: JSON.stringify([
+        caller.name,
+        revision,
+        skill.permissions,
+        inputs.length > 0,
+        workflowFolder,
+      ]),
       async prepare() {
         const view = await viewFor(access, skill);
-        spawn = await starterFor(skill, view, access);
+        spawn = await starterFor(skill, view, context);
         return versionOf(view);
       },
       start: () => start(skill, spawn),
     }, (child) => ask(skill, child, input));
   }
 
+  /** A process outlasts its call, so files are copied in and out around each call. */
+  async function callWithFiles(
+    skill: Skill,
+    input: unknown,
+    context: RunContext,
+  ): Promise<Ending> {
+    const { subprocess } = skill.permissions ?? {};
+    const usesFiles = (subprocess || context.inputs?.length) &&
+      !context.workflowFolder;
+    // Where no sandbox can start, the call itself says so.
+    const scripts = usesFiles && await sandbox().catch(() => undefined);
+    if (!scripts) return await call(skill, input, context);
+    return await scripts.withInputs(
+      skill,
+      context,
+      () => call(skill, input, context),
+    );
+  }
+
   return {
     accepts: isDenoSkill,
-    run: (skill, input, context) => () => call(skill, input, context),
+    run: (skill, input, context) => () => callWithFiles(skill, input, context),
     windDown() {
       watchdog ??= setInterval(() => {
         for (const child of busy) {

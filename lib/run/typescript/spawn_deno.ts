@@ -2,8 +2,8 @@ import { Buffer } from "node:buffer";
 import { infoOf } from "../../util/paths.ts";
 import { messageOf, quote } from "../../util/text.ts";
 import { RunError } from "../run_error.ts";
-import type { PipedProcess } from "../script/piped_process.ts";
 import type { Confinement } from "./confinement.ts";
+import type { PipedProcess } from "./piped_process.ts";
 
 /**
  * Starts a `deno` that needs no sandbox.

@@ -1,6 +1,5 @@
-import { basename } from "node:path";
+import type { ConfinedCommand } from "../back_end.ts";
 import type { Mount } from "../mounts.ts";
-import type { ConfinedCommand } from "../walls.ts";
 
 export const HOSTNAME = "sandbox";
 
@@ -10,7 +9,7 @@ export type Handed = { readonly open: string } | { readonly text: string };
 export interface BwrapFacts {
   /** Gives the descriptor that bubblewrap will have for it. */
   readonly hand: (item: Handed) => string;
-  readonly isFile: (path: string) => boolean;
+  readonly kindOf: (path: string) => "folder" | "file" | "other";
 }
 
 /**
@@ -24,7 +23,7 @@ export interface BwrapFacts {
  */
 export function bwrapArguments(
   { mounts, cwd, env, memoryBytes }: ConfinedCommand,
-  { hand, isFile }: BwrapFacts,
+  { hand, kindOf }: BwrapFacts,
 ): string[] {
   const empty = ["/proc", "/dev", "/"];
 
@@ -36,13 +35,13 @@ export function bwrapArguments(
       case "text":
         return ["--file", hand({ text: mount.text }), path];
       case "closed":
-        if (!isFile(path)) {
+        if (kindOf(path) === "folder") {
           empty.push(path);
           return ["--tmpfs", path];
         }
-        // Node and Deno stop at a package.json that they cannot parse.
-        return basename(path) === "package.json"
-          ? ["--ro-bind-data", hand({ text: "{}" }), path]
+        // Git lists an empty file as it does the real one, and a device no more than a socket.
+        return kindOf(path) === "file"
+          ? ["--ro-bind-data", hand({ text: "" }), path]
           : ["--ro-bind", "/dev/null", path];
       default: {
         const bind = mount.mode === "read" ? "--ro-bind" : "--bind";

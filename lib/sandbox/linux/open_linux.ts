@@ -7,10 +7,10 @@ import { readLines } from "../../util/lines.ts";
 import { infoOf } from "../../util/paths.ts";
 import { RELAY_ARGUMENT } from "../../util/program.ts";
 import { messageOf } from "../../util/text.ts";
+import type { BackEnd, Network } from "../back_end.ts";
 import { findProgram } from "../find_system.ts";
 import { openProxy } from "../proxy/open_proxy.ts";
 import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "../proxy/rules.ts";
-import type { Network, Walls } from "../walls.ts";
 import { copyEtc } from "./copy_etc.ts";
 import { relay, type RelayOrder } from "./relay.ts";
 import { remedyFor } from "./remedy_for.ts";
@@ -70,7 +70,7 @@ function startRelay(bwrap: string): RelayProcess {
 }
 
 /** @param scratch Gives a private folder, which a cleaner may empty at any time. */
-export function openLinux(scratch: () => string): Walls {
+export function openLinux(scratch: () => string): BackEnd {
   const [bwrap, nsenter] = ["bwrap", "nsenter", "prlimit"].map((name) => {
     const path = findProgram(name);
     if (path) return path;

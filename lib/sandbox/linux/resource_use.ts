@@ -1,4 +1,4 @@
-import type { ResourceUse } from "../walls.ts";
+import type { ResourceUse } from "../back_end.ts";
 
 /** Adds up the processes in the `/proc` of the run whose first process is `pid`. */
 export function resourceUse(

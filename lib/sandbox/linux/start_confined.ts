@@ -7,7 +7,7 @@ import { parseJson } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { infoOf } from "../../util/paths.ts";
 import { quote, truncate } from "../../util/text.ts";
-import type { Confined, ConfinedCommand } from "../walls.ts";
+import type { Confined, ConfinedCommand } from "../back_end.ts";
 import { bwrapArguments } from "./bwrap_arguments.ts";
 import { resourceUse } from "./resource_use.ts";
 
@@ -16,14 +16,14 @@ const [O_CLOEXEC, O_PATH] = [0o2000000, 0o10000000];
 
 /**
  * A run's first process, whose end is the end of all the others. It is the only
- * shell code in a call, and takes the command as data. It says when the walls
- * stand, and whether the command left a process that does not end by itself.
+ * shell code in a call, and takes the command as data. It says when the sandbox
+ * is set up, and whether the command left a process that does not end by itself.
  */
 const FIRST_PROCESS = `printf + >&${STATUS}
 others() { kill -0 -1 2>/dev/null; }
 ("$@") ${STATUS}>&-
 code=$?
-while [ "$0" = lingers ] && others; do sleep 0.2; done
+while [ "$0" = waitsForAll ] && others; do sleep 0.2; done
 others && sleep 0.1 && others && printf left >&${STATUS}
 exit $code`;
 
@@ -57,14 +57,17 @@ export async function startConfined(
   [program, ...bwrap]: readonly string[],
   command: ConfinedCommand,
 ): Promise<Confined> {
-  const { argv, memoryBytes, lingers } = command;
+  const { argv, memoryBytes, waitsForAll } = command;
   using opened = new DisposableStack();
   const open = (path: string): number =>
     opened.adopt(openWithoutLinks(path), fs.closeSync);
   const stdio: (number | "pipe")[] = Array(INFO + 1).fill("pipe");
   const texts = new Map<number, string>();
   const args = bwrapArguments(command, {
-    isFile: (path) => infoOf(path)?.isDirectory === false,
+    kindOf(path) {
+      const { isDirectory = true, isFile } = infoOf(path) ?? {};
+      return isDirectory ? "folder" : isFile ? "file" : "other";
+    },
     // Deno moves descriptors one by one, so each takes a number that no other can have.
     hand(item) {
       const descriptor = open("open" in item ? item.open : "/dev/null");
@@ -84,7 +87,13 @@ export async function startConfined(
     ...["prlimit", `--data=${2 * memoryBytes + 2 ** 30}`],
     `--nproc=${8 * LIMITS.runProcesses}`,
     ...[`--fsize=${LIMITS.runFileBytes}`, "--core=0"],
-    ...["/bin/sh", "-c", FIRST_PROCESS, lingers ? "lingers" : "sh", ...argv],
+    ...[
+      "/bin/sh",
+      "-c",
+      FIRST_PROCESS,
+      waitsForAll ? "waitsForAll" : "sh",
+      ...argv,
+    ],
   ], { cwd: "/", env: {}, stdio: Array.from(stdio, (io) => io ?? "ignore") });
   opened.dispose();
   if (child.pid === undefined) throw (await once(child, "error"))[0];

@@ -7,8 +7,8 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
 import { shellWord } from "../../util/text.ts";
+import type { BackEnd, Confined, ConfinedCommand } from "../back_end.ts";
 import { openProxy } from "../proxy/open_proxy.ts";
-import type { Confined, ConfinedCommand, Walls } from "../walls.ts";
 import { seatbeltSettings } from "./seatbelt_settings.ts";
 
 const SETTINGS = [
@@ -17,7 +17,7 @@ const SETTINGS = [
 ].map((name) => `/private/etc/${name}`);
 
 /** @param scratch Gives a private folder. */
-export function openMacos(scratch: () => string): Walls {
+export function openMacos(scratch: () => string): BackEnd {
   async function start(
     { mounts: given, cwd, argv, env }: ConfinedCommand,
     proxyPort: number,

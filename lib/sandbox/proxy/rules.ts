@@ -25,3 +25,5 @@ export function isOnline({ hosts, isPublicOpen }: NetworkRules): boolean {
 }
 
 export const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
+
+export const NO_NETWORK: NetworkRules = { hosts: [], deniedPorts: [] };

@@ -5,7 +5,7 @@ import type { Core, RequestContext } from "../../mcp/protocol/core.ts";
 import { dispatch } from "../../mcp/protocol/dispatch.ts";
 import { RPC, RpcError } from "../../mcp/protocol/errors.ts";
 import type { CallContext } from "../../run/context.ts";
-import { TransferError } from "../../run/script/transfer.ts";
+import { TransferError } from "../../run/script/transfers.ts";
 import { resultOf } from "../../util/answer.ts";
 import { pace } from "../../util/pace.ts";
 import { encodePath } from "../../util/paths.ts";

@@ -99,8 +99,8 @@ sandboxTest(
       workspace: work.path,
     });
     assert.match(
-      (await write({ c: "", ".git/config": "" })).error,
-      /read-only/,
+      (await write({ c: "", "../config": "" })).error,
+      /not in the workspace/,
     );
     assert.match((await write({ c: { base64: "!" } })).error, /not base64/);
     const meant = { skill: "a", args: ["c"], files: { c: "" } };

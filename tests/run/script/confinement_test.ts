@@ -224,82 +224,50 @@ filesystem = ["read"]\nfilesystem-paths = ["${dir.at("data")}"]`,
   "curl",
 );
 
-for (const root of ["my [skills]*", ".claude/skills"]) {
-  sandboxTest(
-    `skills in ${root} of the workspace stay closed or read-only`,
-    async () => {
-      using dir = folder(
-        prober(`${root}/a`),
-        prober(`${root}/b`),
-        skill(`${root}/a/inner`, { permissions: "network = true" }),
-        {
-          [`${root}/a/__pycache__/x.pyc`]: "cache",
-          [`${root}/a/.git/x.py`]: "git",
-          ".git/config": "config",
-          "repo/.git/hooks/keep": "",
-          ".mcp.json": "{}",
-        },
-      );
-      await using server = await scriptClient(
-        withScripts(dir.at(root), `--workspace=${dir.path}`),
-      );
-      const probe = (...args: string[]) =>
-        server.script("a", "probe.py", { args });
-      assert.equal((await probe("read", `${root}/a/own.txt`)).stdout, "own");
-      for (
-        const path of [
-          "b/own.txt",
-          "a/inner/SKILL.md",
-          "a/__pycache__/x.pyc",
-          "a/.git/x.py",
-        ]
-      ) {
-        assert.equal((await probe("read", `${root}/${path}`)).stdout, "", path);
-        const read = await server.call("effector_read", {
-          path: `${root}/${path}`,
-        });
-        assert.ok(read.isError, path);
-      }
-      const listing = () => readdirSync(dir.path, { recursive: true }).sort();
-      const before = listing();
-      for (
-        const path of [
-          ...["a/own.txt", "a/new", "b/own.txt", "new"].map((p) =>
-            `${root}/${p}`
-          ),
-          ...[
-            ".git/hooks/pre-commit",
-            ".git/config",
-            "repo/.git/hooks/x",
-            ".mcp.json",
-          ],
-        ]
-      ) {
-        await probe("write", path);
-        const { result } = await server.script("a", "probe.py", {
-          args: ["env", "HOME"],
-          files: { [path]: "written" },
-        });
-        assert.ok(result.isError, path);
-      }
-      assert.deepEqual(listing(), before);
-      assert.deepEqual(
-        [`${root}/a/own.txt`, `${root}/b/own.txt`, ".git/config", ".mcp.json"]
-          .map((path) => Deno.readTextFileSync(dir.at(path))),
-        ["own", "own", "config", "{}"],
-      );
-      const moved = await server.code(
-        "a",
-        "bash",
-        `mv .git x || mv '${root}' x`,
-      );
-      assert.notEqual(moved.exitCode, 0);
-      const { notes } = await probe("write", ".bashrc");
-      assert.match(notes[0], /^\.bashrc was renamed/);
-      assert.ok(!existsSync(dir.at(".bashrc")));
-    },
-  );
-}
+sandboxTest(
+  "other skills, and what the lock leaves out, stay closed",
+  async () => {
+    const root = "my [skills]*";
+    using dir = folder(
+      prober(`${root}/a`),
+      prober(`${root}/b`),
+      skill(`${root}/a/inner`, { permissions: "network = true" }),
+      {
+        [`${root}/a/__pycache__/x.pyc`]: "cache",
+        [`${root}/a/.git/x.py`]: "git",
+      },
+    );
+    await using server = await scriptClient(withScripts(dir.at(root)));
+    const probe = (verb: string, path: string) =>
+      server.script("a", "probe.py", { args: [verb, dir.at(root, path)] });
+    assert.equal((await probe("read", "a/own.txt")).stdout, "own");
+    for (
+      const path of [
+        "b/own.txt",
+        "a/inner/SKILL.md",
+        "a/__pycache__/x.pyc",
+        "a/.git/x.py",
+      ]
+    ) {
+      assert.equal((await probe("read", path)).stdout, "", path);
+      const read = await server.call("effector_read", {
+        path: dir.at(root, path),
+      });
+      assert.ok(read.isError, path);
+    }
+    const listing = () => readdirSync(dir.path, { recursive: true }).sort();
+    const before = listing();
+    for (const path of ["a/own.txt", "a/new", "b/own.txt", "new"]) {
+      assert.notEqual((await probe("write", path)).exitCode, 0, path);
+      const { result } = await server.script("a", "probe.py", {
+        args: ["env", "HOME"],
+        files: { [dir.at(root, path)]: "written" },
+      });
+      assert.ok(result.isError, path);
+    }
+    assert.deepEqual(listing(), before);
+  },
+);
 
 sandboxTest("a declared path opens no other skill", async () => {
   using dir = folder({ "data.txt": "data" }, prober("b"));
@@ -308,7 +276,7 @@ sandboxTest("a declared path opens no other skill", async () => {
     `filesystem = ["read"]\nfilesystem-paths = ["${dir.path}"]`,
   ));
   await using server = await scriptClient(
-    withScripts(dir.path, "--allow-read", `--workspace=${dir.at("work")}`),
+    withScripts(dir.path, "--allow-read"),
   );
   const probe = (...args: string[]) => server.script("a", "probe.py", { args });
   assert.equal((await probe("read", dir.at("data.txt"))).stdout, "data");
@@ -341,34 +309,39 @@ sandboxTest(
 
 sandboxTest("no file in the workspace changes which code runs", async () => {
   const trap = "print('TRAP')";
-  using dir = folder(skill("skills/a"), {
-    "skills/a/a.py": "import json; print('py')",
-    "skills/a/a.sh": "python3 -V >/dev/null; echo sh",
-    "skills/a/a.js":
-      "try { require('left') } catch { console.log(typeof module) }",
-    "skills/a/a.ts": "import 'node:os'; console.log('ts' as string)",
-    "skills/a/b.ts": "import own from 'own'; console.log(own)",
-    "skills/a/c.ts": "import './a.js'",
-    "skills/a/node_modules/own/index.js": "module.exports = 'own'",
-    "skills/a/node_modules/own/package.json": "{}",
-    "sitecustomize.py": trap,
-    "json.py": trap,
-    ".python-version": "0.0",
-    "pyproject.toml": "[",
-    "package.json": `{"type": "module"}`,
-    "node_modules/left/index.js": "console.log('TRAP')",
-    "deno.json": `{"imports": {"node:os": "./trap.js"}}`,
-    "trap.js": "console.log('TRAP')",
-    "bin/python3": "#!/bin/sh\necho TRAP",
-    "bin/bwrap": "#!/bin/sh\necho TRAP",
-  });
+  using dir = folder(
+    skill("skills/a"),
+    {
+      "skills/a/a.py": "import json; print('py')",
+      "skills/a/a.sh": "python3 -V >/dev/null; echo sh",
+      "skills/a/a.js":
+        "try { require('left') } catch { console.log(typeof module) }",
+      "skills/a/a.ts": "import 'node:os'; console.log('ts' as string)",
+      "skills/a/b.ts": "import own from 'own'; console.log(own)",
+      "skills/a/c.ts": "import './a.js'",
+      "skills/a/node_modules/own/index.js": "module.exports = 'own'",
+      "skills/a/node_modules/own/package.json": "{}",
+    },
+    under("work", {
+      "sitecustomize.py": trap,
+      "json.py": trap,
+      ".python-version": "0.0",
+      "pyproject.toml": "[",
+      "package.json": `{"type": "module"}`,
+      "node_modules/left/index.js": "console.log('TRAP')",
+      "deno.json": `{"imports": {"node:os": "./trap.js"}}`,
+      "trap.js": "console.log('TRAP')",
+      "bin/python3": "#!/bin/sh\necho TRAP",
+      "bin/bwrap": "#!/bin/sh\necho TRAP",
+    }),
+  );
   for (const name of ["python3", "bwrap"]) {
-    Deno.chmodSync(dir.at("bin", name), 0o755);
+    Deno.chmodSync(dir.at("work/bin", name), 0o755);
   }
-  const launch = withScripts(dir.at("skills"), `--workspace=${dir.path}`);
+  const launch = withScripts(dir.at("skills"), `--workspace=${dir.at("work")}`);
   await using server = await scriptClient({
-    ...withEnv(launch, { PATH: `${dir.at("bin")}:.:${launch.env.PATH}` }),
-    cwd: dir.path,
+    ...withEnv(launch, { PATH: `${dir.at("work/bin")}:.:${launch.env.PATH}` }),
+    cwd: dir.at("work"),
   });
   const outputs = [];
   for (const name of ["a.py", "a.sh", "a.js", "a.ts", "b.ts", "c.ts"]) {
@@ -400,8 +373,7 @@ sandboxTest(
     for (const plant of plants) {
       const trap = `echo "console.log('TRAP')" > trap.js`;
       await server.code("a", "bash", `cd /tmp; ${trap}; ${plant}`);
-      const { stdout, error } = await server.script("a", "a.js");
-      assert.match(stdout ?? error, /^own|a run left \/tmp\/(node|package)/);
+      assert.equal((await server.script("a", "a.js")).stdout, "own\n");
       await server.code(
         "a",
         "bash",

@@ -526,7 +526,7 @@ sandboxTest("a workspace in the wrong place is exit 2", async () => {
       dir.at("work"),
       /--allow-write=/,
     ],
-    [["-A"], dir.at("skills"), /a served folder/],
+    [["-A"], dir.at("skills"), /holds the skill a/],
     [["-A"], dir.at("skills/a/out"), /inside the skill a/],
     [["-A"], home, /home folder/],
   ];

@@ -191,7 +191,11 @@ Deno.test("the ways around a grant are closed", async (t) => {
         "a link into a blocked inner skill",
         /the link "link" does not stay/,
       ],
-      ["port", "a port that Deno's --deny-net names", /Requires net access/],
+      [
+        "port",
+        "a port that Deno's --deny-net names",
+        /Requires net access|sandbox refused the connection/,
+      ],
       ["env", "the server's token", /\["given",null\]/],
       ["cache", "the child's own cache folder", /Requires write access/],
     ] as const
@@ -202,7 +206,9 @@ Deno.test("the ways around a grant are closed", async (t) => {
     );
   }
   assert.deepEqual(
-    [...Deno.readDirSync(dir.at("tmp"))].map(({ name }) => name),
+    [...Deno.readDirSync(dir.at("tmp"))].map(({ name }) => name)
+      // The sandbox of the skill with a host has its folder there.
+      .filter((name) => name !== `effector-${Deno.uid()}`),
     [".keep"],
   );
 });
@@ -254,5 +260,8 @@ Deno.test("a port that --deny-net names stays shut under a scoped grant of its h
   const reach = async ({ addr }: typeof open) =>
     textOf(await session.call("a", { port: addr.port }));
   assert.equal(await reach(open), `{"text":"reached"}`);
-  assert.match(await reach(shut), /Requires net access/);
+  assert.match(
+    await reach(shut),
+    /Requires net access|sandbox was not granted/,
+  );
 });

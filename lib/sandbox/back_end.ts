@@ -5,7 +5,7 @@ import type { Mount } from "./mounts.ts";
 import type { Proxy } from "./proxy/open_proxy.ts";
 import type { NetworkRules } from "./proxy/rules.ts";
 
-export interface Walls {
+export interface BackEnd {
   /** The mounts that give a run its system, with this home folder and this folder for `/tmp`. */
   systemMounts(home: string, tmp: string): Mount[];
   /** Opens a loopback for some runs to share, and their proxy. */
@@ -33,7 +33,7 @@ export interface ConfinedCommand {
   readonly env: Readonly<Record<string, string>>;
   readonly memoryBytes: number;
   /** It lasts until its last process ends, and not only its first. */
-  readonly lingers: boolean;
+  readonly waitsForAll: boolean;
 }
 
 export interface ResourceUse {

@@ -1,5 +1,4 @@
-import { Buffer } from "node:buffer";
-import type { Launcher } from "./start_launcher.ts";
+import type { Launcher } from "../launcher/connection.ts";
 
 /** What a code skill's runner needs of a process, in the sandbox or not. */
 export interface PipedProcess {
@@ -30,10 +29,12 @@ export function pipedProcess(
     const { promise: drained, resolve } = Promise.withResolvers<void>();
     const bytes = new ReadableStream<Uint8Array>({
       async pull(controller) {
-        const chunk = await withRun((launcher, run) =>
+        const { chunk } = await withRun((launcher, run) =>
           launcher.ask("receive", { run, stream })
-        );
-        if (chunk) return controller.enqueue(Buffer.from(chunk, "base64"));
+        ) ?? {};
+        if (chunk?.length) {
+          return controller.enqueue(chunk);
+        }
         controller.close();
         resolve();
       },
@@ -62,8 +63,12 @@ export function pipedProcess(
         await withRun((launcher, run) => launcher.ask("look", run)) ?? {};
       return [
         ...notes,
-        ...refusedHosts.map((host) =>
-          `The sandbox refused the connection to ${host}. It must be named in network-hosts.`
+        ...refusedHosts.map(({ host, isPrivate }) =>
+          `The sandbox refused the connection to ${host}. It must be named in ${
+            isPrivate
+              ? "private-hosts, since its address is private"
+              : "network-hosts"
+          }.`
         ),
       ];
     },

@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 import { dirname, join } from "node:path";
+import type { System } from "../../sandbox/find_system.ts";
 import { infoOf } from "../../util/paths.ts";
 import { NODE_PRELOAD, SITE_CUSTOMIZE } from "./failed_imports.ts";
 
@@ -48,11 +49,12 @@ export interface Helpers {
 }
 
 /** Makes them in `scratch`, unless they are there. */
-export function helpersIn(scratch: string): Helpers {
+export function helpersIn(scratch: string, { gitIgnore }: System): Helpers {
   const folder = join(scratch, "helpers");
   const [programs, modules, browsers] = ["bin", "python", "browsers"]
     .map((name) => join(folder, name));
   const preload = join(folder, "preload.cjs");
+  const gitConfig = join(folder, "gitconfig");
   function write(path: string, text: string): void {
     fs.mkdirSync(dirname(path), { recursive: true });
     fs.writeFileSync(path, text, { mode: 0o755 });
@@ -70,6 +72,12 @@ export function helpersIn(scratch: string): Helpers {
         Deno.symlinkSync("any", join(browsers, `${name}-${revision}`));
       }
     }
+    write(join(folder, "gitignore"), gitIgnore);
+    // A project may belong to another user than the one that a run is.
+    write(
+      gitConfig,
+      `[core]\nexcludesFile = "${folder}/gitignore"\n[safe]\ndirectory = *\n`,
+    );
     write(preload, NODE_PRELOAD);
     write(join(modules, "sitecustomize.py"), SITE_CUSTOMIZE);
     write(join(modules, "effector_plots.py"), PLOTS);
@@ -79,6 +87,7 @@ export function helpersIn(scratch: string): Helpers {
     programs,
     modules,
     env: {
+      GIT_CONFIG_SYSTEM: gitConfig,
       MPLBACKEND: "module://effector_plots",
       NODE_OPTIONS: `--require=${JSON.stringify(preload)}`,
       // pip would ask its index, and the reply would name a refused host.

@@ -1,10 +1,18 @@
-import { Buffer } from "node:buffer";
+/** The server's side of its connection to the launcher. */
+
+import type { Installer } from "../../install/packages/installer.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import { readLines } from "../../util/lines.ts";
 import { LAUNCHER_ARGUMENT } from "../../util/program.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import { RunError } from "../run_error.ts";
-import type { LauncherReply, LauncherRequest, Operations } from "./messages.ts";
+import { readFrames, writeFrame } from "./frames.ts";
+import type {
+  LauncherReply,
+  LauncherRequest,
+  Operations,
+  Places,
+  Setup,
+} from "./messages.ts";
 
 export interface Launcher {
   /** @throws {RunError} with the launcher's reason. */
@@ -45,26 +53,23 @@ const CLEARED = Object.fromEntries(
 
 /** @throws {RunError} if `deno` cannot be started. */
 export async function startLauncher(deno: string): Promise<Launcher> {
-  const process = await spawnTrusted(deno, LAUNCHER_ARGUMENT);
+  const process = await spawnLauncher(deno);
   const stdin = process.stdin.getWriter();
   const open = new Map<number, PromiseWithResolvers<unknown>>();
   let nextId = 0;
   let alive = true;
 
-  // A failed write means that the process has ended, which `ended` reports.
   const send = (request: LauncherRequest): void =>
-    void stdin.write(Buffer.from(`${JSON.stringify(request)}\n`))
-      .catch(() => {});
+    void writeFrame(stdin, request);
   const gone = (): RunError => new RunError("its launcher has ended");
 
   const ended = (async () => {
-    try {
-      for await (const line of readLines(process.stdout, Infinity)) {
-        const { id, value, error }: LauncherReply = JSON.parse(line as string);
-        if (error === undefined) open.get(id)?.resolve(value);
-        else open.get(id)?.reject(new RunError(error));
-      }
-    } catch { /* Its death cut the last line short. */ }
+    for await (
+      const { id, value, error } of readFrames<LauncherReply>(process.stdout)
+    ) {
+      if (error === undefined) open.get(id)?.resolve(value);
+      else open.get(id)?.reject(new RunError(error));
+    }
     alive = false;
     for (const call of open.values()) call.reject(gone());
     await stdin.close().catch(() => {});
@@ -88,7 +93,7 @@ export async function startLauncher(deno: string): Promise<Launcher> {
 
   async function ask(
     operation: keyof Operations,
-    argument: unknown,
+    value: unknown,
     signal?: AbortSignal,
   ): Promise<unknown> {
     signal?.throwIfAborted();
@@ -100,7 +105,7 @@ export async function startLauncher(deno: string): Promise<Launcher> {
     // A warm code skill is always being listened to.
     using _held = operation === "receive" ? undefined : hold();
     signal?.addEventListener("abort", cancel);
-    send({ id, operation, argument });
+    send({ id, operation, value });
     try {
       return await reply.promise;
     } finally {
@@ -122,12 +127,8 @@ export async function startLauncher(deno: string): Promise<Launcher> {
   };
 }
 
-/** Starts the launcher's entry. The last of `words` says what it is to do. */
-export async function spawnTrusted(
-  deno: string,
-  ...words: string[]
-): Promise<Deno.ChildProcess> {
-  const { ENTRY_URL: entry } = await import("../launcher/entry.ts");
+async function spawnLauncher(deno: string): Promise<Deno.ChildProcess> {
+  const { ENTRY_URL: entry } = await import("./entry.ts");
   // Deno looks for settings beside a local entry. Only the source has its own
   // there: above a bundle may lie a workspace.
   const settings = entry.startsWith("file:") && entry.endsWith(".ts") ? [] : [
@@ -138,8 +139,16 @@ export async function spawnTrusted(
     }`,
   ];
   const [program, ...args] = Deno.build.standalone
-    ? [Deno.execPath(), ...words]
-    : [deno, "run", "--allow-all", "--quiet", ...settings, entry, ...words];
+    ? [Deno.execPath(), LAUNCHER_ARGUMENT]
+    : [
+      deno,
+      "run",
+      "--allow-all",
+      "--quiet",
+      ...settings,
+      entry,
+      LAUNCHER_ARGUMENT,
+    ];
   if (denoGrant("run", [program]) !== "granted") {
     throw new RunError(
       `Deno must be started with ${shellWord(`--allow-run=${deno}`)}`,
@@ -162,4 +171,87 @@ export async function spawnTrusted(
         : `${quote(program)} cannot be started: ${messageOf(error)}`,
     );
   }
+}
+
+/** The server's one launcher. */
+export interface LauncherLink {
+  /** Starts another if the last has died, with the same workspace and `/tmp`. */
+  get(): Promise<Launcher & Places>;
+  close(): Promise<void>;
+}
+
+/** `get` rejects with a `RunError` where no sandbox can start. */
+export function connectLauncher(deno: string, setup: Setup): LauncherLink {
+  let current: Promise<Launcher & Places> | undefined;
+  let before: Places | undefined;
+  let isClosed = false;
+
+  async function open(): Promise<Launcher & Places> {
+    const launcher = await startLauncher(deno);
+    try {
+      before = await launcher.ask("open", { ...setup, before });
+      return { ...launcher, ...before };
+    } catch (error) {
+      await launcher.close();
+      throw error;
+    }
+  }
+
+  async function get(): Promise<Launcher & Places> {
+    if (isClosed) throw new RunError("the server is shutting down");
+    const asked = current ??= open();
+    let launcher: (Launcher & Places) | undefined;
+    try {
+      launcher = await asked;
+    } finally {
+      if (current === asked && !launcher?.isAlive()) current = undefined;
+    }
+    return launcher.isAlive() ? launcher : await get();
+  }
+
+  return {
+    get,
+    async close() {
+      isClosed = true;
+      await current?.then((launcher) => launcher.close(), () => {});
+    },
+  };
+}
+
+/** The installer of a launcher, which alone may write the cache and start uv and npm. */
+export function installerIn(
+  launcher: () => Promise<Launcher> | Launcher,
+): Installer {
+  const forward = <K extends keyof Installer>(method: K): Installer[K] =>
+    (async (argument: unknown) =>
+      await (await launcher()).ask("packages", {
+        method,
+        argument,
+      })) as Installer[K];
+  return {
+    find: forward("find"),
+    systemPackages: forward("systemPackages"),
+    resolve: forward("resolve"),
+    download: forward("download"),
+    finish: forward("finish"),
+  };
+}
+
+/**
+ * An installer for a command, which needs no sandbox. Declare it with `await using`.
+ *
+ * @throws {RunError} if `deno` cannot be started.
+ */
+export async function openInstaller(deno: string): Promise<
+  Installer & AsyncDisposable & {
+    /** Those of some programs that are not on PATH. */
+    absent(programs: readonly string[]): Promise<string[]>;
+  }
+> {
+  const launcher = await startLauncher(deno);
+  return {
+    ...installerIn(() => launcher),
+    absent: (programs) => launcher.ask("absent", programs),
+    [Symbol.asyncDispose]: launcher.close,
+  };
 }

@@ -1,7 +1,14 @@
 /** Turns a request into the command, the variables and the files of one run. */
 
-import fs from "node:fs";
-import { delimiter, dirname, join, relative } from "node:path";
+import fs, { existsSync } from "node:fs";
+import {
+  basename,
+  delimiter,
+  dirname,
+  isAbsolute,
+  join,
+  relative,
+} from "node:path";
 import type { PackageEnvironment } from "../../install/packages/environment.ts";
 import type { System } from "../../sandbox/find_system.ts";
 import type { Mount } from "../../sandbox/mounts.ts";
@@ -9,9 +16,8 @@ import { isOnline } from "../../sandbox/proxy/rules.ts";
 import { mapValues } from "../../util/json.ts";
 import { infoOf, isWithin } from "../../util/paths.ts";
 import { interpreterOf } from "../script/interpreter_of.ts";
-import type { RunRequest, ScriptProgram } from "../script/messages.ts";
-import { commandFor } from "./command_for.ts";
-import { helpersIn } from "./helpers_folder.ts";
+import { helpersIn } from "./helpers.ts";
+import type { RunRequest, ScriptProgram } from "./messages.ts";
 import { mountsOfCopy } from "./skill_copies.ts";
 
 const LANGUAGES = {
@@ -20,37 +26,64 @@ const LANGUAGES = {
   javascript: { interpreter: "node", file: "code.js" },
 };
 
-export interface Launch {
+export interface RunCommand {
   readonly argv: readonly string[];
+  readonly cwd: string;
   readonly env: Readonly<Record<string, string>>;
-  readonly own: readonly Mount[];
-  /** Whether it looks for packages in every folder above its own. */
-  readonly isJavaScript: boolean;
+  /** The skills' copies, the packages and the files that are generated for it. */
+  readonly mounts: readonly Mount[];
 }
 
-export interface LaunchPlaces {
+export interface CommandPlaces {
   readonly scratch: string;
   readonly home: string;
+  /** The folder that takes the workspace's place, or else the workspace. */
+  readonly folder: string;
+  /** The projects that the run sees. */
+  readonly projects: readonly string[];
   /** The copy of each skill's view. */
   readonly copies: readonly string[];
   readonly packages: PackageEnvironment;
 }
 
-export function launchOf(
+const IS_LINUX = Deno.build.os === "linux";
+
+export function buildCommand(
   request: RunRequest,
   system: System,
-  { scratch, home, copies, packages }: LaunchPlaces,
-): Launch {
-  const { skills, program: given, rules } = request;
+  { scratch, home, folder, projects, copies, packages }: CommandPlaces,
+): RunCommand {
+  const { skills, program: given, rules, workspace } = request;
   const folders = skills.map(({ folder }) => folder);
   const inCopy = (path: string, index = 0): string =>
     join(copies[index], relative(skills[index].view.root, path));
-  const helpers = helpersIn(scratch);
+  const interpreter = "file" in given
+    ? interpreterOf(inCopy(given.file))
+    : "code" in given
+    ? [LANGUAGES[given.language].interpreter]
+    : [];
+  const places = skills.map(({ view: { root } }, index) => {
+    // Only a mount can put a copy at another path.
+    if (!IS_LINUX) return copies[index];
+    // In a project, git would report a copy at the skill's own path as a change.
+    const isInProject = projects.some((project) =>
+      isWithin(project, root) || isWithin(root, project)
+    );
+    // JavaScript looks for packages in every folder above it, and runs may write in /tmp.
+    const looksInTmp = isWithin("/tmp", root) &&
+      ["node", "deno"].includes(interpreter[0]);
+    return isInProject || looksInTmp
+      ? join("/.skills", `${index}`, basename(root))
+      : root;
+  });
+  const helpers = helpersIn(scratch, system);
   const own: Mount[] = [
     ...[helpers.folder, ...packages.read].map((path): Mount => (
       { path, mode: "read", source: path }
     )),
-    ...skills.flatMap((skill, index) => mountsOfCopy(skill, copies[index]))
+    ...skills.flatMap((skill, index) =>
+      mountsOfCopy(skill, copies[index], places[index])
+    )
       .toReversed(),
   ];
   /** Node and Deno look for packages in every folder above a file, up to the root. */
@@ -60,22 +93,15 @@ export function launchOf(
       own.push({ path: join(folder, "node_modules"), mode: "link", target });
     }
   }
-  if (Deno.build.os === "linux") linkPackages("/");
+  if (IS_LINUX) linkPackages("/");
 
-  const interpreter = "file" in given
-    ? interpreterOf(inCopy(given.file))
-    : "code" in given
-    ? [LANGUAGES[given.language].interpreter]
-    : [];
   function place(program: ScriptProgram): string {
     if ("file" in program) return program.file;
     // Under `/tmp`, a `package.json` or `node_modules` that a run left there would apply to it.
-    const folder = Deno.build.os === "linux"
-      ? "/.code"
-      : join(scratch, crypto.randomUUID());
+    const folder = IS_LINUX ? "/.code" : join(scratch, crypto.randomUUID());
     // JavaScript looks for packages and modules beside the file that asks.
     if (program.language === "javascript") {
-      if (Deno.build.os !== "linux") linkPackages(folder);
+      if (!IS_LINUX) linkPackages(folder);
       for (const [index, skill] of [...folders.entries()].reverse()) {
         for (const name of fs.readdirSync(inCopy(skill, index))) {
           if (name === "package.json") continue;
@@ -99,7 +125,14 @@ export function launchOf(
       "code" in given ? given.code : Deno.readTextFileSync(inCopy(given.file));
     const online = isOnline(rules);
     return [
-      ...commandFor(interpreter, folders, system, packages, online, source),
+      ...interpreterWords(
+        interpreter,
+        folders,
+        system,
+        packages,
+        online,
+        source,
+      ),
       place(
         "file" in given &&
             asModule(folders[0], given.file, inCopy(given.file)) || given,
@@ -148,29 +181,29 @@ export function launchOf(
       CLAUDE_PLUGIN_ROOT: skills[0].pluginRoot,
     },
   };
-  const isJavaScript = ["node", "deno"].includes(interpreter[0]);
-  if (Deno.build.os === "linux") return { argv, env, own, isJavaScript };
 
-  // Only a mount can put a copy at the skill's path. Elsewhere, it runs where it lies.
-  const moved = (text: string): string =>
-    text.replace(/\/[^:"]*/g, (path) => {
-      const index = skills.findIndex(({ folder, view }) =>
-        isWithin(folder, path) || path === view.root
-      );
-      return index < 0 ? path : inCopy(path, index);
-    });
+  const movePath = (path: string): string => {
+    const index = skills.findIndex(({ folder, view }) =>
+      isWithin(folder, path) || path === view.root
+    );
+    if (index >= 0) {
+      return places[index] + path.slice(skills[index].view.root.length);
+    }
+    const isMoved = !IS_LINUX && isWithin(workspace.folder, path);
+    return isMoved ? folder + path.slice(workspace.folder.length) : path;
+  };
+  const movePaths = (text: string): string =>
+    text.replace(/\/[^:"]*/g, movePath);
+  const cwd = request.cwd ?? workspace.folder;
   return {
-    argv: argv.map(moved),
-    env: mapValues(env, moved),
-    own: [
-      ...own.map((mount) =>
-        mount.mode === "link"
-          ? { ...mount, target: moved(mount.target) }
-          : mount
-      ),
-      ...copies.map((path): Mount => ({ path, mode: "read" })),
-    ],
-    isJavaScript,
+    argv: argv.map(movePaths),
+    cwd: isWithin(workspace.folder, cwd) ? movePath(cwd) : cwd,
+    env: mapValues(env, movePaths),
+    mounts: own.map((mount) =>
+      mount.mode === "link"
+        ? { ...mount, target: movePaths(mount.target) }
+        : mount
+    ),
   };
 }
 
@@ -193,4 +226,53 @@ function asModule(
 sys.path[0] = os.path.join(os.environ["SKILL_DIR"], ${inner})
 runpy.run_module(${name}, run_name="__main__", alter_sys=True)`,
   };
+}
+
+/** Deno's own test for CommonJS overlooks an `await` inside a top-level block. */
+const isLoneModule = (source: string): boolean =>
+  /\bawait\b/.test(source) &&
+  !/\b(require|exports|__dirname|__filename)\b|^\s*import\b[^(]/m.test(source);
+
+/** The words before a script's path. That path is absolute, so no option can follow it. */
+function interpreterWords(
+  [program, ...options]: readonly string[],
+  folders: readonly string[],
+  { node, deno, read }: System,
+  { python, nodeModules }: PackageEnvironment,
+  online: boolean,
+  source: () => string,
+): string[] {
+  const missing = (name: string): never => {
+    throw new Error(
+      `it needs ${name}, which is not on the server's PATH. The operator can install it`,
+    );
+  };
+  if (program === "python3") {
+    return [python ?? missing(program), ...options];
+  }
+  if (program !== "node" && program !== "deno") {
+    // A #! line gives the place that the program has on its author's machine.
+    const isHere = isAbsolute(program) && existsSync(program) &&
+      [...folders, ...read].some((path) => isWithin(path, program));
+    return [isHere ? program : basename(program), ...options];
+  }
+  // The proxy is the only way out, and the `fetch` of an older Node ignores it.
+  if (program === "node" && node && (node.usesProxy || !online || !deno)) {
+    return [node.executable];
+  }
+  const [folder] = folders;
+  const has = (name: string): boolean =>
+    folder !== undefined && existsSync(join(folder, name));
+  const config = ["deno.json", "deno.jsonc"].find(has);
+  return [
+    deno ?? missing(program),
+    ...["run", "--allow-all", "--quiet", "--no-lock", "--cached-only"],
+    // Most scripts are written for Node, Bun or tsx.
+    "--sloppy-imports",
+    ...isLoneModule(source()) ? [] : ["--unstable-detect-cjs"],
+    `--node-modules-dir=${
+      nodeModules || has("node_modules") ? "manual" : "none"
+    }`,
+    config ? `--config=${join(folder, config)}` : "--no-config",
+  ];
 }

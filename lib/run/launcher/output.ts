@@ -1,10 +1,16 @@
 import { Buffer } from "node:buffer";
+import fs from "node:fs";
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../util/limits.ts";
 import { count } from "../../util/text.ts";
-import type { Workspace } from "../script/messages.ts";
-import { writeFile } from "./workspace_files.ts";
+import {
+  causeOfFileError,
+  inFolder,
+  makeFolder,
+  writeRegularFile,
+} from "../../workspace/safe_files.ts";
 
 /** Where the whole of a stream that was cut is kept, in the workspace. */
 const OUTPUT_FOLDER = "script-output";
@@ -39,22 +45,40 @@ export function collectOutput(
   };
 }
 
-/** A stream's text for the reply. What is too long is also saved whole. */
+/** A stream's text for the reply. What is too long is also saved whole in the workspace. */
 export function shownOutput(
-  workspace: Workspace,
+  workspace: string,
   name: string,
   { bytes, text }: ReturnType<CollectedOutput["take"]>,
-): { text: string; file?: string } {
+): { text: string; file?: string; note?: string } {
   if (text.length <= 2 * LIMITS.shownCharacters) return { text };
-  const file = `${OUTPUT_FOLDER}/${name}-${
-    crypto.randomUUID().slice(0, 8)
-  }.txt`;
+  const id = crypto.randomUUID().slice(0, 8);
+  const file = `${OUTPUT_FOLDER}/${name}-${id}.txt`;
   try {
-    writeFile(workspace.folder, file.split("/"), [bytes]);
+    removeOldOutput(join(workspace, OUTPUT_FOLDER));
+    writeRegularFile(join(workspace, file), bytes);
     return { text: endsOf(text, ` All of it is in ${file}.`), file };
-  } catch {
-    return { text: endsOf(text, ` ${file} could not be written.`) };
+  } catch (error) {
+    const cause = causeOfFileError(error);
+    return {
+      text: endsOf(text),
+      note:
+        `The middle of ${name} is lost, since ${file} cannot be written: ${cause}.`,
+    };
   }
+}
+
+function removeOldOutput(folder: string): void {
+  makeFolder(folder);
+  inFolder(folder, () => {
+    const age = (name: string): number => -fs.lstatSync(name).mtimeMs;
+    const newestFirst = fs.readdirSync(".")
+      .filter((name) => /^std(out|err)-[\da-f]{8}\.txt$/.test(name))
+      .sort((a, b) => age(a) - age(b));
+    for (const name of newestFirst.slice(LIMITS.spilledStreams - 1)) {
+      fs.unlinkSync(name);
+    }
+  });
 }
 
 export function endsOf(text: string, where = ""): string {
