@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import config from "../../deno.json" with { type: "json" };
-import { IMPORT_MAP } from "../../lib/run/script/start_launcher.ts";
+import { IMPORT_MAP } from "../../lib/run/launcher/connection.ts";
 import { SERVER_INFO } from "../../lib/util/program.ts";
 import { ROOT } from "../support/folders.ts";
 import { deno, succeed } from "./commands.ts";

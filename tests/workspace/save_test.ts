@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, truncateSync } from "node:fs";
-import { withScripts } from "../support/scripts.ts";
-import { sandboxTest } from "../support/scripts.ts";
+import { sandboxTest, withScripts } from "../support/scripts.ts";
 import { pathsOf, shell, site } from "./support.ts";
 
 sandboxTest(
