@@ -148,7 +148,7 @@ export async function createGuardedServer(
         // Search cannot build its indexes in slices here, nor ask an endpoint.
         if (asObject(asObject(item).params).name === COMPOSE.name) {
           const access = core.accessFor(undefined, true);
-          access.prepare([], "recent");
+          access.prepare([], "skills");
           runNow(typeGraphOf(access.library.tools));
         }
         const response = respond(item, {

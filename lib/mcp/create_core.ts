@@ -15,7 +15,8 @@ import {
 import {
   type Check,
   createAccess,
-  unclearDeclarationCheck,
+  type Served,
+  unknownPermissionsCheck,
 } from "../run/access/access.ts";
 import type { CallContext } from "../run/context.ts";
 import { recordTelemetry } from "../run/observers/record_telemetry.ts";
@@ -27,10 +28,7 @@ import { createDenoRunner } from "../run/typescript/deno_runner.ts";
 import { protectedFilesCheck } from "../run/typescript/protected_files.ts";
 import { isPythonName } from "../skills/file_names.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
-import { createReloader } from "../skills/load/reload.ts";
-import { watchLibrary } from "../skills/load/watch.ts";
 import type { Library } from "../skills/skill.ts";
-import { log } from "../util/log.ts";
 import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
 
@@ -56,16 +54,17 @@ export async function createCore(
     runsEntry: (entry) =>
       isPythonName(entry) ? settings.scripts !== false : runsDeno,
   });
-  const toLoad = settings.sources.length === 0
+  const optionsNow = settings.sources.length === 0
     ? () => settings
     : (await import("../install/sources/load_options.ts")).followPins(settings);
-  const reloader = settings.watch ? createReloader(toLoad) : undefined;
-  const checks: Check[] = [unclearDeclarationCheck];
+  const reloader = settings.watch
+    ? (await import("../skills/load/reload.ts")).createReloader(optionsNow)
+    : undefined;
+  const checks: Check[] = [unknownPermissionsCheck];
   const runners: Runner<CallContext>[] = [];
 
-  /** Workflows are checked before a library is published. One without them loads none of that code. */
-  async function withWorkflows(loading: Promise<Library>): Promise<Library> {
-    const loaded = await loading;
+  /** Checks a library's workflows. A library without any loads none of that code. */
+  async function withWorkflows(loaded: Library): Promise<Library> {
     if (!loaded.skills.some(({ pipeline }) => pipeline)) return loaded;
     const workflows = await import("../workflows/mod.ts");
     if (!runners.includes(workflows.workflowRunner)) {
@@ -75,35 +74,37 @@ export async function createCore(
     return await workflows.loadWorkflows(loaded);
   }
 
-  const listeners: Parameters<Core["onReload"]>[0][] = [];
-  const announce = (changes: Changes): void =>
-    listeners.forEach((listener) => listener(changes));
+  const listeners: ((changes: Changes) => void)[] = [];
+  function announce(changes: Changes): void {
+    if (settings.watch) listeners.forEach((listener) => listener(changes));
+  }
   const context = inventoryContextOf(settings);
-  const lock = settings.lock && !ignoreLock
-    ? (await import("./guard_with_lock.ts")).guardWithLock(
+  const applyLock = settings.lock && !ignoreLock
+    ? (await import("../install/lock/locked_library.ts")).openLock(
       settings.lock,
       context,
-      (changes) => settings.watch && announce(changes),
+      (skills) =>
+        announce({ tools: skills, prompts: skills, resources: skills }),
     )
     : undefined;
-  function load(read: () => Promise<Library>): Promise<Library> {
+
+  async function load(): Promise<Served> {
     const loadedAt = Date.now();
-    const loading = withWorkflows(read());
-    return lock?.admit(loading, loadedAt) ?? loading;
+    const loaded = await (reloader?.load() ?? loadLibrary(optionsNow()));
+    const library = await withWorkflows(loaded);
+    const lock = await applyLock?.(library, loadedAt);
+    return { library, lock, enforcer, checks, context };
   }
 
-  let library = await load(() => reloader?.load() ?? loadLibrary(toLoad()));
+  let served = await load();
   const team = settings.watch && settings.config
     ? (await import("../policy/config/operator_file.ts")).followTeam(
       settings.config,
       settings.team,
     )
     : () => settings.team;
-
-  const lockOf = (library: Library) => lock?.of(library);
-  const rules = { enforcer, checks, lockOf, context };
   const accessFor: Core["accessFor"] = (caller = OPERATOR, cannotWait) =>
-    createAccess(library, caller, rules, cannotWait);
+    createAccess(served, caller, cannotWait);
 
   const scheduler = createScheduler(settings);
   let opened: Promise<Scripts> | undefined;
@@ -112,7 +113,14 @@ export async function createCore(
     opened ??= import("../run/script/open_scripts.ts").then((
       { openScripts },
     ) =>
-      openScripts({ settings, deno, scheduler, enforcer, library, accessFor })
+      openScripts({
+        settings,
+        deno,
+        scheduler,
+        enforcer,
+        library: served.library,
+        accessFor,
+      })
     );
   if (runsDeno) {
     runners.push(
@@ -121,7 +129,7 @@ export async function createCore(
         scheduler,
         enforcer,
         sandbox,
-        library: () => library,
+        library: () => served.library,
       }),
     );
     if (settings.config) {
@@ -155,16 +163,19 @@ export async function createCore(
       embeddingsModel,
     )
     : undefined;
-  meaning?.follow(library);
+  meaning?.follow(served.library);
 
   let stopWatching: (() => void) | undefined;
+  let isClosed = false;
 
-  async function onLoad(next: Library): Promise<void> {
-    const before = library;
-    library = next;
+  async function reload(): Promise<void> {
+    const next = await load();
+    if (isClosed) return;
+    const before = accessFor().library;
+    served = next;
     scheduler.sweep();
-    meaning?.follow(next);
-    announce(await changedLists(before, next));
+    meaning?.follow(next.library);
+    announce(await changedLists(before, accessFor().library));
   }
 
   return {
@@ -179,7 +190,7 @@ export async function createCore(
     },
     enforcer,
     get library() {
-      return library;
+      return served.library;
     },
     get team() {
       return team();
@@ -189,15 +200,11 @@ export async function createCore(
     problems: () => [callLog?.problem() ?? []].flat(),
     onReload(listener) {
       listeners.push(listener);
-      if (reloader) {
-        stopWatching ??= watchLibrary({
-          ...reloader,
-          load: (changed) => load(() => reloader.load(changed)),
-        }, { onLoad, onProblem: log });
-      }
+      stopWatching ??= reloader?.watch(reload);
     },
     windDown: () => runners.forEach((runner) => runner.windDown?.()),
     async close() {
+      isClosed = true;
       stopWatching?.();
       meaning?.close();
       await scheduler.close();

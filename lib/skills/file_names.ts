@@ -6,6 +6,9 @@ export const isDocumentName = (name: string): boolean =>
   /^skill\.md$/i.test(name);
 export const isManifestName = (name: string): boolean =>
   /^effector\.toml$/i.test(name);
+/** Whether a file of this name makes its folder a skill. */
+export const isMainName = (name: string): boolean =>
+  isDocumentName(name) || isManifestName(name);
 export const isPythonName = (name: string): boolean => /\.py$/i.test(name);
 /** The folders in which a package manager installs what a skill depends on. */
 export const isPackagesName = (name: string): boolean =>

@@ -33,64 +33,36 @@ export function resolveContract(
 }
 
 /**
- * A caller's view of a library, as if the hidden skills did not exist. It is
- * worked out on first use, in one pass over the skills, so keep it for as long
- * as the library lasts. A typed skill may be a copy, with the same `location`.
+ * A library as it would be without some skills, and without their types. A
+ * typed skill in it may be a copy, with the same `location`.
  *
- * @param standIn Gives a skill with no types to show in a hidden one's place.
+ * @param stubFor Gives a skill with no types to show in a hidden one's place.
  */
 export function restrictLibrary(
   library: Library,
   isVisible: (skill: Skill) => boolean,
-  standIn?: (skill: Skill) => Skill,
+  stubFor?: (skill: Skill) => Skill,
 ): Library {
-  let built: Library | undefined;
-  const view = (): Library =>
-    built ??= withoutHidden(library, isVisible, standIn);
-  return {
-    get skills() {
-      return view().skills;
-    },
-    get tools() {
-      return view().tools;
-    },
-    get catalog() {
-      return view().catalog;
-    },
-    findSkill: (name) => view().findSkill(name),
-    findTool: (name) => view().findTool(name),
-    // Diagnostics are for the operator, and they name other skills.
-    diagnostics: [],
-    unserved: library.unserved,
-    whole: library.whole,
-  };
-}
+  // Diagnostics are for the operator, and they name other skills.
+  const overrides = { diagnostics: [], whole: library.whole };
+  const hidden = new Set(library.skills.filter((skill) => !isVisible(skill)));
+  if (hidden.size === 0) return { ...library, ...overrides };
 
-function withoutHidden(
-  library: Library,
-  isVisible: (skill: Skill) => boolean,
-  standIn?: (skill: Skill) => Skill,
-): Library {
-  const hidden: Skill[] = [];
-  const visible = library.skills.flatMap((skill) =>
-    isVisible(skill) ? skill : (hidden.push(skill), standIn?.(skill) ?? [])
+  let { catalog } = library;
+  let skills = library.skills.flatMap((skill) =>
+    hidden.has(skill) ? stubFor?.(skill) ?? [] : skill
   );
-  if (hidden.length === 0) return library;
-  const rest = { diagnostics: [], unserved: library.unserved };
-  if (!hidden.some(({ contract }) => contract)) {
-    return createLibrary({
-      ...rest,
-      skills: visible,
-      catalog: library.catalog,
-    });
+  if (hidden.values().some(({ contract }) => contract)) {
+    catalog = createCatalog(skills.flatMap(({ contract }) => contract ?? []));
+    skills = skills.map((skill) =>
+      skill.contract
+        ? { ...skill, ...resolveContract(skill.contract, catalog) }
+        : skill
+    );
   }
-  const catalog = createCatalog(
-    visible.flatMap(({ contract }) => contract ?? []),
-  );
-  const skills = visible.map((skill) =>
-    skill.contract
-      ? { ...skill, ...resolveContract(skill.contract, catalog) }
-      : skill
-  );
-  return createLibrary({ ...rest, skills, catalog });
+  const { unserved, diagnostics } = library;
+  return {
+    ...createLibrary({ skills, catalog, unserved, diagnostics }),
+    ...overrides,
+  };
 }

@@ -1,6 +1,8 @@
+import { basename, dirname } from "node:path";
 import type { Catalog, DataType, TypeContract } from "../types/catalog.ts";
 import type { JsonObject } from "../util/json.ts";
 import type { Diagnostic } from "./diagnostic.ts";
+import { isDocumentName } from "./file_names.ts";
 import type { Permissions } from "./permissions/declaration.ts";
 import type { GrantTable } from "./permissions/grant_table.ts";
 
@@ -41,7 +43,7 @@ export interface SkillLocation {
   readonly manifest?: string;
   readonly realManifest?: string;
   /** Where `agents/openai.yaml` would be, if the skill has an `agents` folder. */
-  readonly policy?: string;
+  readonly openaiYaml?: string;
   /** A single Markdown file, which does not own the folder it is in. */
   readonly isSingleFile: boolean;
   /** The URL of the repository whose checkout `root` is. */
@@ -62,14 +64,16 @@ export interface ParsedSkill extends SkillFacts {
   readonly forModel: boolean;
   readonly forUser: boolean;
   /** The permissions that the manifest mentions, whether it turns them on or off. */
-  readonly settled: readonly string[];
+  readonly mentionedPermissions?: readonly string[];
   /** What its front matter asks for in words that could not be understood. */
-  readonly unclear?: readonly string[];
+  readonly unknownPermissions?: readonly string[];
   /**
    * What the skill declared before a reload in which it went missing. The file
    * may be half written, so this can block the skill. Code never runs with it.
    */
   readonly withdrawn?: Permissions;
+  /** Set by a reloader, so that it can tell when a file is added or removed. */
+  readonly fileNames?: string;
 }
 
 /** What discover, compose and inspect need of a skill. */
@@ -92,8 +96,8 @@ export interface Skill extends SkillSummary, ParsedSkill {
   readonly table?: SkillTable;
   /** What the skill's own manifest declares, without the table. */
   readonly declared?: Permissions;
-  /** Set on what callers see in place of a skill that the lock blocks. */
-  standsFor?(): Skill;
+  /** This is what callers see in place of a skill that the lock blocks. */
+  readonly isStub?: boolean;
   /** Set on a workflow once it has passed its check. */
   readonly workflow?: {
     /** The names of the skills that it could use, at any depth. */
@@ -188,6 +192,20 @@ export function realSkillPath(location: SkillLocation): string {
   return location.isSingleFile
     ? location.realDocument ?? skillPath(location)
     : location.realFolder;
+}
+
+/**
+ * The folder of the real SKILL.md, where that is not the skill's own. Nix, Stow
+ * and Kubernetes install a skill as links into such a folder.
+ */
+export function linkedFolderOf(
+  { realDocument, realFolder }: SkillLocation,
+): string | undefined {
+  if (!realDocument || !isDocumentName(basename(realDocument))) {
+    return undefined;
+  }
+  const folder = dirname(realDocument);
+  return folder === realFolder ? undefined : folder;
 }
 
 /** The file that diagnostics about the skill as a whole point to. */

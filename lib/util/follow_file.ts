@@ -1,13 +1,17 @@
 import { existsSync } from "node:fs";
 
-/** A read can fail for a passing reason, such as a lack of descriptors. */
+/** A read can fail for a passing reason, such as a lack of file descriptors. */
 const RETRY_MS = 1000;
 
-/** What changes whenever a file does, or `undefined` if there is no such file. */
+/** The cheap test for "has this file changed": text that differs after a write. */
+export function stampFrom({ ino, size, mtime, ctime }: Deno.FileInfo): string {
+  return `${ino} ${size} ${mtime?.getTime()} ${ctime?.getTime()}`;
+}
+
+/** The stamp of the file at a path, or `undefined` if there is none. */
 export function stampOf(path: string): string | undefined {
   try {
-    const { ino, size, mtime, ctime } = Deno.statSync(path);
-    return `${ino} ${size} ${mtime?.getTime()} ${ctime?.getTime()}`;
+    return stampFrom(Deno.statSync(path));
   } catch (error) {
     return error instanceof Deno.errors.NotFound ? undefined : "unreadable";
   }
@@ -23,21 +27,23 @@ export function followFile<T>(
   read: () => T,
   onError: (error: unknown, last: T) => T,
 ): () => T {
-  let stamp = stampOf(path);
+  let lastStamp = stampOf(path);
   let value = read();
   let retryAt = Infinity;
   return () => {
-    // A failed stat throws, which would cost a tenth of each call.
-    if (stamp === undefined && !existsSync(path)) return value;
-    const now = stampOf(path);
-    const hasChanged = now !== stamp;
+    // A stat of a missing file throws, which would cost a tenth of each call.
+    if (lastStamp === undefined && !existsSync(path)) return value;
+    const stamp = stampOf(path);
+    const hasChanged = stamp !== lastStamp;
     if (!hasChanged && performance.now() < retryAt) return value;
-    [stamp, retryAt] = [now, Infinity];
+    lastStamp = stamp;
     try {
-      return value = read();
+      value = read();
+      retryAt = Infinity;
     } catch (error) {
       retryAt = performance.now() + RETRY_MS;
-      return hasChanged ? value = onError(error, value) : value;
+      if (hasChanged) value = onError(error, value);
     }
+    return value;
   };
 }

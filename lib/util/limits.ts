@@ -73,7 +73,6 @@ export const LIMITS = {
   installs: 4,
   installWaitSeconds: 25,
   runSkills: 20,
-  surveyedFiles: 2000,
   auditFiles: 10_000,
   auditCodeBytes: 4 * MiB,
   auditShellBytes: 256 * KiB,

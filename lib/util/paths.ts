@@ -1,5 +1,14 @@
-import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import {
+  basename,
+  dirname,
+  isAbsolute,
+  join,
+  relative,
+  resolve,
+  sep,
+} from "node:path";
 import { readVariable } from "./environment.ts";
+import { UserError } from "./user_error.ts";
 
 /** Whether `path` is `folder` or inside it. Both must be absolute and normal. */
 export function isWithin(folder: string, path: string): boolean {
@@ -40,6 +49,24 @@ export function absolutePath(path: string): string {
   if (!/^~($|[/\\])/.test(path)) return resolve(path);
   const home = readVariable("HOME") ?? readVariable("USERPROFILE");
   return home === undefined ? path : join(home, path.slice(1));
+}
+
+/**
+ * `absolutePath`, for a folder that must be found. Clients start a server without a shell, so `~` may be in it.
+ *
+ * @throws {UserError} if it starts with `~`, and the home folder is unknown.
+ */
+export function expandHome(path: string): string {
+  const absolute = absolutePath(path);
+  if (isAbsolute(absolute)) return absolute;
+  throw new UserError(
+    `Cannot tell which folder ${path} is. Start Deno with --allow-env=HOME (USERPROFILE on Windows), or write the path in full.`,
+  );
+}
+
+/** The path from a folder, with `/` between its parts on every system. */
+export function relativeName(folder: string, path: string): string {
+  return relative(folder, path).replaceAll(sep, "/");
 }
 
 /** Resolves links in as much of an absolute path as exists and may be read. */

@@ -28,6 +28,11 @@ export function quote(text: string): string {
   return JSON.stringify(truncate(text, 200));
 }
 
+/** `networkHosts` becomes `network-hosts`. */
+export function kebabCase(name: string): string {
+  return name.replace(/[A-Z]/g, "-$&").toLowerCase();
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

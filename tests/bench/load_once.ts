@@ -21,9 +21,9 @@ function parsePlainly(folder: string, values: unknown[] = []): unknown[] {
   return values;
 }
 
-/** The longest time for which a reload after one edit keeps a timer waiting. */
+/** The longest time for which a reload keeps a timer waiting. */
 async function longestStall(): Promise<number> {
-  const reloader = createReloader({ folders: [root] });
+  const reloader = createReloader(() => ({ folders: [root] }));
   await reloader.load();
   let [longest, last] = [0, performance.now()];
   function tick() {
@@ -31,9 +31,7 @@ async function longestStall(): Promise<number> {
     last = performance.now();
   }
   const timer = setInterval(tick, 1);
-  (await reloader.load(new Set([`${root}/checked/SKILL.md`]))).findTool(
-    "checked",
-  );
+  (await reloader.load()).findTool("checked");
   tick();
   clearInterval(timer);
   return longest;

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { createGuardedServer } from "../../mod.ts";
-import { resolveRoots } from "../../lib/skills/load/scan.ts";
 import { scan } from "../../lib/skills/load/scan.ts";
 import { folder, skill } from "../support/folders.ts";
 import { serving } from "../support/in_process.ts";
@@ -131,13 +130,11 @@ Deno.test("limit: ten folders deep", async () => {
 Deno.test("limit: the number of skills", async () => {
   using dir = folder(skill("a"), skill("b"), skill("c"));
   assert.deepEqual(
-    (await scan(resolveRoots([dir.path]), { maxSkills: 3 }))
+    (await scan({ folders: [dir.path] }, 3))
       .diagnostics,
     [],
   );
-  const over = await scan(resolveRoots([dir.path]), {
-    maxSkills: 2,
-  });
+  const over = await scan({ folders: [dir.path] }, 2);
   assert.equal(over.locations.length, 2);
   assert.match(over.diagnostics[0].cause, /limit of 2 skills/);
 });

@@ -17,7 +17,7 @@ write = true
 
 Deno.test("a manifest cut at any byte never serves the skill with fewer permissions", async () => {
   using dir = folder(skill("a"), { "a/effector.toml": MANIFEST });
-  const reloader = createReloader({ folders: [dir.path] });
+  const reloader = createReloader(() => ({ folders: [dir.path] }));
   const whole = needsOf((await reloader.load()).skills[0].permissions);
   let served = 0;
   for (let length = MANIFEST.length; length >= 0; length--) {
@@ -41,7 +41,7 @@ Deno.test("a permission is dropped by saying so, and the warning tells how", asy
       permissions: `network-hosts = ["a.test"]\nfilesystem = ["write"]`,
     }),
   );
-  const reloader = createReloader({ folders: [dir.path] });
+  const reloader = createReloader(() => ({ folders: [dir.path] }));
   await reloader.load();
   dir.write(skill("a", { permissions: "" }));
   assert.match((await reloader.load()).diagnostics[0].fix, /set it to false/);
@@ -52,26 +52,9 @@ Deno.test("a permission is dropped by saying so, and the warning tells how", asy
   assert.deepEqual((await reloader.load()).diagnostics, []);
 });
 
-Deno.test("only the skills that a change touches are read again", async () => {
-  using dir = folder(skill("a"), skill("b"), skill("group/c"));
-  const reloader = createReloader({ folders: [dir.path] });
-  await reloader.load();
-  for (const path of ["a", "b", "group/c"]) {
-    dir.write(skill(path, { description: "new" }));
-  }
-  const { skills } = await reloader.load(
-    new Set([dir.at("a", "SKILL.md"), dir.at("group")]),
-  );
-  assert.deepEqual(skills.map(({ description }) => description), [
-    "new",
-    "About b",
-    "new",
-  ]);
-});
-
 Deno.test("a permission that went missing is withdrawn, and code no longer has it", async () => {
   using dir = folder(skill("a", { permissions: `env-read = ["KEY"]` }));
-  const reloader = createReloader({ folders: [dir.path] });
+  const reloader = createReloader(() => ({ folders: [dir.path] }));
   await reloader.load();
   dir.write(skill("a", { permissions: "" }));
   const [{ permissions, withdrawn }] = (await reloader.load()).skills;
@@ -81,7 +64,7 @@ Deno.test("a permission that went missing is withdrawn, and code no longer has i
 Deno.test("a skill gets a new location when its code or manifest changes, and only then", async () => {
   const code = `import data from "./lib/data.json" with { type: "json" };`;
   using dir = folder(skill("a", { code }), { "a/lib/data.json": "1" });
-  const reloader = createReloader({ folders: [dir.path] });
+  const reloader = createReloader(() => ({ folders: [dir.path] }));
   let [{ location }] = (await reloader.load()).skills;
   for (
     const [files, restarts] of [

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
-import { resolveRoots } from "../../lib/skills/load/scan.ts";
+import { expandHome } from "../../lib/util/paths.ts";
 import { restrictLibrary } from "../../lib/skills/library.ts";
 import { skill } from "../support/folders.ts";
 import { loading } from "../support/library.ts";
@@ -105,7 +105,7 @@ Deno.test("links checked out as text, and archives, get a warning and no tool", 
 });
 
 Deno.test("~ in an argument is the home folder, or the message says what is missing", async () => {
-  assert.equal(resolveRoots(["~/."])[0].path, homedir());
+  assert.equal(expandHome("~/."), homedir());
   const { stderr } = await run(
     underDeno(["--allow-read"], "check", "~/skills"),
   );

@@ -75,10 +75,10 @@ for (
 
 Deno.test("a table stays with the folder that it first matched, whatever comes or goes", async () => {
   using dir = folder(skill("deep/weather"), skill("a/twin"), skill("b/twin"));
-  const reloader = createReloader({
+  const reloader = createReloader(() => ({
     folders: [dir.path],
     tables: [table("weather"), table("twin")],
-  });
+  }));
   await reloader.load();
   dir.write(skill("weather", { body: "new" }));
   const both = await reloader.load();

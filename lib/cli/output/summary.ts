@@ -70,7 +70,7 @@ const namesOf = (skills: readonly Skill[]): string =>
 function lockLines({ settings, accessFor }: Core): string[] {
   const { library, isLocked } = accessFor();
   if (!isLocked) return ["Lock: none, so a skill that changes is still served"];
-  const skills = library.skills.filter(({ standsFor }) => standsFor);
+  const skills = library.skills.filter(({ isStub }) => isStub);
   if (skills.length === 0) {
     return [`Lock: ${settings.lock}, which blocks no skill`];
   }

@@ -4,142 +4,179 @@ import type { Denial } from "../../policy/permissions/enforcer.ts";
 import type { InventoryContext } from "../../skills/files/inventory.ts";
 import { restrictLibrary } from "../../skills/library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { LIMITS } from "../../util/limits.ts";
+import { followFile } from "../../util/follow_file.ts";
+import { isString } from "../../util/json.ts";
 import { log } from "../../util/log.ts";
 import { type Pausable, runPaced } from "../../util/pace.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
 import { compareWithLock } from "./compare.ts";
-import type { FollowedLock } from "./follow_lock.ts";
 import type { Listing } from "./listing.ts";
-import type { Lock } from "./lock.ts";
+import { EMPTY_LOCK, type Lock, type LockedSkill, readLock } from "./lock.ts";
 
-const BLOCKED =
-  "Blocked: this skill differs from the operator's lock, and cannot be used until the operator accepts it.";
-
-/** It is empty while there is no lock. */
+/** The result of one comparison. It is empty while there is no lock. */
 export interface LockVerdict {
   readonly denial?: Denial;
-  /** What was found to match. */
+  /** The files that were found to match. */
   readonly listing?: Listing;
 }
 
-/** One loaded library, under the lock. */
+/** One loaded library, with the result of each skill's last comparison. */
 export interface LockedLibrary {
-  /** The lock as it is now. There may be none yet. */
-  current(): Lock | undefined;
-  /** Why each blocked skill was blocked when it was last compared, by its name. */
-  readonly blocked: ReadonlyMap<string, Denial>;
-  /** The library, with a stand-in for each such skill and each workflow that uses one. */
-  readonly shown: Library;
-  /** Compares a skill now. */
-  verify(skill: Skill): Pausable<LockVerdict>;
-  /** Compares every skill now. */
-  verifyAll(): Pausable<void>;
-  /** The same in turns, and shared by all who ask before it starts. */
-  survey(): Promise<void>;
+  /** Whether there is a lock. One may be written while the server runs. */
+  hasLock(): boolean;
+  /** Whether the lock has changed since every skill was last compared. */
+  isOutdated(): boolean;
+  /** The library, with a stub for each blocked skill and each workflow that uses one. */
+  visibleLibrary(): Library;
+  /** Why the skill, or one of its steps, is blocked. */
+  denials(skill: Skill): Denial[];
   /**
-   * Whether a list may go by the last survey, because a new one would take too
-   * long. If that is old, a new one starts, for later requests.
+   * Compares skills now, with their steps and the skills inside them, and gives
+   * the first one's verdict. The names of all these are added to `compared`.
    */
-  canRelyOnSurvey(): boolean;
+  compare(
+    skills: readonly Skill[],
+    compared?: Set<string>,
+  ): Pausable<LockVerdict>;
+  /** Compares every skill. Those who ask while that is under way share the next round. */
+  compareAll(): Promise<void>;
 }
 
-export interface LockedLibraryOptions extends FollowedLock {
-  readonly context: InventoryContext;
-  /** When the library began to load. */
-  readonly loadedAt: number;
-  /** Hears that a skill has been blocked, or let back in. */
-  onChange(skill: Skill): void;
-}
-
-export function lockLibrary(
+/** Compares a new library with the lock. `loadedAt` is when it began to load. */
+export type ApplyLock = (
   library: Library,
-  { current, entryFor, context, loadedAt, onChange }: LockedLibraryOptions,
-): LockedLibrary {
-  const blocked = new Map<string, Denial>();
-  let shown: Library | undefined;
-  let last: { lock?: Lock; files: number; renewAt: number } | undefined;
-  let running = Promise.resolve();
-  let queued: Promise<void> | undefined;
+  loadedAt: number,
+) => Promise<LockedLibrary>;
 
-  /** Skills that are compared in the same surroundings share what is found there. */
-  function* verify(
-    given: Skill,
-    lock = current(),
-    here = { ...context, library },
-  ): Pausable<LockVerdict> {
-    if (!lock) return {};
-    const { name } = given;
-    // A caller may hold a stand-in, or a copy with other types.
-    const skill = library.findSkill(name) ?? given;
-    const entry = entryFor(skill, lock);
-    const found = yield* compareWithLock(here, skill, entry, loadedAt);
-    const before = blocked.size;
-    if (typeof found === "string") blocked.set(name, denialOf(name, found));
-    else blocked.delete(name);
-    if (blocked.size !== before) {
-      shown = undefined;
-      onChange(skill);
-    }
-    return typeof found === "string"
-      ? { denial: blocked.get(name) }
-      : { listing: found };
+/**
+ * Follows the lock's file, so that `lock --update` needs no restart.
+ *
+ * @param onChange Hears of the skills that are blocked, or let back in, after their load.
+ * @throws {UsageError} if the lock cannot be used now.
+ */
+export function openLock(
+  file: string,
+  context: InventoryContext,
+  onChange: (skills: ReadonlySet<Skill>) => void,
+): ApplyLock {
+  let hasExisted = false;
+  const lockByCommit = new Map<string | undefined, Lock>();
+  const currentLock = followFile(file, () => {
+    const lock = readLock(file);
+    if (hasExisted && !lock) throw new Error(`${file} was deleted.`);
+    hasExisted ||= lock !== undefined;
+    lock?.sources.forEach(({ commit }) => lockByCommit.set(commit, lock));
+    return lock;
+  }, (error, last): Lock => {
+    log(`error: ${messageOf(error)} The lock as last read stays in force.`);
+    return last ?? EMPTY_LOCK;
+  });
+
+  /** After an update the old checkout is served until a reload, so it is compared with the old lock. */
+  function findEntry(
+    { name, location }: Skill,
+    lock: Lock,
+  ): LockedSkill | undefined {
+    const isStillPinned = lock.skills.has(name) &&
+      lock.sources.some(({ url }) => url === location.source);
+    const own = isStillPinned ? lockByCommit.get(location.commit) : undefined;
+    return (own ?? lock).skills.get(name);
   }
 
-  function* verifyAll(): Pausable<void> {
-    const [lock, here, start] = [
-      current(),
-      { ...context, library },
-      Date.now(),
-    ];
-    let files = 0;
-    for (const skill of lock ? library.skills : []) {
-      const { listing } = yield* verify(skill, lock, here);
-      files += listing?.own.length ?? 1;
-      yield;
-    }
-    // Surveys that nobody waits for take at most a tenth of the time.
-    last = { lock, files, renewAt: Date.now() + 9 * (Date.now() - start) };
-  }
+  return async (library, loadedAt) => {
+    const blocked = new Map<string, Denial>();
+    let visible: Library | undefined;
+    /** The lock with which every skill was last compared. */
+    let appliedLock: Lock | undefined;
+    let isServed = false;
+    let round = Promise.resolve();
+    let nextRound: Promise<void> | undefined;
 
-  function survey(): Promise<void> {
-    const start = (): Promise<void> => {
-      queued = undefined;
-      return runPaced(verifyAll());
-    };
-    return queued ??= running = running.then(start, start);
-  }
+    /** A caller may hold a stub, or a copy with other types. */
+    const originalOf = (skill: Skill): Skill =>
+      library.findSkill(skill.name) ?? skill;
+    const stepsOf = (skill: Skill): Skill[] =>
+      (skill.isStub ? originalOf(skill) : skill).workflow?.reaches
+        .flatMap((name) => library.findSkill(name) ?? []) ?? [];
 
-  const isBlocked = ({ name, workflow }: Skill): boolean =>
-    blocked.has(name) ||
-    (workflow?.reaches.some((step) => blocked.has(step)) ?? false);
-
-  return {
-    current,
-    blocked,
-    get shown() {
-      if (blocked.size === 0) return library;
-      if (shown) return shown;
-      // The view is worked out later, when `blocked` may have changed.
-      const hidden = new Set(library.skills.filter(isBlocked));
-      return shown = restrictLibrary(library, (it) => !hidden.has(it), standIn);
-    },
-    verify: (skill) => verify(skill),
-    verifyAll,
-    survey,
-    canRelyOnSurvey() {
-      if (!last || last.lock !== current()) return false;
-      if (last.files <= LIMITS.surveyedFiles) return false;
-      if (Date.now() >= last.renewAt) {
-        last.renewAt = Infinity;
-        survey().catch((error) => log(`error: ${messageOf(error)}`));
+    function* compare(
+      skills: readonly Skill[],
+      compared?: Set<string>,
+    ): Pausable<LockVerdict> {
+      const lock = currentLock();
+      if (!lock) return {};
+      // What is read of a plugin is cached for this object, so it is a new one.
+      const fresh = { ...context, library };
+      const changed = new Set<Skill>();
+      let first: LockVerdict | undefined;
+      // A set's loop also visits what is added on the way.
+      const queue = new Set(skills.map(originalOf));
+      for (const skill of queue) {
+        const entry = findEntry(skill, lock);
+        const result = yield* compareWithLock(fresh, skill, entry, loadedAt);
+        const { denial, listing }: LockVerdict = isString(result)
+          ? { denial: denialFor(skill, result) }
+          : { listing: result };
+        first ??= { denial, listing };
+        if (Boolean(denial) !== blocked.has(skill.name)) {
+          changed.add(skill);
+          visible = undefined;
+        }
+        if (denial) blocked.set(skill.name, denial);
+        else blocked.delete(skill.name);
+        compared?.add(skill.name);
+        const inner = listing?.own.flatMap(({ item }) => item.owners) ?? [];
+        for (const other of [...stepsOf(skill), ...inner]) queue.add(other);
+        yield;
       }
-      return true;
-    },
+      if (queue.size === library.skills.length) appliedLock = lock;
+      if (isServed && changed.size > 0) onChange(changed);
+      return first ?? {};
+    }
+
+    function compareAll(): Promise<void> {
+      async function start(): Promise<void> {
+        nextRound = undefined;
+        await runPaced(compare(library.skills));
+      }
+      if (!nextRound) nextRound = round = round.then(start, start);
+      return nextRound;
+    }
+
+    function denials(skill: Skill): Denial[] {
+      const own = blocked.get(skill.name);
+      if (own) return [own];
+      const ofSteps = stepsOf(skill).flatMap(({ name }) =>
+        blocked.get(name) ?? []
+      );
+      // A stub declares no permissions, so it must never be admitted.
+      return ofSteps.length === 0 && skill.isStub ? [JUST_ACCEPTED] : ofSteps;
+    }
+
+    const isVisible = (skill: Skill): boolean => denials(skill).length === 0;
+
+    await compareAll();
+    isServed = true;
+    return {
+      hasLock: () => currentLock() !== undefined,
+      isOutdated: () => currentLock() !== appliedLock,
+      visibleLibrary: () =>
+        visible ??= blocked.size === 0
+          ? library
+          : restrictLibrary(library, isVisible, stubFor),
+      denials,
+      compare,
+      compareAll,
+    };
   };
 }
 
-function denialOf(name: string, cause: string): Denial {
+const JUST_ACCEPTED: Denial = {
+  permission: "lock",
+  reason: "The lock blocked this skill until a moment ago. Try again.",
+};
+
+function denialFor({ name }: Skill, cause: string): Denial {
   const accept = shellWord(`--update=${name}`);
   return {
     permission: "lock",
@@ -148,14 +185,21 @@ function denialOf(name: string, cause: string): Denial {
   };
 }
 
-function standIn(skill: Skill): Skill {
-  const { name, shortName, aliases, location, forModel, forUser } = skill;
+/** What callers see of a blocked skill: its names, and nothing that its author wrote. */
+function stubFor(
+  { name, shortName, aliases, location, forModel, forUser }: Skill,
+): Skill {
   return {
-    ...{ name, shortName, aliases, location, forModel, forUser },
+    name,
+    shortName,
+    aliases,
+    location,
+    forModel,
+    forUser,
     title: name,
-    description: BLOCKED,
+    description:
+      "Blocked: this skill differs from the operator's lock, and cannot be used until the operator accepts it.",
     tags: [],
-    settled: [],
-    standsFor: () => skill,
+    isStub: true,
   };
 }

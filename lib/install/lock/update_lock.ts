@@ -1,34 +1,36 @@
 /** Works out a new lock. Nothing here writes. */
 
+import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
 import { auditorOf } from "../../audit/audit_skill.ts";
 import type { Audit, Needs } from "../../audit/evidence.ts";
 import {
   inventoryContextOf,
   type Settings,
 } from "../../policy/config/settings.ts";
-import { UnreadableError } from "../../skills/files/contents.ts";
+import type { Content } from "../../skills/files/contents.ts";
 import { FileError } from "../../skills/files/files.ts";
-import type { InventoryContext } from "../../skills/files/inventory.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
+import { LIMITS } from "../../util/limits.ts";
+import { memoize } from "../../util/memoize.ts";
 import { runNow } from "../../util/pace.ts";
-import { compareText } from "../../util/text.ts";
+import { compareText, kebabCase } from "../../util/text.ts";
 import {
   type Checksums,
   checksumsOf,
   type Listing,
-  listingOf,
-  withLineEnds,
+  readListing,
 } from "./listing.ts";
 import { LISTING, type Lock, type LockedSkill } from "./lock.ts";
 
-/** A skill that differs from the lock. It is new without `locked`, and gone with nothing else. */
+/** A skill that differs from the lock. A new one has no `locked`, and one that is gone has only that. */
 export interface LockChange {
   readonly name: string;
   readonly locked?: LockedSkill;
   readonly now?: {
     readonly entry: LockedSkill;
     readonly audit: Audit;
-    /** Set where no more than this has changed. */
+    /** Set if nothing else has changed. */
     readonly only?: "line ends" | "shared code";
   };
   /** Why it cannot be locked. Its old entry stays, and it is blocked. */
@@ -60,16 +62,21 @@ export function updateLock(
   const skills = new Map(before.skills);
   const changes: LockChange[] = [];
   for (const name of new Set(names ?? [...served.keys(), ...skills.keys()])) {
-    const [skill, locked] = [served.get(name), skills.get(name)];
+    const skill = served.get(name);
+    const locked = skills.get(name);
     if (!skill) {
       if (skills.delete(name)) changes.push({ name, locked });
       continue;
     }
     try {
-      const { listing, difference } = compare(context, skill, locked);
+      const listing = runNow(readListing(context, skill));
+      const asLocked = locked && !locked.listing
+        ? runNow(readListing(context, skill, true))
+        : listing;
+      const difference = locked ? findDifference(asLocked, locked) : "files";
       if (!difference && onlyChanges) continue;
       const audit = auditOf(skill);
-      const fresh = entryOf(skill, listing, audit.needs);
+      const fresh = createEntry(skill, listing, audit.needs);
       const entry = difference ? fresh : { ...locked, ...fresh };
       skills.set(name, entry);
       const only = difference === "files" ? undefined : difference;
@@ -77,70 +84,82 @@ export function updateLock(
         changes.push({ name, locked, now: { entry, audit, only } });
       }
     } catch (error) {
-      if (!(error instanceof UnreadableError || error instanceof FileError)) {
-        throw error;
-      }
+      if (!(error instanceof FileError)) throw error;
       changes.push({ name, locked, problem: error.message });
     }
   }
   return { lock: { ...before, skills }, changes };
 }
 
-const sumsOf = (listing: Listing): Checksums => runNow(checksumsOf(listing));
-const joined = ({ checksum, shared }: Checksums): string =>
-  shared ? `${checksum} ${shared}` : checksum;
-/** Equal for two listings that differ only in line ends, even where these are mixed. */
-const lfOf = (listing: Listing): string =>
-  joined(sumsOf(withLineEnds(listing, "\n")));
-
-function compare(
-  context: InventoryContext,
-  skill: Skill,
-  locked: LockedSkill | undefined,
-): { listing: Listing; difference?: "files" | "line ends" | "shared code" } {
-  const listing = runNow(listingOf(context, skill));
-  if (!locked) return { listing, difference: "files" };
-  const asLocked = locked.listing
-    ? listing
-    : runNow(listingOf(context, skill, true));
+/** How a skill differs from its entry, if it does. */
+function findDifference(
+  listing: Listing,
+  locked: LockedSkill,
+): "files" | "line ends" | "shared code" | undefined {
   const matches = ({ checksum, shared }: Checksums): boolean =>
     checksum === locked.checksum && shared === locked.shared;
-  const now = sumsOf(asLocked);
-  if (matches(now)) return { listing };
-  const isLockedWith = (end: string): boolean =>
-    matches(sumsOf(withLineEnds(asLocked, end)));
+  const now = runNow(checksumsOf(listing));
+  if (matches(now)) return undefined;
+  const withLf = checksumsWithLineEnds(listing, "\n");
   if (
-    ["\n", "\r\n"].some(isLockedWith) ||
-    (locked.lf !== undefined && locked.lf === lfOf(asLocked))
-  ) return { listing, difference: "line ends" };
-  return {
-    listing,
-    difference: now.checksum === locked.checksum ? "shared code" : "files",
-  };
+    matches(withLf) || locked.lf === joinChecksums(withLf) ||
+    matches(checksumsWithLineEnds(listing, "\r\n"))
+  ) return "line ends";
+  return now.checksum === locked.checksum ? "shared code" : "files";
 }
 
-/** It holds no time and no path of this machine's. */
-function entryOf(
+function joinChecksums({ checksum, shared }: Checksums): string {
+  return shared ? `${checksum} ${shared}` : checksum;
+}
+
+/** The skills of one plugin convert its code only once. */
+const convertedCodeOf = memoize((_: object) => new Map<string, Content[]>());
+
+/** The checksums as they would be if every text file ended its lines with `end`. */
+function checksumsWithLineEnds(
+  { own, markdown, shared }: Listing,
+  end: string,
+): Checksums {
+  function convert(content: Content): Content {
+    const { path } = content.item;
+    if (!content.sha256 || Deno.statSync(path).size > LIMITS.fileBytes) {
+      return content;
+    }
+    // Latin-1 keeps every byte as it is.
+    const text = Buffer.from(Deno.readFileSync(path)).toString("latin1");
+    const converted = text.replace(/\r?\n/g, end);
+    if (converted === text || text.includes("\0")) return content;
+    const hash = createHash("sha256").update(converted, "latin1");
+    return { ...content, sha256: hash.digest("hex") };
+  }
+  return runNow(checksumsOf({
+    own: own.map(convert),
+    markdown: markdown.map(convert),
+    shared: convertedCodeOf(shared)
+      .getOrInsertComputed(end, () => shared.map(convert)),
+  }));
+}
+
+/** An entry holds no time and no local path, so it is the same on every machine. */
+function createEntry(
   { name, version = "0.0.0", declared = {} }: Skill,
   listing: Listing,
   needs: Needs,
 ): LockedSkill {
-  const [sums, lf] = [sumsOf(listing), lfOf(listing)];
+  const checksums = runNow(checksumsOf(listing));
+  const lf = joinChecksums(checksumsWithLineEnds(listing, "\n"));
+  const permissions = Object.entries(declared)
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([key, value]) => [kebabCase(key), value]);
+  const actualNeeds = Object.entries(needs)
+    .filter(([, value]) => value === true || value.length > 0);
   return {
     name,
     version,
-    ...sums,
-    declared: Object.fromEntries(
-      Object.entries(declared).sort(([a], [b]) => compareText(a, b)).map((
-        [key, value],
-      ) => [key.replace(/[A-Z]/g, "-$&").toLowerCase(), value]),
-    ),
-    needs: Object.fromEntries(
-      Object.entries(needs).filter(([, value]) =>
-        value === true || value.length > 0
-      ),
-    ),
+    ...checksums,
+    declared: Object.fromEntries(permissions),
+    needs: Object.fromEntries(actualNeeds),
     listing: LISTING,
-    lf: lf === joined(sums) ? undefined : lf,
+    lf: lf === joinChecksums(checksums) ? undefined : lf,
   };
 }

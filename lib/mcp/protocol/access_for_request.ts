@@ -26,12 +26,13 @@ export function accessForRequest(
   const isBuiltIn = isString(name) && name.startsWith("effector_");
   const args = isBuiltIn && isObject(given) ? given : {};
   const skill = isString(uri) ? parseSkillUri(uri)?.skill : undefined;
-  // A list of files must not name one that the lock has not seen.
-  const survey = args.allowed_only || /^(resources|skills)\/list$/.test(method)
-    ? "fresh"
-    : LISTS.test(isBuiltIn ? name : method) && "recent";
+  const lists = /^(resources|skills)\/list$/.test(method)
+    ? "files"
+    : LISTS.test(isBuiltIn ? name : method)
+    ? "skills"
+    : undefined;
   const names = [{ name, skill }, args].flatMap((it) => namesIn(it, "", 0));
-  return mapAnswer(access.prepare(names, survey), () => access);
+  return mapAnswer(access.prepare(names, lists), () => access);
 }
 
 function namesIn(value: unknown, key: string, depth: number): string[] {

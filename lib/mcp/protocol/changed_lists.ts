@@ -1,9 +1,7 @@
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
 import { existsFor } from "../../run/access/access.ts";
-import { unsharedPaths } from "../../skills/load/reload.ts";
-import { type Library, type Skill, skillPath } from "../../skills/skill.ts";
+import type { Library, Skill } from "../../skills/skill.ts";
 import { pace } from "../../util/pace.ts";
-import { lineage } from "../../util/paths.ts";
 
 const LISTS = ["tools", "prompts", "resources"] as const;
 export type ListName = typeof LISTS[number];
@@ -28,8 +26,14 @@ const LISTED: Record<ListName, (skill: Skill) => unknown[] | false> = {
     ],
   prompts: (skill) => skill.forUser && shownOf(skill),
   // Permissions decide whether a skill's files are listed at all.
-  resources: ({ forModel, name, description, permissions, withdrawn }) =>
-    forModel && [name, description, permissions, withdrawn],
+  resources: (skill) =>
+    skill.forModel && [
+      skill.name,
+      skill.description,
+      skill.fileNames,
+      skill.permissions,
+      skill.withdrawn,
+    ],
 };
 
 function shownOf({ name, title, description, metadata }: Skill): unknown[] {
@@ -60,22 +64,14 @@ export async function changedLists(
     }
   }
   const gone = new Map(before.skills.map((skill) => [skill.name, skill]));
-  const byFolder = new Map<string, Skill>();
   for (const skill of after.skills) {
     await pace();
     compare(gone.get(skill.name), skill);
     gone.delete(skill.name);
-    byFolder.set(skillPath(skill.location), skill);
   }
   for (const skill of gone.values()) {
     await pace();
     compare(skill);
-    byFolder.getOrInsert(skillPath(skill.location), skill);
-  }
-  for (const path of await unsharedPaths(before, after)) {
-    await pace();
-    const owner = lineage(path).map((at) => byFolder.get(at)).find(Boolean);
-    if (owner?.forModel) changes.resources.add(owner);
   }
   return changes;
 }
@@ -100,7 +96,7 @@ export function listsBetween(
   return LISTS.filter((list) => moved.some(LISTED[list]));
 }
 
-/** An unchanged skill keeps its very objects, so few are ever written out. */
+/** Skills share the schemas of standard types, so those are compared by identity. */
 function isSame(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length &&

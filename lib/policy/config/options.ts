@@ -3,6 +3,7 @@
 import type { Scope } from "../../skills/permissions/scope.ts";
 import { isString, isStrings } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { kebabCase } from "../../util/text.ts";
 import {
   anyText,
   choice,
@@ -166,7 +167,7 @@ export interface NamedOption extends Option {
 export const OPTIONS: readonly NamedOption[] = Object.entries<Option>(TABLE)
   .map(([name, option]) => {
     const isNegated = option.default === true;
-    const words = name.replace(/[A-Z]/g, "-$&").toLowerCase();
+    const words = kebabCase(name);
     return {
       ...option,
       name: name as keyof Options,

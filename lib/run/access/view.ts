@@ -1,20 +1,21 @@
 /** What one run may see of a skill. */
 
 import { createHash } from "node:crypto";
-import { posix, relative, sep } from "node:path";
+import { posix } from "node:path";
 import type { Listing } from "../../install/lock/listing.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import {
-  type Content,
-  contentOf,
-  UnreadableError,
-} from "../../skills/files/contents.ts";
-import type { FileAccess } from "../../skills/files/files.ts";
+import { type Content, readContent } from "../../skills/files/contents.ts";
+import { type FileAccess, FileError } from "../../skills/files/files.ts";
 import { inventory, type Item } from "../../skills/files/inventory.ts";
 import { sharedCodeOf } from "../../skills/files/plugin.ts";
 import type { Skill, SkillLocation } from "../../skills/skill.ts";
 import type { Pausable } from "../../util/pace.ts";
-import { isWithin, mayRead, resolveLinks } from "../../util/paths.ts";
+import {
+  isWithin,
+  mayRead,
+  relativeName,
+  resolveLinks,
+} from "../../util/paths.ts";
 
 export interface SkillView {
   /** Equal keys mean equal entries, content and modes. */
@@ -23,9 +24,9 @@ export interface SkillView {
   readonly root: string;
   /** Every folder is listed, before what it holds. Nothing lies behind a link. */
   readonly entries: readonly ViewEntry[];
-  /** What the skill's folder holds besides, as paths from the root. */
+  /** What the run must not see of the skill's folder, as paths from the root. */
   readonly omitted: readonly string[];
-  /** Folders of packages that are listed as empty, for the run to see as they are. */
+  /** Folders of packages that are listed as empty, and are to be mounted rather than copied. */
   readonly lent: readonly string[];
   readonly isLocked: boolean;
 }
@@ -45,7 +46,7 @@ export interface ViewOptions {
   readonly withPrivate: boolean;
   /** Leaves out the plugin's code, so that the root is the skill's folder. */
   readonly ownOnly?: boolean;
-  /** Packages can be gigabytes, and without a lock there is nothing to hold them to. */
+  /** Mounts folders of packages, which can be gigabytes. Under a lock they are copied and checked. */
   readonly lendsPackages?: boolean;
 }
 
@@ -57,38 +58,59 @@ export function* skillView(
   locked: Listing | undefined,
 ): Pausable<SkillView> {
   const { folder, realFolder } = location;
-  const { plugin, items = [] } = !ownOnly && sharedCodeOf(location, files) ||
-    {};
-  const partlyDenied = denoGrant("read", [
-    plugin?.real ?? realFolder,
-    plugin?.path ?? folder,
-  ]) === "denied";
-  const isSeen = ({ role, owners, path, real }: Item): boolean =>
-    role !== "closed" && role !== "left out" &&
-    (withPrivate || role !== "private") && owners.every(files.isVisible) &&
-    (!partlyDenied || (mayRead(path) && mayRead(real)));
+  const pluginCode = ownOnly ? undefined : sharedCodeOf(location, files);
+  const top = pluginCode?.plugin ?? { path: folder, real: realFolder };
+  const isPartlyDenied = denoGrant("read", [top.real, top.path]) === "denied";
+  const mountsPackages = lendsPackages && !locked && !isPartlyDenied;
+  const omitted = new Set<string>();
+  const mounted = new Set<string>();
 
-  const unseen = new Set<string>();
-  const lent = new Set<string>();
+  function isVisible({ role, owners, path, real }: Item): boolean {
+    if (role === "closed" || role === "left out") return false;
+    if (role === "private" && !withPrivate) return false;
+    if (isPartlyDenied && !(mayRead(path) && mayRead(real))) return false;
+    return owners.every(files.isVisible);
+  }
+
+  /** Whether to list an item of the skill's own folder. Fills `omitted` and `mounted`. */
   function wanted(item: Item): boolean {
     const { name, kind, role, real } = item;
-    if (lent.has(posix.dirname(name))) return false;
-    if (
-      lendsPackages && !locked && !partlyDenied && role === "dependency" &&
-      kind === "folder" && isWithin(realFolder, real) && isSeen(item)
-    ) lent.add(name);
-    return isSeen(item) || (unseen.add(name), false);
+    if (mounted.has(posix.dirname(name))) return false;
+    if (!isVisible(item)) {
+      omitted.add(name);
+      return false;
+    }
+    const isPackages = role === "dependency" && kind === "folder";
+    if (mountsPackages && isPackages && isWithin(realFolder, real)) {
+      mounted.add(name);
+    }
+    return true;
+  }
+
+  /** Without a lock, a file that cannot be read is only missing. */
+  function* readWhatCanBe(items: Iterable<Item>): Pausable<Content[]> {
+    const contents: Content[] = [];
+    for (const item of items) {
+      try {
+        contents.push(yield* readContent(item, location, false));
+      } catch (error) {
+        if (!(error instanceof FileError)) throw error;
+      }
+    }
+    return contents;
   }
 
   const own = locked?.own ??
-    (yield* readable(inventory(location, files, { wanted }), location));
-  const shared = !plugin || couldBeWritten(plugin.real, location, files)
-    ? []
-    : locked?.shared ??
-      (yield* readable(items, location));
-  const code = shared.filter(({ item }) => item.kind !== "folder");
-  const root = plugin && code.length > 0 ? plugin.real : realFolder;
-  const home = relative(root, realFolder).replaceAll(sep, "/");
+    (yield* readWhatCanBe(inventory(location, files, { wanted })));
+  let shared: readonly Content[] = [];
+  if (pluginCode && !agentCouldWrite(top.real, location, files)) {
+    shared = locked?.shared ?? (yield* readWhatCanBe(pluginCode.items));
+    shared = shared.filter(({ item }) => item.kind !== "folder");
+  }
+  const root = shared.length > 0 ? top.real : realFolder;
+  const skillFolder = relativeName(root, realFolder);
+  const fromRoot = (name: string): string =>
+    skillFolder ? `${skillFolder}/${name}` : name;
 
   const entries: ViewEntry[] = [];
   const hash = createHash("sha256").update(root);
@@ -100,53 +122,35 @@ export function* skillView(
     entries.push({ path, folder: true });
     hash.update(JSON.stringify(path));
   }
-  function* add(contents: readonly Content[], prefix: string): Pausable<void> {
-    for (const { item, link, stamp, sha256 } of contents) {
-      yield;
-      if (!(contents === own ? wanted : isSeen)(item)) continue;
-      const path = prefix + item.name;
-      addFolder(item.kind === "folder" ? path : posix.dirname(path));
-      if (item.kind === "folder") continue;
-      entries.push(
-        link === undefined
-          ? { path, source: item.real, ...locked && { sha256 } }
-          : { path, link },
-      );
-      hash.update(JSON.stringify([path, link, stamp, sha256]));
-    }
+  function add(path: string, { item, link, stamp, sha256 }: Content): void {
+    if (item.kind === "folder") return addFolder(path);
+    addFolder(posix.dirname(path));
+    if (link !== undefined) entries.push({ path, link });
+    else entries.push({ path, source: item.real, ...locked && { sha256 } });
+    hash.update(JSON.stringify([path, link, stamp, sha256]));
   }
-  addFolder(home || ".");
-  yield* add(own, home && `${home}/`);
-  yield* add(code, "");
-  const omitted = [...unseen].map((name) => posix.join(home, name));
+
+  addFolder(skillFolder || ".");
+  for (const content of own) {
+    yield;
+    if (wanted(content.item)) add(fromRoot(content.item.name), content);
+  }
+  for (const content of shared) {
+    yield;
+    if (isVisible(content.item)) add(content.item.name, content);
+  }
   return {
     key: hash.digest("hex"),
     root,
     entries,
-    omitted,
-    lent: [...lent].map((name) => posix.join(home, name)),
-    isLocked: !!locked,
+    omitted: [...omitted].map(fromRoot),
+    lent: [...mounted].map(fromRoot),
+    isLocked: locked !== undefined,
   };
 }
 
-/** Without a lock, a file that cannot be read is only missing. */
-function* readable(
-  items: Iterable<Item>,
-  location: SkillLocation,
-): Pausable<Content[]> {
-  const contents: Content[] = [];
-  for (const item of items) {
-    try {
-      contents.push(yield* contentOf(item, location, false));
-    } catch (error) {
-      if (!(error instanceof UnreadableError)) throw error;
-    }
-  }
-  return contents;
-}
-
-/** In the workspace, only the served folders are closed to an agent's code. */
-function couldBeWritten(
+/** An agent's code may write all of the workspace, except the served folders in it. */
+function agentCouldWrite(
   plugin: string,
   { root, realFolder }: SkillLocation,
   { workspace }: FileAccess,

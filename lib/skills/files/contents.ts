@@ -1,10 +1,12 @@
-/** Reads a skill's inventory from the disk, for the lock and for what a run sees. */
+/** Hashes a skill's files. The lock, the search for copies and a reload all use this one checksum. */
 
 import { createHash } from "node:crypto";
+import { stampFrom } from "../../util/follow_file.ts";
 import { memoize } from "../../util/memoize.ts";
-import type { Pausable } from "../../util/pace.ts";
-import { quote } from "../../util/text.ts";
+import { type Pausable, runPaced } from "../../util/pace.ts";
+import { compareText, quote } from "../../util/text.ts";
 import { diskReason } from "../diagnostic.ts";
+import { FileError } from "./files.ts";
 import type { Item } from "./inventory.ts";
 
 /** An item, with what it held when it was read. */
@@ -12,63 +14,74 @@ export interface Content {
   readonly item: Item;
   /** A link's target, as written. */
   readonly link?: string;
-  /** What changes whenever a file does. */
+  /** See `stampFrom`. */
   readonly stamp?: string;
-  /** When it last changed. That may be up to a second early, if its owner set its time. */
+  /** When the file last changed. It can be a second early if its owner set its times. */
   readonly changedAt?: number;
   readonly sha256?: string;
 }
 
-/** The message names the file by its path in the skill. */
-export class UnreadableError extends Error {
-  constructor({ name }: Item, reason: string) {
-    // Deno cannot open such a name, and puts this character in its place.
-    const cause = name.includes("\uFFFD") ? "its name is not UTF-8" : reason;
-    super(`${quote(name)} cannot be read: ${cause}`);
-  }
-}
+/** File times are coarse, so a second write this soon may leave the stamp as it was. */
+const STAMP_TRUSTED_AFTER_MS = 2000;
 
-/** A second change this soon after the first may leave the file's times as they were. */
-const SETTLE_MS = 2000;
-
-const digestsOf = memoize((_: object) =>
+const hashCacheOf = memoize((_: object) =>
   new Map<string, { stamp: string; sha256: string }>()
 );
 const chunk = new Uint8Array(256 * 1024);
 
 /**
- * Only a file whose times changed is hashed again, for as long as `keeper` lives.
+ * Reads one item. A file is hashed again only if its stamp has changed.
  *
- * @param hashed Whether a file needs its hash even where its times can be trusted.
- * @throws {UnreadableError}
+ * @param cacheKey The hashes are remembered for as long as this object lives.
+ * @param needsHash If false, a stamp that can be trusted is enough.
+ * @throws {FileError} with the item's name, if it cannot be read.
  */
-export function* contentOf(
+export function* readContent(
   item: Item,
-  keeper: object,
-  hashed: boolean,
+  cacheKey: object,
+  needsHash = true,
 ): Pausable<Content> {
   yield;
-  const { kind, path, problem } = item;
-  if (problem) throw new UnreadableError(item, problem);
+  const { kind, role, path, problem } = item;
+  if (role === "left out") return { item };
+  if (problem) throw unreadable(item, problem);
   if (kind === "folder") return { item };
   try {
     if (kind === "link") return { item, link: Deno.readLinkSync(path) };
-    const { ino, size, mtime, ctime } = Deno.statSync(path);
-    const times = [Number(mtime), Number(ctime)];
-    const stamp = `${ino} ${size} ${times}`;
-    const isSettled = Date.now() - Math.max(...times) > SETTLE_MS;
-    const changedAt = Math.max(...times.filter((time) => time <= Date.now()));
-    const file = { item, stamp, changedAt };
-    const digests = digestsOf(keeper);
-    const known = digests.get(path);
-    if (known?.stamp === stamp) return { ...file, ...known };
-    if (isSettled && !hashed) return file;
-    const sha256 = yield* hashFile(path);
-    if (isSettled) digests.set(path, { stamp, sha256 });
-    return { ...file, sha256 };
+    const info = Deno.statSync(path);
+    const stamp = stampFrom(info);
+    const now = Date.now();
+    const times = [Number(info.mtime), Number(info.ctime)];
+    const changedAt = Math.max(...times.filter((time) => time <= now));
+    const isStampTrusted = now - Math.max(...times) > STAMP_TRUSTED_AFTER_MS;
+
+    const cache = hashCacheOf(cacheKey);
+    const cached = cache.get(path);
+    let sha256 = cached?.stamp === stamp ? cached.sha256 : undefined;
+    if (!sha256 && (needsHash || !isStampTrusted)) {
+      sha256 = yield* hashFile(path);
+      if (isStampTrusted) cache.set(path, { stamp, sha256 });
+    }
+    return { item, stamp, changedAt, sha256 };
   } catch (error) {
-    throw new UnreadableError(item, diskReason(error));
+    throw unreadable(item, diskReason(error));
   }
+}
+
+/** @throws {FileError} if one of the items cannot be read. */
+export function* readContents(
+  items: Iterable<Item>,
+  cacheKey: object,
+): Pausable<Content[]> {
+  const contents: Content[] = [];
+  for (const item of items) contents.push(yield* readContent(item, cacheKey));
+  return contents;
+}
+
+function unreadable({ name }: Item, reason: string): FileError {
+  // Deno cannot open such a name, and puts this character in its place.
+  const cause = name.includes("\uFFFD") ? "its name is not UTF-8" : reason;
+  return new FileError(`${quote(name)} cannot be read: ${cause}`);
 }
 
 function* hashFile(path: string): Pausable<string> {
@@ -79,4 +92,32 @@ function* hashFile(path: string): Pausable<string> {
     yield;
   }
   return hash.digest("hex");
+}
+
+/** Stored locks hold this value, so it must never change. docs/config.md gives the format. */
+export function* checksumOf(contents: readonly Content[]): Pausable<string> {
+  const lines = new Set<string>();
+  for (const { item: { name, kind, role }, link, sha256 } of contents) {
+    yield;
+    if (kind === "folder" || role === "left out") continue;
+    const held = link === undefined ? [sha256] : ["link", link];
+    lines.add(JSON.stringify([name.normalize(), ...held]));
+  }
+  const listing = [...lines].sort(compareText).join("\n");
+  yield;
+  return `sha256:${createHash("sha256").update(listing).digest("hex")}`;
+}
+
+/** The checksum of some items. If one cannot be read, it is equal to no other. */
+export async function checksumOrUnique(
+  items: Iterable<Item>,
+  cacheKey: object,
+): Promise<string> {
+  try {
+    const contents = await runPaced(readContents(items, cacheKey));
+    return await runPaced(checksumOf(contents));
+  } catch (error) {
+    if (error instanceof FileError) return crypto.randomUUID();
+    throw error;
+  }
 }

@@ -10,6 +10,7 @@ import { type Sections, splitDocument } from "../format/front_matter.ts";
 import { readText } from "../format/text.ts";
 import type { Library, Skill } from "../skill.ts";
 import {
+  hasServedRole,
   inventory,
   type InventoryContext,
   type Item,
@@ -32,9 +33,9 @@ export interface FileAccess extends InventoryContext {
 
 export function isServed(
   { isVisible }: Pick<FileAccess, "isVisible">,
-  { role, owners }: Item,
+  item: Item,
 ): boolean {
-  return (role === "file" || role === "fixture") && owners.every(isVisible);
+  return hasServedRole(item) && item.owners.every(isVisible);
 }
 
 /** The paths of a skill's files other than SKILL.md, sorted within each folder. */

@@ -3,20 +3,24 @@
  * audit and the runners all read it, and none has a rule of its own about names.
  */
 
-import { basename, dirname, relative, sep } from "node:path";
+import { basename, dirname } from "node:path";
 import { memoize } from "../../util/memoize.ts";
-import { childPath, isWithin } from "../../util/paths.ts";
+import { childPath, isWithin, relativeName } from "../../util/paths.ts";
 import { compareText } from "../../util/text.ts";
 import { diskReason } from "../diagnostic.ts";
 import {
-  isDocumentName,
   isLitter,
-  isManifestName,
+  isMainName,
   isPackagesName,
   isTestFolder,
   looksLikeManifest,
 } from "../file_names.ts";
-import type { Library, Skill, SkillLocation } from "../skill.ts";
+import {
+  type Library,
+  linkedFolderOf,
+  type Skill,
+  type SkillLocation,
+} from "../skill.ts";
 
 /**
  * | Role         | Example                      | Served | Code sees it | Locked | Audited      |
@@ -96,7 +100,7 @@ export function* inventory(
 ): Generator<Item> {
   const { folder, realFolder, document, realDocument, isSingleFile } = location;
   const { wanted = () => true, base, firstListing } = options;
-  const store = storeOf(location);
+  const store = linkedFolderOf(location);
   const followed = new Set<string>();
 
   /** A link counts as what it leads to where that is a part of the skill. */
@@ -164,6 +168,20 @@ export function* inventory(
   yield* walk(top, entries);
 }
 
+/** A skill's inventory, without its installed packages and what is left out. */
+export function authoredItems(
+  location: SkillLocation,
+  isSkipped?: (real: string) => boolean,
+): Generator<Item> {
+  const wanted = ({ role, real }: Item): boolean =>
+    role !== "dependency" && role !== "left out" && !isSkipped?.(real);
+  return inventory(location, {}, { wanted });
+}
+
+export function hasServedRole({ role }: Item): boolean {
+  return role === "file" || role === "fixture";
+}
+
 /** The item at a real path in `base`, without listing what lies beside the way to it. */
 export function itemAt(
   location: SkillLocation,
@@ -172,7 +190,7 @@ export function itemAt(
   real: string,
 ): Item | undefined {
   if (real === base.real) return topItem(base);
-  const name = relative(base.real, real).replaceAll(sep, "/");
+  const name = relativeName(base.real, real);
   return inventory(location, context, { base, wanted: leadsTo(name) })
     .find((item) => item.name === name);
 }
@@ -185,22 +203,6 @@ export function fromOutside(location: SkillLocation): SkillLocation {
 /** Whether an item has this name, or is a folder or link on the way to it. */
 export const leadsTo = (name: string) => (item: Item): boolean =>
   `${name}/`.startsWith(`${item.name}/`);
-
-/**
- * Nix, Stow and Kubernetes install a skill as links into one folder. That is the
- * folder of the real SKILL.md, where this is not the skill's own.
- */
-function storeOf(
-  { realDocument, realFolder }: SkillLocation,
-): string | undefined {
-  return realDocument && isDocumentName(basename(realDocument)) &&
-      dirname(realDocument) !== realFolder
-    ? dirname(realDocument)
-    : undefined;
-}
-
-const isMainName = (name: string): boolean =>
-  isDocumentName(name) || isManifestName(name);
 
 const later = (a: Role, b: Role): Role =>
   ROLES.indexOf(a) > ROLES.indexOf(b) ? a : b;
@@ -293,7 +295,7 @@ function open(
   }
   const { role, owners, real } = folder;
   const isOwn = !location.isSingleFile &&
-    (real === location.realFolder || real === storeOf(location));
+    (real === location.realFolder || real === linkedFolderOf(location));
   const isUnserved = !isOwn && owners.length === ownersAbove.length &&
     role !== "dependency" &&
     entries.some(({ name }) => isMainName(name) || looksLikeManifest(name));

@@ -10,7 +10,7 @@ const buffer = new Uint8Array(LIMITS.skillFileBytes + 1);
 export function readText(
   path: string,
   maxBytes: number,
-  report: Report,
+  report?: Pick<Report, "error">,
 ): string | undefined {
   let length = 0;
   try {
@@ -25,20 +25,23 @@ export function readText(
       if (read === null || read % 512 !== 0) break;
     }
   } catch (error) {
-    return void report.error(
+    return void report?.error(
       `The file cannot be read: ${diskReason(error)}`,
       "Make it a readable file.",
     );
   }
   if (length > maxBytes) {
-    return void report.error(
+    return void report?.error(
       `The file passes the limit of ${formatBytes(maxBytes)}`,
       "Move the bulk into supporting files.",
     );
   }
   const text = decodeText(buffer.subarray(0, length));
   if (text === undefined) {
-    return void report.error("The file is not UTF-8 text", "Save it as UTF-8.");
+    return void report?.error(
+      "The file is not UTF-8 text",
+      "Save it as UTF-8.",
+    );
   }
   return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
 }

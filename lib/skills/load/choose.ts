@@ -1,8 +1,10 @@
+/** Narrows the skills that were found to those that `[[sources]]`, `include` and `exclude` ask for. */
+
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { memoize } from "../../util/memoize.ts";
 import { pace } from "../../util/pace.ts";
-import { absolutePath, isWithin } from "../../util/paths.ts";
+import { absolutePath, expandHome, isWithin } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import { UserError } from "../../util/user_error.ts";
 import { type Diagnostic, type Report, reportTo } from "../diagnostic.ts";
 import { plainName } from "../names.ts";
 import {
@@ -15,7 +17,65 @@ import {
 } from "../skill.ts";
 import type { ParseResult } from "./parse.ts";
 
-/** Marks a location that lies in a checkout with its repository and commit. */
+type Found = Pick<ParseResult, "skill" | "location">;
+
+/**
+ * Also reports each name and glob that matches no skill.
+ *
+ * @throws {UserError} if a glob starts with `~`, and the home folder is unknown.
+ */
+export async function chooseSkills(
+  results: readonly ParseResult[],
+  { choices, include = [], exclude = [], config, folders }: LoadOptions,
+  diagnostics: Diagnostic[],
+): Promise<readonly ParseResult[]> {
+  const report = reportTo(
+    diagnostics,
+    config ?? absolutePath(folders[0] ?? ""),
+  );
+  for (const asked of unmetChoices(results, choices)) {
+    report.error(
+      `${quote(asked)} in [[sources]] matches no skill`,
+      "Give each skill's exact name, or its folder with / between the parts, or remove it.",
+    );
+  }
+  const chosen = results.filter((result) => isChosen(result, choices));
+  const cachedSubjectsOf = memoize(globSubjectsOf);
+
+  async function findMatches(
+    option: string,
+    globs: readonly string[],
+  ): Promise<Set<ParseResult>> {
+    const matched = new Set<ParseResult>();
+    for (const glob of globs) {
+      const matches = await compileGlobs(
+        readingsOf(glob, dirname(config ?? ".")),
+        { dot: true },
+      );
+      let isUsed = false;
+      for (const result of chosen) {
+        await pace();
+        if (!cachedSubjectsOf(result).some(matches)) continue;
+        matched.add(result);
+        isUsed = true;
+      }
+      if (isUsed) continue;
+      report.warn(
+        `The glob ${quote(glob)} in ${option} matches no skill`,
+        "Give a skill's name, or a folder's path in full or within the served folder.",
+      );
+    }
+    return matched;
+  }
+
+  const included = await findMatches("include", include);
+  const excluded = await findMatches("exclude", exclude);
+  return chosen.filter((result) =>
+    (include.length === 0 || included.has(result)) && !excluded.has(result)
+  );
+}
+
+/** Adds the repository and the commit to a location that lies in a checkout. */
 export function withSource(
   location: SkillLocation,
   choices: readonly SkillChoice[] = [],
@@ -24,9 +84,7 @@ export function withSource(
   return pin ? { ...location, source: pin.url, commit: pin.commit } : location;
 }
 
-type Found = Pick<ParseResult, "skill" | "location">;
-
-/** What a choice may call a skill. One that was not read goes by its folder's name. */
+/** The name and the path by which a choice may ask for a skill. An unread skill has its folder's name. */
 function labelsIn(
   { folder }: SkillChoice,
   { skill, location }: Found,
@@ -37,19 +95,19 @@ function labelsIn(
   return [skill ? plainName(skill) : basename(path), `./${within}`];
 }
 
-/** Whether one of the operator's sources asks for a skill. */
 export function isChosen(
   found: Found,
   choices?: readonly SkillChoice[],
 ): boolean {
-  return choices?.some((choice) =>
-    labelsIn(choice, found).some((label) =>
-      choice.skills?.includes(label) ?? true
-    )
-  ) ?? true;
+  return !choices ||
+    choices.some((choice) =>
+      labelsIn(choice, found).some((label) =>
+        !choice.skills || choice.skills.includes(label)
+      )
+    );
 }
 
-/** What the choices ask for that is not among these: a name, a path, or else a whole folder. */
+/** The names, paths and whole folders that the choices ask for, and that none of these skills has. */
 export function unmetChoices(
   results: readonly Found[],
   choices: readonly SkillChoice[] = [],
@@ -57,111 +115,71 @@ export function unmetChoices(
   return choices.flatMap((choice) => {
     const { root, folder, skills } = choice;
     const labels = new Set(results.flatMap((found) => labelsIn(choice, found)));
-    return skills?.filter((one) => !labels.has(one)) ??
-      (labels.size > 0 || folder === root ? [] : relative(root, folder));
+    if (skills) return skills.filter((asked) => !labels.has(asked));
+    return labels.size > 0 || folder === root ? [] : [relative(root, folder)];
   });
 }
 
-/** Whether a file that is at fault may belong to a skill that was asked for. */
-export function isAmongChosen(
+/** Whether a file may belong to a skill that was asked for, so that its diagnostics matter. */
+export function mayBeChosen(
   file: string,
-  choices?: readonly SkillChoice[],
+  choices: readonly SkillChoice[] = [],
 ): boolean {
-  return !choices?.some(({ root }) => isWithin(root, file)) ||
-    choices.some(({ folder, skills }) =>
-      isWithin(folder, file) &&
-      (skills?.some((one) => file.split(sep).includes(basename(one))) ?? true)
-    );
+  if (!choices.some(({ root }) => isWithin(root, file))) return true;
+  const isInPath = (asked: string): boolean =>
+    file.split(sep).includes(basename(asked));
+  return choices.some(({ folder, skills }) =>
+    isWithin(folder, file) && (!skills || skills.some(isInPath))
+  );
 }
 
-/**
- * Applies `include` and `exclude`, and warns of each glob that matches no skill.
- *
- * @throws {UserError} if a glob starts with `~`, and the home folder is unknown.
- */
-export async function excludeSkills(
-  results: readonly ParseResult[],
-  { include = [], exclude = [], config, folders }: LoadOptions,
-  diagnostics: Diagnostic[],
-): Promise<readonly ParseResult[]> {
-  if (include.length + exclude.length === 0) return results;
-  const { default: picomatch } = await import("picomatch");
-  const base = config === undefined ? "." : dirname(config);
-  const labels = new Map<ParseResult, string[]>();
-
-  async function matchedBy(
-    option: string,
-    globs: readonly string[],
-  ): Promise<Set<ParseResult>> {
-    const matched = new Set<ParseResult>();
-    for (const glob of globs) {
-      const matches = picomatch(readingsOf(glob, base), { dot: true });
-      let isUsed = false;
-      for (const result of results) {
-        await pace();
-        const all = labels.getOrInsertComputed(result, labelsOf);
-        if (!all.some((label) => matches(label))) continue;
-        matched.add(result);
-        isUsed = true;
-      }
-      if (isUsed) continue;
-      reportTo(diagnostics, config ?? absolutePath(folders[0])).warn(
-        `The glob ${quote(glob)} in ${option} matches no skill`,
-        "Give a skill's name, or a folder's path in full or within the served folder.",
-      );
-    }
-    return matched;
-  }
-
-  const included = await matchedBy("include", include);
-  const excluded = await matchedBy("exclude", exclude);
-  return results.filter((result) =>
-    (include.length === 0 || included.has(result)) && !excluded.has(result)
-  );
+/** Loads picomatch only when there is a glob, since it would delay every start. */
+async function compileGlobs(
+  globs: string | string[],
+  options: { dot?: boolean; nonegate?: boolean },
+): Promise<(text: string) => boolean> {
+  const matches = (await import("picomatch")).default(globs, options);
+  return (text) => matches(text);
 }
 
 const withSlashes = (path: string): string =>
   path.normalize().replaceAll("\\", "/");
 
 /**
- * A backslash may be an escape or Windows' separator, brackets may be part of a
- * name, and `./` may mean the served folder or `base`, so each reading counts.
+ * The ways to read a glob, all of which count. A backslash may be an escape or
+ * Windows' separator, brackets may be part of a name, and `./` may mean the
+ * served folder or `base`.
  */
 function readingsOf(typed: string, base: string): string[] {
-  const glob = withSlashes(typed.trim());
+  let glob = withSlashes(typed.trim());
   const readings = [typed.normalize(), glob];
   const [start] = /^(~|\.\.?(\/\.\.)*)(?=\/|$)/.exec(glob) ?? [];
   if (start !== undefined) {
-    const folder = start === "~" ? absolutePath(start) : resolve(base, start);
-    if (folder === "~") {
-      throw new UserError(
-        `Cannot tell which folder ${typed} is. Start Deno with --allow-env=HOME (USERPROFILE on Windows), or write the path in full.`,
-      );
-    }
-    const literal = withSlashes(folder).replace(/[()[\]{}*?!+@|]/g, "\\$&");
-    readings.push(literal.replace(/\/$/, "") + glob.slice(start.length));
+    const folder = start === "~" ? expandHome(start) : resolve(base, start);
+    const escaped = withSlashes(folder).replace(/[()[\]{}*?!+@|]/g, "\\$&");
+    glob = escaped.replace(/\/$/, "") + glob.slice(start.length);
+    readings.push(glob);
   }
-  readings.push(readings.at(-1)!.replace(/(?<!\\)[()[\]]/g, "\\$&"));
-  return [...new Set(readings.map((one) => one.replace(/(?<=.)\/+$/, "")))]
-    .filter(Boolean);
+  readings.push(glob.replace(/(?<!\\)[()[\]]/g, "\\$&"));
+  const withoutLastSlash = readings.map((one) => one.replace(/(?<=.)\/+$/, ""));
+  return [...new Set(withoutLastSlash)].filter(Boolean);
 }
 
 /**
  * What a glob is tried on: a skill's names, and the path of its folder and of
  * each one above it in the served folder, both from there and in full.
  */
-function labelsOf({ location, skill }: ParseResult): string[] {
+function globSubjectsOf({ location, skill }: ParseResult): string[] {
   const parts = location.key.normalize().split("/").slice(1);
   const within = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
   const root = withSlashes(location.root);
+  const path = skillPath(location);
   return [
     ...new Set([
-      ...skill
-        ? [skill.title, plainName(skill)]
-        : [basename(skillPath(location))],
+      ...skill ? [skill.title, plainName(skill)] : [basename(path)],
       ...within,
-      ...within.map((path) => `${root}/${path}`),
-      ...[skillPath(location), realSkillPath(location)].map(withSlashes),
+      ...within.map((folder) => `${root}/${folder}`),
+      ...[path, realSkillPath(location)].map(withSlashes),
     ]),
   ];
 }
@@ -172,25 +190,26 @@ export async function warnOfUnmatchedGlobs(
   skills: readonly Skill[],
   report: Report,
 ): Promise<void> {
-  const { default: picomatch } = await import("picomatch");
   const names = skills.map(({ name }) => name);
+  // Most globs are plain names, and those need no search.
   const isUsed = new Map(names.map((name) => [name, true])).set("", false);
   const lists = [
     ...callers.map(({ name, skills }) => ["caller", name, skills] as const),
     ...[...groups].map(([name, skills]) => ["group", name, skills] as const),
   ];
-  function matchesAny(glob: string): boolean {
-    const matches = picomatch(glob, { nonegate: true });
-    return names.some((name) => matches(name));
-  }
   for (const [kind, name, globs] of lists) {
     for (const glob of globs) {
       await pace();
-      if (isUsed.getOrInsertComputed(glob, matchesAny)) continue;
+      if (!isUsed.has(glob)) {
+        isUsed.set(
+          glob,
+          names.some(await compileGlobs(glob, { nonegate: true })),
+        );
+      }
+      if (isUsed.get(glob)) continue;
+      const owner = `the ${kind} ${quote(name)}`;
       report.warn(
-        `The glob ${quote(glob)} of the ${kind} ${
-          quote(name)
-        } matches no skill`,
+        `The glob ${quote(glob)} of ${owner} matches no skill`,
         "Write it on the names that `effector-serve list` shows. It is not tried on paths.",
       );
     }

@@ -66,11 +66,11 @@ export async function enrich(
     const [table, contract] = [tables.get(skill), contracts.get(skill)];
     warnOfMisspellings(skill.permissions, mainFile(skill.location));
     if (table) warnOfMisspellings(table.permissions, table.file, table);
-    if (skill.unclear && !table?.permissions) {
+    if (skill.unknownPermissions && !table?.permissions) {
       const { file, line } = positionsIn(skill.location)(["permissions"]);
       reportTo(diagnostics, file).warn(
         `The skill is blocked, because the permission ${
-          quote(skill.unclear[0])
+          quote(skill.unknownPermissions[0])
         } is not understood`,
         "Declare what it needs in an effector.toml, or in its table in the operator's file.",
         line,

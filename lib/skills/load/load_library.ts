@@ -1,18 +1,13 @@
+/** The stages of a load, in order: scan, parse, choose, match tables, select and enrich. */
+
 import { pace } from "../../util/pace.ts";
-import { absolutePath } from "../../util/paths.ts";
-import { quote } from "../../util/text.ts";
 import { reportTo } from "../diagnostic.ts";
 import { createLibrary } from "../library.ts";
-import type {
-  Library,
-  LoadOptions,
-  ParsedSkill,
-  SkillLocation,
-} from "../skill.ts";
+import type { Library, LoadOptions, SkillLocation } from "../skill.ts";
 import {
-  excludeSkills,
-  isAmongChosen,
+  chooseSkills,
   isChosen,
+  mayBeChosen,
   unmetChoices,
   warnOfUnmatchedGlobs,
   withSource,
@@ -20,7 +15,7 @@ import {
 import { enrich } from "./enrich.ts";
 import { type FirstClaims, matchTables } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import { resolveRoots, type Scan, scan, scratchTest } from "./scan.ts";
+import { type Scan, scan } from "./scan.ts";
 import { select } from "./select.ts";
 
 /**
@@ -29,91 +24,62 @@ import { select } from "./select.ts";
  * @throws {UserError} if one of the folders itself cannot be read.
  */
 export async function loadLibrary(options: LoadOptions): Promise<Library> {
-  const roots = resolveRoots(options.folders);
-  const found = await scan(roots, {
-    isScratch: scratchTest(options, roots),
-  });
-  return await assemble(found, options, {
-    parse: parseSkill,
-    firstClaims: new Map(),
-  });
+  return await buildLibrary(await scan(options), options);
 }
 
-/** What a reloader does differently from a single load. */
-interface Assembly {
-  parse(location: SkillLocation): ParseResult | Promise<ParseResult>;
-  readonly firstClaims: FirstClaims;
-}
-
-/** The stages after the scan: parse, select and enrich. */
-export async function assemble(
+/** Runs the stages after the scan. A reloader passes what it remembers of earlier loads. */
+export async function buildLibrary(
   found: Scan,
   options: LoadOptions,
-  { parse, firstClaims }: Assembly,
+  parse: (at: SkillLocation) => ParseResult | Promise<ParseResult> = parseSkill,
+  firstClaims: FirstClaims = new Map(),
 ): Promise<Library> {
+  const { choices, config, team } = options;
   const parsed: ParseResult[] = [];
   async function parseAll(locations: readonly SkillLocation[]): Promise<void> {
     for (const location of locations) {
       await pace();
-      parsed.push(await parse(withSource(location, options.choices)));
+      parsed.push(await parse(withSource(location, choices)));
     }
   }
-  // Two skills out of a thousand usually lie in folders of their names, and then the rest is not read.
+  // A source may ask for two skills of a thousand. They usually lie in folders
+  // of their names, and if so the other folders need not be read.
   const { likely = [], unread = [] } = Object.groupBy(
     found.locations,
     (location) =>
-      location.isSingleFile || isChosen({ location }, options.choices)
+      location.isSingleFile || isChosen({ location }, choices)
         ? "likely"
         : "unread",
   );
   await parseAll(likely);
-  if (
-    unmetChoices(parsed.filter(({ skill }) => skill), options.choices).length >
-      0
-  ) {
-    await parseAll(unread.splice(0));
-  }
+  const valid = parsed.filter(({ skill }) => skill);
+  if (unmetChoices(valid, choices).length > 0) await parseAll(unread.splice(0));
 
   const diagnostics = found.diagnostics.filter(({ file }) =>
-    isAmongChosen(file, options.choices)
+    mayBeChosen(file, choices)
   );
-  for (const asked of unmetChoices(parsed, options.choices)) {
-    reportTo(diagnostics, options.config ?? options.folders[0]).error(
-      `${quote(asked)} in [[sources]] matches no skill`,
-      "Give each skill's exact name, or its folder with / between the parts, or remove it.",
-    );
-  }
-  const chosen = parsed.filter((one) => isChosen(one, options.choices));
-  const wanted = await excludeSkills(chosen, options, diagnostics);
-  const loaded: ParsedSkill[] = [];
-  for (const result of wanted) {
-    diagnostics.push(...result.diagnostics);
-    if (result.skill) loaded.push(result.skill);
-  }
-  const tables = await matchTables(
-    wanted,
-    options.tables ?? [],
-    firstClaims,
-    diagnostics,
-  );
-  const selected = await select(loaded, {
-    roots: options.folders.map(absolutePath),
-    tables,
-    diagnostics,
-  });
+  const chosen = await chooseSkills(parsed, options, diagnostics);
+  const loaded = chosen.flatMap(({ skill }) => skill ?? []);
+  for (const result of chosen) diagnostics.push(...result.diagnostics);
+
+  const tables = await matchTables(chosen, options, firstClaims, diagnostics);
+  const selected = await select(loaded, options, tables, diagnostics);
   const { skills, catalog } = await enrich(selected, tables, diagnostics);
-  if (options.team && options.config) {
-    const report = reportTo(diagnostics, options.config);
-    await warnOfUnmatchedGlobs(options.team, skills, report);
+  if (team && config) {
+    await warnOfUnmatchedGlobs(team, skills, reportTo(diagnostics, config));
   }
 
-  const unserved = new Set(
-    unread.flatMap(({ realDocument }) => realDocument ?? []),
+  await pace();
+  // A single file with neither a skill nor a diagnostic is someone's notes.
+  const leftOut = parsed.filter(({ skill, diagnostics }) =>
+    skill ? !selected.has(skill) : diagnostics.length > 0
   );
-  for (const { skill, location, diagnostics } of parsed) {
-    // A loose file with neither a skill nor a fault is someone's notes.
-    const isLeftOut = skill ? !selected.has(skill) : diagnostics.length > 0;
-    if (isLeftOut && location.realDocument) unserved.add(location.realDocument);
-  }
-  return createLibrary({ skills, catalog, diagnostics, unserved });
+  const unserved = [...unread, ...leftOut.map(({ location }) => location)]
+    .flatMap(({ realDocument }) => realDocument ?? []);
+  return createLibrary({
+    skills,
+    catalog,
+    diagnostics,
+    unserved: new Set(unserved),
+  });
 }

@@ -1,4 +1,4 @@
-/** Decides which of a folder's files make a skill. */
+/** Reads one folder for the scan, and decides which of its files make a skill. */
 
 import { basename } from "node:path";
 import { pace } from "../../util/pace.ts";
@@ -14,124 +14,24 @@ import {
 import { isLinkText, readText, warnOfLinkText } from "../format/text.ts";
 import type { SkillLocation } from "../skill.ts";
 
-/**
- * Gives the location of the skill in a folder, unless there is none or it is
- * unclear which files to read.
- */
-export function locate(
-  folder: FoundPath,
-  entries: readonly FoundEntry[],
-  diagnostics: Diagnostic[],
-): SkillLocation | undefined {
-  const documents = entries.filter(({ name, kind }) =>
-    isDocumentName(name) && kind === "file"
-  );
-  const manifests = entries.filter(({ name }) => isManifestName(name));
-  const document = documents.at(0);
-  const manifest = manifests.at(0);
-  const lookalike = manifest
-    ? undefined
-    : entries.find(({ name }) => looksLikeManifest(name));
-  const refuse = (entry: FoundEntry, cause: string, fix: string): undefined =>
-    void reportTo(diagnostics, entry.path).error(cause, fix);
-
-  if (lookalike) {
-    return refuse(
-      lookalike,
-      "This looks like a manifest, but only effector.toml is read",
-      "Rename it to effector.toml, and write it in TOML.",
-    );
-  }
-  if (manifests.length > 1) {
-    return refuse(
-      manifests[1],
-      `There is also ${quote(manifests[0].name)} here`,
-      "Keep one manifest.",
-    );
-  }
-  if (manifest && manifest.kind !== "file") {
-    return refuse(
-      manifest,
-      "The manifest is not a readable file",
-      "Restore it, or remove it.",
-    );
-  }
-  if (documents.length > 1) {
-    reportTo(diagnostics, documents[1].path).warn(
-      `${quote(documents[0].name)} is read instead`,
-      "Keep one of them.",
-    );
-  }
-  if (!document && !manifest) {
-    const hidden = entries.find(({ name }) =>
-      /^skill\.md\.(txt|md)$/i.test(name)
-    );
-    return hidden &&
-      refuse(
-        hidden,
-        "This looks like a skill, but only SKILL.md is read",
-        "Rename it to SKILL.md.",
-      );
-  }
-  const agents = entries.find(({ name, kind }) =>
-    name === "agents" && kind === "folder"
-  );
-  const { root, path, real, key } = folder;
-  return {
-    root,
-    folder: path,
-    realFolder: real,
-    key,
-    document: document?.path,
-    realDocument: document?.real,
-    manifest: manifest?.path,
-    realManifest: manifest?.real,
-    policy: agents && childPath(agents.path, "openai.yaml"),
-    isSingleFile: false,
-  };
-}
-
-export function isLoose({ name, kind }: FoundEntry): boolean {
-  return kind === "file" && /\.md$/i.test(name) &&
-    !/^(readme|skill)\.md$/i.test(name);
-}
-
-export function locateLoose(
-  folder: FoundPath,
-  { path, real, key }: FoundEntry,
-): SkillLocation {
-  return {
-    root: folder.root,
-    folder: folder.path,
-    realFolder: folder.real,
-    key,
-    document: path,
-    realDocument: real,
-    isSingleFile: true,
-  };
-}
-
-/** Reads folders for the scan, with links resolved. */
-
-/**
- * A file or folder. `path` is how it was found, `real` has links resolved, and
- * `key` is its path from `root`.
- */
 export interface FoundPath {
+  /** The served folder that it was found under. */
   readonly root: string;
   readonly path: string;
+  /** `path`, with links resolved. */
   readonly real: string;
+  /** The path from `root`, with `/` before each part. */
   readonly key: string;
   readonly depth: number;
 }
 
 export interface FoundEntry extends FoundPath {
   readonly name: string;
+  /** For a link, the kind of its target. A broken link is `other`. */
   readonly kind: "file" | "folder" | "other";
-  readonly linked: boolean;
+  readonly isLink: boolean;
 }
 
-/** A folder may hold a whole library, so this pauses between its steps. */
 export async function readEntries(
   folder: FoundPath,
   diagnostics: Diagnostic[],
@@ -149,12 +49,12 @@ export async function readEntries(
   await pace();
   found.sort((a, b) => compareText(a.name, b.name));
   const entries: FoundEntry[] = [];
-  for (const item of found) {
-    const { name, isSymlink: linked } = item;
-    // A Kubernetes volume keeps its real files in folders such as `..data`,
-    // behind links.
+  for (const info of found) {
+    const { name, isSymlink: isLink } = info;
+    // A Kubernetes volume keeps its real files in folders such as `..data`, behind links.
     if (isSkipped(name) || name.startsWith("..")) continue;
-    if (linked || entries.length % 256 === 255) await pace();
+    // One folder may hold a whole library.
+    if (isLink || entries.length % 256 === 255) await pace();
     const path = childPath(folder.path, name);
     const entry: FoundEntry = {
       name,
@@ -163,21 +63,19 @@ export async function readEntries(
       real: folder.real === folder.path ? path : childPath(folder.real, name),
       key: `${folder.key}/${name}`,
       depth: folder.depth + 1,
-      linked,
-      kind: kindOf(item),
+      isLink,
+      kind: kindOf(info),
     };
-    entries.push(linked ? follow(entry, folder, diagnostics) : entry);
+    entries.push(isLink ? followLink(entry, folder, diagnostics) : entry);
   }
   return entries;
 }
 
-function kindOf(
-  { isFile, isDirectory }: Pick<Deno.DirEntry, "isFile" | "isDirectory">,
-): FoundEntry["kind"] {
-  return isFile ? "file" : isDirectory ? "folder" : "other";
+function kindOf(info: Deno.DirEntry | Deno.FileInfo): FoundEntry["kind"] {
+  return info.isFile ? "file" : info.isDirectory ? "folder" : "other";
 }
 
-function follow(
+function followLink(
   link: FoundEntry,
   folder: FoundPath,
   diagnostics: Diagnostic[],
@@ -201,34 +99,108 @@ function follow(
   return link;
 }
 
+/** The skill in a folder, unless there is none or it is unclear which files to read. */
+export function locate(
+  folder: FoundPath,
+  entries: readonly FoundEntry[],
+  diagnostics: Diagnostic[],
+): SkillLocation | undefined {
+  const [document, secondDocument] = entries.filter(({ name, kind }) =>
+    isDocumentName(name) && kind === "file"
+  );
+  const [manifest, secondManifest] = entries.filter(({ name }) =>
+    isManifestName(name)
+  );
+  const refuse = (entry: FoundEntry, cause: string, fix: string): undefined =>
+    void reportTo(diagnostics, entry.path).error(cause, fix);
+
+  const misnamed = !manifest &&
+    entries.find(({ name }) => looksLikeManifest(name));
+  if (misnamed) {
+    return refuse(
+      misnamed,
+      "This looks like a manifest, but only effector.toml is read",
+      "Rename it to effector.toml, and write it in TOML.",
+    );
+  }
+  if (secondManifest) {
+    const cause = `There is also ${quote(manifest.name)} here`;
+    return refuse(secondManifest, cause, "Keep one manifest.");
+  }
+  if (manifest && manifest.kind !== "file") {
+    const cause = "The manifest is not a readable file";
+    return refuse(manifest, cause, "Restore it, or remove it.");
+  }
+  if (secondDocument) {
+    reportTo(diagnostics, secondDocument.path).warn(
+      `${quote(document.name)} is read instead`,
+      "Keep one of them.",
+    );
+  }
+  if (!document && !manifest) {
+    const file = entries.find(({ name }) =>
+      /^skill\.md\.(txt|md)$/i.test(name)
+    );
+    const cause = "This looks like a skill, but only SKILL.md is read";
+    return file && refuse(file, cause, "Rename it to SKILL.md.");
+  }
+  const agents = entries.find(({ name, kind }) =>
+    name === "agents" && kind === "folder"
+  );
+  return {
+    root: folder.root,
+    folder: folder.path,
+    realFolder: folder.real,
+    key: folder.key,
+    document: document?.path,
+    realDocument: document?.real,
+    manifest: manifest?.path,
+    realManifest: manifest?.real,
+    openaiYaml: agents && childPath(agents.path, "openai.yaml"),
+    isSingleFile: false,
+  };
+}
+
+/** A Markdown file at the top of a served folder may be a skill by itself. */
+export function locateSingleFile(
+  folder: FoundPath,
+  { name, kind, path, real, key }: FoundEntry,
+): SkillLocation | undefined {
+  if (folder.depth > 0 || kind !== "file") return undefined;
+  if (!/\.md$/i.test(name) || /^(readme|skill)\.md$/i.test(name)) {
+    return undefined;
+  }
+  return {
+    root: folder.root,
+    folder: folder.path,
+    realFolder: folder.real,
+    key,
+    document: path,
+    realDocument: real,
+    isSingleFile: true,
+  };
+}
+
 const ARCHIVE = /\.(skill|zip|tgz|tar\.gz)$/i;
 
-/**
- * Warns of files, in a folder that belongs to no skill, that were meant to be
- * skills.
- */
-export function warnOfStrays(
+/** Warns of archives and failed links that were meant as skills, in a folder that belongs to none. */
+export function warnOfUnusableFiles(
   folder: FoundPath,
   entries: readonly FoundEntry[],
   diagnostics: Diagnostic[],
 ): void {
   const holdsSkills = folder.depth === 0 || basename(folder.path) === "skills";
-  let names: Set<string> | undefined;
+  const names = new Set(entries.map(({ name }) => name));
   for (const { name, kind, path } of entries) {
     if (kind !== "file") continue;
     const report = reportTo(diagnostics, path);
-    if (ARCHIVE.test(name)) {
-      names ??= new Set(entries.map(({ name }) => name));
-      if (names.has(name.replace(ARCHIVE, ""))) continue;
+    if (ARCHIVE.test(name) && !names.has(name.replace(ARCHIVE, ""))) {
       report.warn(
         "An archive is not served",
         "If it holds a skill, unpack it into a folder here.",
       );
-    } else if (
-      holdsSkills && !name.includes(".") &&
-      isLinkText(readText(path, 1024, reportTo([], path)) ?? "")
-    ) {
-      warnOfLinkText(report);
+    } else if (holdsSkills && !name.includes(".")) {
+      if (isLinkText(readText(path, 1024) ?? "")) warnOfLinkText(report);
     }
   }
 }

@@ -7,6 +7,7 @@ import { type Diagnostic, isError, reportTo } from "../diagnostic.ts";
 import { foldName, plainName, secondName, withHash } from "../names.ts";
 import {
   identityOf,
+  type LoadOptions,
   type ParsedSkill,
   realSkillPath,
   skillPath,
@@ -19,7 +20,7 @@ import type { ParseResult } from "./parse.ts";
  * The paths that claimed each table's name when it was first claimed. It
  * outlives a reload, so that no folder gains a table by outlasting another.
  */
-export type FirstClaims = Map<SkillTable, readonly string[]>;
+export type FirstClaims = Map<string, readonly string[]>;
 
 /** Each suggestion compares a name with hundreds of others. */
 const MAX_SUGGESTIONS = 20;
@@ -30,7 +31,7 @@ const MAX_SUGGESTIONS = 20;
  */
 export async function matchTables(
   results: readonly ParseResult[],
-  tables: readonly SkillTable[],
+  { tables = [] }: LoadOptions,
   firstClaims: FirstClaims,
   diagnostics: Diagnostic[],
 ): Promise<Map<ParsedSkill, SkillTable>> {
@@ -71,7 +72,8 @@ export async function matchTables(
       continue;
     }
     const present = claimants.map(({ location }) => identityOf(location));
-    const first = firstClaims.getOrInsert(table, present);
+    const key = JSON.stringify([table.name, table.source, table.path]);
+    const first = firstClaims.getOrInsert(key, present);
     const skill = claimants[present.indexOf(first[0])]?.skill;
     const addPath =
       `Add path = "..." to the table, with the folder that you mean, and restart the server.`;

@@ -31,7 +31,7 @@ import { mainFile, type ParsedSkill, type SkillLocation } from "../skill.ts";
 export interface ParseResult {
   readonly location: SkillLocation;
   readonly skill?: ParsedSkill;
-  readonly diagnostics: readonly Diagnostic[];
+  readonly diagnostics: Diagnostic[];
 }
 
 interface Document {
@@ -112,7 +112,7 @@ function combine(
   manifest: Manifest | undefined,
   about: (file: string) => Report,
 ): ParsedSkill {
-  const { policy } = location;
+  const { openaiYaml } = location;
   const report = about(location.document ?? mainFile(location));
   const metadata = Object.assign(
     without(document.fields, ["name", "description"]),
@@ -191,16 +191,15 @@ function combine(
     permissions: asked.permissions
       ? { ...asked.permissions, ...declared }
       : declared,
-    unclear: isUnclear ? asked.unclear : undefined,
-    settled: manifest?.declaration?.settled ?? [],
+    unknownPermissions: isUnclear ? asked.unclear : undefined,
+    mentionedPermissions: manifest?.declaration?.settled,
     metadata,
     takesArguments: !contract?.input && !manifest?.entry &&
       hasPlaceForArguments(metadata, document.body),
     entry: manifest?.entry,
     pipeline: manifest?.pipeline,
     forModel: flag("disable-model-invocation") !== true &&
-      (policy === undefined || !isFile(policy) ||
-        allowsModel(policy, about(policy))),
+      (!openaiYaml || allowsModel(openaiYaml, about(openaiYaml))),
     forUser: flag("user-invocable") !== false,
   };
 }
@@ -255,7 +254,8 @@ export function booleanOf(value: unknown): boolean | undefined {
 
 /** Whether a skill's `agents/openai.yaml` lets a model invoke it. A doubt means no. */
 export function allowsModel(path: string, report: Report): boolean {
-  const text = readText(path, LIMITS.manifestBytes, reportTo([], path));
+  if (!isFile(path)) return true;
+  const text = readText(path, LIMITS.manifestBytes);
   if (
     text !== undefined && !/^[^#\n]*allow.?implicit.?invocation/im.test(text)
   ) return true;
@@ -285,7 +285,7 @@ export function positionsIn(
 ): (path: readonly string[]) => Position {
   const { manifest, document } = location;
   const read = (file: string): string =>
-    readText(file, LIMITS.skillFileBytes, reportTo([], file)) ?? "";
+    readText(file, LIMITS.skillFileBytes) ?? "";
   const text = manifest === undefined ? "" : read(manifest);
   const lineOf = tomlLines(text);
   return (path) => {

@@ -1,8 +1,12 @@
-import { basename, join } from "node:path";
+/** Loads a library again and again, and remembers what one load must know of the last. */
+
+import { basename } from "node:path";
+import { stampOf } from "../../util/follow_file.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { pace } from "../../util/pace.ts";
-import { lineage } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";
+import { checksumOrUnique } from "../files/contents.ts";
+import { authoredItems, hasServedRole, type Item } from "../files/inventory.ts";
 import { readText } from "../format/text.ts";
 import type { Permissions } from "../permissions/declaration.ts";
 import {
@@ -13,201 +17,104 @@ import {
   type SkillLocation,
   skillPath,
 } from "../skill.ts";
-import {
-  authoredItems,
-  type DigestedFile,
-  digestFiles,
-} from "./digest_files.ts";
-import { assemble } from "./load_library.ts";
+import { buildLibrary } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
-import {
-  resolveRoots,
-  scan,
-  type ScanOptions,
-  scratchTest,
-  type Tree,
-} from "./scan.ts";
+import { scan } from "./scan.ts";
+import { type Watched, watchLibrary } from "./watch.ts";
 
-/** Loads the same folders again and again, reading only what changed. */
 export interface Reloader {
-  /**
-   * `changed` holds real paths. Without it, everything is read again. Wait for
-   * one load to end before starting the next.
-   */
-  load(changed?: ReadonlySet<string>): Promise<Library>;
-  /** The folders that the last load drew on. */
-  trees(): readonly Tree[];
-  /**
-   * Whether a change at a real path can be ignored, because only scripts' files
-   * lie there.
-   */
-  isScratch(real: string): boolean;
-  /** Whether there are other folders to load than last time. */
-  hasMoved(): boolean;
+  /** Loads everything again. Wait for one load to end before starting the next. */
+  load(): Promise<Library>;
+  /** Calls `reload` whenever a load is due, until the returned function is called. */
+  watch(reload: () => Promise<void>): () => void;
 }
 
-interface Remembered extends ParseResult {
-  readonly revision?: string;
-}
-
-const layouts = new WeakMap<Library, string>();
-
-/** The paths at which only one of two loads by a reloader found a file. */
-export async function unsharedPaths(
-  a: Library,
-  b: Library,
-): Promise<Set<string>> {
-  const differing = new Set<string>();
-  if (layouts.get(a) === layouts.get(b)) return differing;
-  for (const library of [a, b]) {
-    for (const path of layouts.get(library)?.split("\0") ?? []) {
-      await pace();
-      if (library === a || !differing.delete(path)) differing.add(path);
-    }
-  }
-  return differing;
-}
-
-/** A function is asked for the options before each load. */
-export function createReloader(
-  given: LoadOptions | (() => LoadOptions),
-): Reloader {
-  const optionsNow = typeof given === "function" ? given : () => given;
-  let loaded: LoadOptions | undefined;
-  let remembered = new Map<string, Remembered>();
-  let trees: readonly Tree[] = [];
-  let isScratch: ScanOptions["isScratch"];
+/** @param optionsNow Is called before each load. */
+export function createReloader(optionsNow: () => LoadOptions): Reloader {
+  let loadedFolders: readonly string[] = [];
+  let watched: Watched;
   const firstClaims: FirstClaims = new Map();
-  /**
-   * What each folder has declared. It outlives a load in which the skill is
-   * broken or gone.
-   */
+  /** By the skill's path. */
+  let revisions = new Map<string, { location: SkillLocation; id: string }>();
+  /** The most that each real folder has declared, even if its skill is broken now. */
   const declarations = new Map<string, Permissions>();
 
-  function noteWithdrawn(result: ParseResult): ParseResult {
-    const { skill, location } = result;
-    if (!skill || location.isSingleFile) return result;
-    const before = declarations.get(location.realFolder);
-    const withdrawn = before && withdrawnPermissions(before, skill);
-    const widest = withdrawn ?? skill.permissions;
-    if (widest) declarations.set(location.realFolder, widest);
-    else declarations.delete(location.realFolder);
-    if (!withdrawn) return result;
-    const diagnostics = [...result.diagnostics];
-    reportTo(diagnostics, mainFile(location)).warn(
-      "A permission went missing from the manifest. The file may be half written, so the skill still needs the grant, though its code no longer gets it",
-      "To drop it, set it to false or [], or restart the server.",
-    );
-    return { location, skill: { ...skill, withdrawn }, diagnostics };
-  }
-
-  /**
-   * Parses a skill again. It keeps its `location` object unless its revision is
-   * new.
-   */
-  async function reparse(
-    location: SkillLocation,
-    known: Remembered | undefined,
-  ): Promise<Remembered> {
-    const { skill, diagnostics } = noteWithdrawn(parseSkill(location));
-    if (!skill) return { location, diagnostics };
-    const revision = await revisionOf(skill);
-    return known?.revision === revision
-      ? {
-        location: known.location,
-        skill: { ...skill, location: known.location },
-        diagnostics,
-        revision,
-      }
-      : { location, skill, diagnostics, revision };
-  }
-
-  async function load(changed?: ReadonlySet<string>): Promise<Library> {
-    const isTouched = changed ? touchedBy(changed) : () => true;
-    const next = new Map<string, Remembered>();
-    async function parse(location: SkillLocation): Promise<ParseResult> {
-      const home = skillPath(location);
-      const last = remembered.get(home);
-      const known = last && isSamePlace(last.location, location)
-        ? last
-        : undefined;
-      const result = known && !isTouched(location)
-        ? known
-        : await reparse(location, known);
-      next.set(home, result);
-      return result;
-    }
-
+  async function load(): Promise<Library> {
     const options = optionsNow();
-    const roots = resolveRoots(options.folders);
-    isScratch = scratchTest(options, roots);
-    const files: string[] = [];
-    const found = await scan(roots, {
-      isScratch,
-      onFile: ({ path }) => files.push(path),
-    });
-    const library = await assemble(found, options, {
-      parse,
-      firstClaims,
-    });
-    [remembered, trees, loaded] = [next, found.trees, options];
-    await pace();
-    const present = new Set(
-      found.locations.map(({ realFolder }) => realFolder),
-    );
-    for (const folder of declarations.keys()) {
-      if (!present.has(folder) && !exists(folder)) declarations.delete(folder);
+    const found = await scan(options);
+    const nextRevisions: typeof revisions = new Map();
+
+    async function parse(fresh: SkillLocation): Promise<ParseResult> {
+      const { skill, diagnostics } = parseSkill(fresh);
+      if (!skill) return { location: fresh, diagnostics };
+      const withdrawn = findWithdrawn(skill);
+      if (withdrawn) {
+        reportTo(diagnostics, mainFile(fresh)).warn(
+          "A permission went missing from the manifest. The file may be half written, so the skill still needs the grant, though its code no longer gets it",
+          "To drop it, set it to false or [], or restart the server.",
+        );
+      }
+      const files: Item[] = [];
+      for (const item of authoredItems(fresh, found.isInWorkspace)) {
+        await pace();
+        if (item.kind !== "folder") files.push(item);
+      }
+      // A new location object is what restarts a code skill's processes.
+      const known = revisions.get(skillPath(fresh));
+      const code = skill.entry &&
+        await checksumOrUnique(
+          await codeOf(skill, files),
+          known?.location ?? fresh,
+        );
+      const id = JSON.stringify([fresh, code]);
+      const location = known?.id === id ? known.location : fresh;
+      nextRevisions.set(skillPath(fresh), { location, id });
+
+      const fileNames = files.filter(hasServedRole)
+        .map(({ name }) => name).join("\0");
+      return {
+        location,
+        skill: { withdrawn, fileNames, ...skill, location },
+        diagnostics,
+      };
     }
-    await pace();
-    layouts.set(library, files.join("\0"));
+
+    const library = await buildLibrary(found, options, parse, firstClaims);
+    for (const folder of declarations.keys()) {
+      await pace();
+      if (stampOf(folder) === undefined) declarations.delete(folder);
+    }
+    revisions = nextRevisions;
+    loadedFolders = options.folders;
+    watched = { trees: found.trees, isInWorkspace: found.isInWorkspace };
     return library;
+  }
+
+  function findWithdrawn(skill: ParsedSkill): Permissions | undefined {
+    const { realFolder, isSingleFile } = skill.location;
+    if (isSingleFile) return undefined;
+    const before = declarations.get(realFolder);
+    const withdrawn = before && restoreMissing(before, skill);
+    const widest = withdrawn ?? skill.permissions;
+    if (widest) declarations.set(realFolder, widest);
+    else declarations.delete(realFolder);
+    return withdrawn;
+  }
+
+  function hasNewOptions(): boolean {
+    try {
+      return optionsNow().folders.join() !== loadedFolders.join();
+    } catch {
+      // The load will say what is wrong.
+      return true;
+    }
   }
 
   return {
     load,
-    trees: () => trees,
-    isScratch: (real) => isScratch?.(real) ?? false,
-    hasMoved() {
-      try {
-        return `${optionsNow().folders}` !== `${loaded?.folders}`;
-      } catch {
-        // The load will say what is wrong.
-        return true;
-      }
-    },
+    watch: (reload) => watchLibrary(() => watched, hasNewOptions, reload),
   };
-}
-
-function isSamePlace(a: SkillLocation, b: SkillLocation): boolean {
-  return (Object.keys(a) as (keyof SkillLocation)[]).every((key) =>
-    a[key] === b[key]
-  );
-}
-
-/**
- * Whether a change lies in a skill's folder, or is one of its files or a folder
- * above them.
- */
-function touchedBy(
-  changed: ReadonlySet<string>,
-): (location: SkillLocation) => boolean {
-  const holdsChange = new Set(
-    [...changed].flatMap((path) => [...lineage(path)]),
-  );
-  return ({ realFolder, realDocument, realManifest }) =>
-    holdsChange.has(realFolder) ||
-    [realFolder, realDocument, realManifest].some((own) =>
-      own && lineage(own).some((path) => changed.has(path))
-    );
-}
-
-function exists(path: string): boolean {
-  try {
-    return Deno.statSync(path).isDirectory;
-  } catch (error) {
-    return !(error instanceof Deno.errors.NotFound);
-  }
 }
 
 const CODE = /\.([cm]?[jt]s|[jt]sx|wasm|py|sh)$/i;
@@ -215,69 +122,60 @@ const CODE = /\.([cm]?[jt]s|[jt]sx|wasm|py|sh)$/i;
 const IMPORTED =
   /\b(?:from|import|require)[\s(]{0,9}["'`](?:[^"'`\n]{0,500}\/)?([^"'`\n/]{1,255})["'`]/g;
 
-/**
- * Text that changes when a skill's process must be restarted: with its
- * manifest or its code, but not with its instructions or a file that it writes.
- */
-export async function revisionOf(
-  { location, entry }: ParsedSkill,
-): Promise<string> {
-  const { manifest, folder } = location;
-  if (manifest === undefined) return "";
-  function* files(path: string): Generator<DigestedFile> {
-    yield { path, name: "", kind: "file" };
-    if (entry === undefined) return;
-    const items = [...authoredItems(location)].filter(({ kind }) =>
-      kind !== "folder"
-    );
-    const imported = new Set<string>();
-    for (const item of items.filter(({ name }) => CODE.test(name))) {
-      yield item;
-      const text = readText(
-        item.path,
-        LIMITS.skillFileBytes,
-        reportTo([], item.path),
-      );
-      for (const [, name] of text?.matchAll(IMPORTED) ?? []) imported.add(name);
-    }
-    yield* items.filter(({ path }) =>
-      imported.has(basename(path)) || path === join(folder, entry)
-    );
+/** A code skill's manifest, its code and what that imports: not its instructions or data. */
+async function codeOf(
+  { location, entry = "" }: ParsedSkill,
+  files: readonly Item[],
+): Promise<Item[]> {
+  const names = new Set(
+    [entry, location.manifest ?? ""].map((path) => basename(path)),
+  );
+  for (const { name, path } of files) {
+    if (!CODE.test(name)) continue;
+    await pace();
+    const text = readText(path, LIMITS.skillFileBytes) ?? "";
+    for (const [, imported] of text.matchAll(IMPORTED)) names.add(imported);
   }
-  return await digestFiles(files(manifest));
+  return files.filter(({ name }) =>
+    CODE.test(name) || names.has(basename(name))
+  );
 }
 
+/** A manifest that mentions the first of a pair has spoken about both. */
+const PARENT_KEYS = new Map([
+  ["networkHosts", "network"],
+  ["subprocessCommands", "subprocess"],
+]);
+
 /**
- * A manifest that is cut short often still parses, and says less. If the new
- * text is silent on a permission that the skill had before, this gives the
+ * A manifest that is half written often still parses, and declares less. If it
+ * does not mention a permission that the skill had before, this gives the
  * declaration with that permission put back.
  */
-export function withdrawnPermissions(
+function restoreMissing(
   before: Permissions,
-  { permissions = {}, settled }: ParsedSkill,
+  { permissions = {}, mentionedPermissions = [] }: ParsedSkill,
 ): Permissions | undefined {
-  const scopeOf = new Map([
-    ["networkHosts", "network"],
-    ["subprocessCommands", "subprocess"],
-  ]);
-  const isOn = (value: unknown): boolean =>
-    Array.isArray(value) ? value.length > 0 : value === true;
-  const modes = (["read", "write"] as const).filter((mode) =>
-    permissions.filesystem?.includes(mode) ||
-    (before.filesystem?.includes(mode) && !settled.includes(mode) &&
-      !settled.includes("read-write"))
-  );
-  const kept = Object.entries(before).filter(([key, value]) =>
-    isOn(value) && key !== "filesystem" && key !== "secrets" &&
-    !settled.includes(scopeOf.get(key) ?? key) &&
-    (key !== "filesystemPaths" || modes.length > 0)
-  );
-  if (
-    kept.length === 0 && modes.length === (permissions.filesystem?.length ?? 0)
-  ) return undefined;
+  const isMentioned = (key: string): boolean =>
+    mentionedPermissions.includes(PARENT_KEYS.get(key) ?? key);
+  const modesNow = permissions.filesystem ?? [];
+  const modes = (["read", "write"] as const).filter((mode) => {
+    if (modesNow.includes(mode)) return true;
+    const wasDropped = isMentioned(mode) || isMentioned("read-write");
+    return before.filesystem?.includes(mode) && !wasDropped;
+  });
+  const missing = Object.entries(before).filter(([key, value]) => {
+    if (key === "filesystem" || key === "secrets") return false;
+    if (key === "filesystemPaths" && modes.length === 0) return false;
+    const wasOn = Array.isArray(value) ? value.length > 0 : value === true;
+    return wasOn && !isMentioned(key);
+  });
+  if (missing.length === 0 && modes.length === modesNow.length) {
+    return undefined;
+  }
   return {
     ...permissions,
-    ...Object.fromEntries(kept),
+    ...Object.fromEntries(missing),
     ...modes.length > 0 && { filesystem: modes },
   };
 }

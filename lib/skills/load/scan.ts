@@ -1,9 +1,12 @@
-import { basename, dirname } from "node:path";
+/** Walks the served folders, and finds where the skills are. */
+
+import { dirname } from "node:path";
 import { LIMITS } from "../../util/limits.ts";
 import { pace } from "../../util/pace.ts";
 import {
   absolutePath,
   childPath,
+  expandHome,
   infoOf,
   isWithin,
   lineage,
@@ -14,20 +17,23 @@ import { count, shellWord } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";
 import { type Diagnostic, diskReason, reportTo } from "../diagnostic.ts";
 import {
-  isDocumentName,
+  isMainName,
   isManifestName,
   isPackagesName,
   isTestFolder,
 } from "../file_names.ts";
-import type { LoadOptions, SkillLocation } from "../skill.ts";
+import {
+  linkedFolderOf,
+  type LoadOptions,
+  type SkillLocation,
+} from "../skill.ts";
 import {
   type FoundEntry,
   type FoundPath,
-  isLoose,
   locate,
-  locateLoose,
+  locateSingleFile,
   readEntries,
-  warnOfStrays,
+  warnOfUnusableFiles,
 } from "./locate.ts";
 
 /** A folder to watch. */
@@ -36,49 +42,43 @@ export type Tree = Pick<FoundPath, "path" | "real">;
 export interface Scan {
   readonly locations: readonly SkillLocation[];
   readonly diagnostics: readonly Diagnostic[];
-  /** The folders that hold everything found: the roots, and linked ones. */
+  /** The folders that hold everything found: the served ones, and linked ones. */
   readonly trees: readonly Tree[];
-}
-
-export interface ScanOptions {
-  /** Whether a real path is to be passed over. */
-  readonly isScratch?: (real: string) => boolean;
-  /** Hears of each file that is not hidden within its skill. */
-  readonly onFile?: (file: FoundEntry) => void;
-  readonly maxSkills?: number;
+  /** Whether a real path lies in the workspace, and in no served folder there. */
+  isInWorkspace(real: string): boolean;
 }
 
 /**
- * Finds the skills under some folders. Links are followed last, so that a
- * skill with several paths is known by its real one.
+ * Links are followed last, so that a skill with several paths is known by its
+ * real one. The workspace is not searched, so that a script cannot add a skill.
+ *
+ * @throws {UserError} if one of the served folders cannot be read.
  */
 export async function scan(
-  roots: readonly FoundPath[],
-  { isScratch, onFile, maxSkills = LIMITS.skills }: ScanOptions,
+  { folders, workspace }: LoadOptions,
+  maxSkills: number = LIMITS.skills,
 ): Promise<Scan> {
+  const roots = folders.map(openRoot);
+  const realRoots = new Set(roots.map(({ real }) => real));
+  const isInWorkspace = workspaceTest(workspace, roots);
   const locations: SkillLocation[] = [];
   const diagnostics: Diagnostic[] = [];
-  const seen = new Set<string>();
   const trees: Tree[] = [...roots];
-  const named = new Set(roots.map(({ real }) => real));
-  const postponed: (() => void | Promise<void>)[] = [];
-  const fixtures: [file: FoundEntry, owner: SkillLocation][] = [];
-  let full = false;
-
-  const firstSight = (real: string): boolean => seen.size < seen.add(real).size;
+  /** The real paths of folders and documents. */
+  const seen = new Set<string>();
+  const postponed: (() => Promise<void>)[] = [];
+  const samples: [file: FoundEntry, owner: SkillLocation][] = [];
+  let isFull = false;
 
   function add(location: SkillLocation): void {
-    if (
-      location.realDocument && !firstSight(location.realDocument) &&
-      !location.manifest
-    ) return;
+    const { realDocument, manifest, folder } = location;
+    if (isFull || (realDocument && seen.has(realDocument) && !manifest)) return;
+    if (realDocument) seen.add(realDocument);
     if (locations.length < maxSkills) return void locations.push(location);
-    if (full) return;
-    full = true;
-    reportTo(diagnostics, location.folder).error(
-      `The library passes the limit of ${
-        count(maxSkills, "skill")
-      }; the rest is not served`,
+    isFull = true;
+    const limit = count(maxSkills, "skill");
+    reportTo(diagnostics, folder).error(
+      `The library passes the limit of ${limit}; the rest is not served`,
       "Serve fewer folders.",
     );
   }
@@ -88,76 +88,55 @@ export async function scan(
     folder: FoundPath,
     above?: SkillLocation,
   ): Promise<void> {
-    const owner = named.has(folder.real) ? undefined : above;
-    if (full || !firstSight(folder.real)) return;
+    if (isFull || seen.has(folder.real)) return;
+    seen.add(folder.real);
     if (folder.depth > LIMITS.folderDepth) {
       return reportTo(diagnostics, folder.path).warn(
         `The folder is past the depth limit of ${LIMITS.folderDepth}, and was not searched`,
         "Serve a folder nearer to it.",
       );
     }
-    const all = await readEntries(folder, diagnostics);
-    // A manifest is never passed over, wherever it lies: it may declare permissions.
-    const entries = isScratch
-      ? all.filter(({ real, name }) => !isScratch(real) || isManifestName(name))
-      : all;
-    if (onFile && !(owner && folder.key.includes("/.", owner.key.length))) {
-      entries.filter(({ kind, name }) =>
-        kind === "file" && !name.startsWith(".")
-      ).forEach(onFile);
+    // A manifest may declare permissions, so it is read even from the workspace.
+    const entries = (await readEntries(folder, diagnostics)).filter((entry) =>
+      !isInWorkspace(entry.real) || isManifestName(entry.name)
+    );
+    const outer = realRoots.has(folder.real) ? undefined : above;
+    if (outer && liesInTests(folder, outer)) {
+      return await visitTests(folder, entries, outer);
     }
-    const inTests = owner !== undefined &&
-      folder.key.slice(owner.key.length).split("/").slice(0, -1).some(
-        isTestFolder,
-      );
-    if (inTests) return await passOver(folder, entries, owner);
+
     const location = locate(folder, entries, diagnostics);
-    if (
-      location &&
-      entries.some(({ name, linked }) =>
-        linked && (isDocumentName(name) || isManifestName(name))
-      )
-    ) {
+    const links = entries.filter(({ isLink }) => isLink);
+    if (location && links.some(({ name }) => isMainName(name))) {
       postponed.push(() => addLinked(location));
-      trees.push(
-        ...entries.filter(({ linked, kind }) => linked && kind === "file").map(
-          treeOf,
-        ),
-      );
+      trees.push(...links.filter(({ kind }) => kind === "file").map(treeOf));
     } else if (location) add(location);
+    else if (!outer) warnOfUnusableFiles(folder, entries, diagnostics);
 
-    if (!location && !owner) warnOfStrays(folder, entries, diagnostics);
-
+    const owner = location ?? outer;
     for (const entry of entries) {
-      if ((location ?? owner) && isPackagesName(entry.name)) continue;
-      const step = entry.kind === "folder"
-        ? () => visit(entry, location ?? owner)
-        : folder.depth === 0 && isLoose(entry)
-        ? () => addLinked(locateLoose(folder, entry))
-        : undefined;
-      if (!step) continue;
-      if (entry.linked) trees.push(treeOf(entry));
-      if (entry.linked || entry.kind === "file") postponed.push(step);
-      else await step();
+      if (owner && isPackagesName(entry.name)) continue;
+      const singleFile = locateSingleFile(folder, entry);
+      if (!singleFile && entry.kind !== "folder") continue;
+      if (entry.isLink) trees.push(treeOf(entry));
+      if (singleFile) postponed.push(() => addLinked(singleFile));
+      else if (entry.isLink) postponed.push(() => visit(entry, owner));
+      else await visit(entry, owner);
     }
   }
 
-  /**
-   * Explains the skills among another's tests. A link or an argument may still
-   * lead to them.
-   */
-  async function passOver(
+  /** Notes the sample skills among a skill's tests, which are not served. */
+  async function visitTests(
     folder: FoundPath,
     entries: readonly FoundEntry[],
     owner: SkillLocation,
   ): Promise<void> {
-    const file = entries.find(({ name }) =>
-      isDocumentName(name) || isManifestName(name)
-    );
-    if (file) fixtures.push([file, owner]);
+    const file = entries.find(({ name }) => isMainName(name));
+    if (file) samples.push([file, owner]);
     for (const entry of entries) {
-      if (entry.kind === "folder" && !entry.linked) await visit(entry, owner);
+      if (entry.kind === "folder" && !entry.isLink) await visit(entry, owner);
     }
+    // A link or an argument may still lead here, and the skill is then served.
     seen.delete(folder.real);
   }
 
@@ -167,23 +146,22 @@ export async function scan(
    * skill's permissions.
    */
   async function addLinked(location: SkillLocation): Promise<void> {
-    const { realDocument, realFolder, manifest, root, key } = location;
-    if (
-      !realDocument || !isDocumentName(basename(realDocument)) ||
-      dirname(realDocument) === realFolder
-    ) return add(location);
-    const real = dirname(realDocument);
-    if (manifest) return add(location);
+    const { manifest, document, root, key } = location;
+    const real = linkedFolderOf(location);
+    if (!real || manifest) return add(location);
     if (seen.has(real)) return;
     if (!mayRead(real)) {
-      return reportTo(diagnostics, location.document ?? real).error(
+      return reportTo(diagnostics, document ?? real).error(
         "The link leads outside Deno's --allow-read, where a manifest may lie unseen",
         `Add ${real} to --allow-read.`,
       );
     }
-    const home = { root, path: real, real, key, depth: 1 };
-    const target = locate(home, await readEntries(home, []), diagnostics);
-    if (target) add(target.manifest ? (seen.add(real), target) : location);
+    const folder = { root, path: real, real, key, depth: 1 };
+    const target = locate(folder, await readEntries(folder, []), diagnostics);
+    if (target?.manifest) {
+      seen.add(real);
+      add(target);
+    } else if (target) add(location);
   }
 
   for (const root of roots) await visit(root);
@@ -192,21 +170,25 @@ export async function scan(
     await pace();
     await step();
   }
-  for (const [file, owner] of fixtures) {
+  for (const [file, owner] of samples) {
     if (seen.has(dirname(file.real))) continue;
     reportTo(diagnostics, file.path).warn(
       `This is not served, because it lies among the tests of the skill in ${owner.folder}`,
       "To serve it, name its folder as an argument.",
     );
   }
-  return { locations, diagnostics, trees: outermost(trees) };
+  return { locations, diagnostics, trees: outermost(trees), isInWorkspace };
 }
 
-/** The folder in which a change to what a link leads to would show. */
+function liesInTests(folder: FoundPath, skill: SkillLocation): boolean {
+  const foldersBetween = dirname(folder.key.slice(skill.key.length));
+  return foldersBetween.split("/").some(isTestFolder);
+}
+
+/** The folder in which a change to a link's target would show. */
 function treeOf(link: FoundEntry): Tree {
-  return link.kind === "folder"
-    ? link
-    : { path: dirname(link.real), real: dirname(link.real) };
+  const above = dirname(link.real);
+  return link.kind === "folder" ? link : { path: above, real: above };
 }
 
 function outermost(trees: readonly Tree[]): Tree[] {
@@ -217,67 +199,16 @@ function outermost(trees: readonly Tree[]): Tree[] {
   );
 }
 
-/**
- * Turns folder arguments into the places where a scan starts. Clients start a
- * server without a shell, so `~` is expanded here.
- *
- * @throws {UserError} if one of the folders cannot be read.
- */
-export function resolveRoots(folders: readonly string[]): FoundPath[] {
-  return folders.map((folder) => openRoot(absolutePath(folder)));
-}
-
-/**
- * Tells whether a real path lies in the workspace, and in no served folder or linked skill there.
- * Such paths are not searched, so that a script cannot add a skill by writing one.
- */
-export function scratchTest(
-  { workspace }: LoadOptions,
-  roots: readonly FoundPath[],
-): ((real: string) => boolean) | undefined {
-  if (!workspace) return undefined;
-  const scratch = resolveLinks(absolutePath(workspace));
-  const served = roots.flatMap((root) => [root.real, ...linkedSkills(root)])
-    .filter((real) => isWithin(scratch, real));
-  return (real) =>
-    isWithin(scratch, real) && !served.some((folder) => isWithin(folder, real));
-}
-
-/** Installers keep each skill in one place, and link it into every agent's folder. */
-function linkedSkills({ path }: FoundPath): string[] {
-  const isSkill = (folder: string): boolean =>
-    infoOf(childPath(folder, "SKILL.md")) !== undefined;
-  try {
-    return [...isSkill(path) ? [] : Deno.readDirSync(path)]
-      .filter(({ isSymlink }) => isSymlink)
-      .map(({ name }) => resolveLinks(childPath(path, name))).filter(isSkill);
-  } catch {
-    return [];
-  }
-}
-
-function openRoot(path: string): FoundPath {
-  if (path.startsWith("~")) {
-    throw new UserError(
-      `Cannot tell which folder ${path} is. Start Deno with --allow-env=HOME (USERPROFILE on Windows), or write the path in full.`,
-    );
-  }
+function openRoot(folder: string): FoundPath {
+  const path = expandHome(folder);
   if (!mayRead(path)) {
-    throw new UserError(
-      `Cannot read ${path}. Start Deno with ${
-        shellWord(`--allow-read=${path}`)
-      }.`,
-    );
+    const flag = shellWord(`--allow-read=${path}`);
+    throw new UserError(`Cannot read ${path}. Start Deno with ${flag}.`);
   }
   try {
+    const real = Deno.realPathSync(path);
     if (Deno.statSync(path).isDirectory) {
-      return {
-        root: path,
-        path,
-        real: Deno.realPathSync(path),
-        key: "",
-        depth: 0,
-      };
+      return { root: path, path, real, key: "", depth: 0 };
     }
   } catch (error) {
     throw new UserError(
@@ -285,4 +216,30 @@ function openRoot(path: string): FoundPath {
     );
   }
   throw new UserError(`${path} is a file. Give the folder that holds it.`);
+}
+
+function workspaceTest(
+  workspace: string | undefined,
+  roots: readonly FoundPath[],
+): Scan["isInWorkspace"] {
+  if (!workspace) return () => false;
+  const realWorkspace = resolveLinks(absolutePath(workspace));
+  const served = roots.flatMap((root) => [root.real, ...linkedSkills(root)])
+    .filter((real) => isWithin(realWorkspace, real));
+  return (real) =>
+    isWithin(realWorkspace, real) &&
+    !served.some((folder) => isWithin(folder, real));
+}
+
+/** Installers keep each skill in one place, and link it into every agent's folder. */
+function linkedSkills({ path }: FoundPath): string[] {
+  const isSkill = (folder: string): boolean =>
+    infoOf(childPath(folder, "SKILL.md")) !== undefined;
+  if (isSkill(path)) return [];
+  try {
+    return [...Deno.readDirSync(path)].filter(({ isSymlink }) => isSymlink)
+      .map(({ name }) => resolveLinks(childPath(path, name))).filter(isSkill);
+  } catch {
+    return [];
+  }
 }

@@ -1,7 +1,12 @@
+/** Drops identical copies, and gives each skill a tool name that is the same on every start. */
+
 import { basename } from "node:path";
+import { memoize } from "../../util/memoize.ts";
 import { pace } from "../../util/pace.ts";
+import { absolutePath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { type Diagnostic, reportTo } from "../diagnostic.ts";
+import { authoredItems } from "../files/inventory.ts";
 import {
   foldName,
   nameSeed,
@@ -11,132 +16,58 @@ import {
   withHash,
 } from "../names.ts";
 import {
+  type LoadOptions,
   mainFile,
   type ParsedSkill,
   type SkillSummary,
   type SkillTable,
 } from "../skill.ts";
 import { MAX_CLIENT_NAME } from "../specification.ts";
-import { authoredItems, digestFiles } from "./digest_files.ts";
-
-export interface SelectOptions {
-  /** The served folders, in the order in which they were given. */
-  readonly roots: readonly string[];
-  readonly tables: ReadonlyMap<ParsedSkill, SkillTable>;
-  readonly diagnostics: Diagnostic[];
-}
-
-/** Folds identical copies into one skill, and names the skills that remain. */
-export async function select(
-  skills: readonly ParsedSkill[],
-  options: SelectOptions,
-): Promise<Map<ParsedSkill, Names>> {
-  const { diagnostics } = options;
-  const groups = new Map<string, ParsedSkill[]>();
-  for (const skill of skills) {
-    await pace();
-    groups.getOrInsert(plainName(skill), []).push(skill);
-  }
-  const rivals = new Map<string, readonly Copies[]>();
-  for (const [name, group] of groups) {
-    await pace();
-    rivals.set(
-      name,
-      group.length === 1
-        ? [[group[0]]]
-        : await foldCopies(byClaim(name, group, options), options),
-    );
-  }
-  return await assignNames(rivals, diagnostics);
-}
-
-/** Puts the live skill before backups and archives. A tie goes to the first found. */
-function byClaim(
-  name: string,
-  group: readonly ParsedSkill[],
-  { roots, tables }: SelectOptions,
-): ParsedSkill[] {
-  return group.map((skill) => {
-    const { root, key, folder } = skill.location;
-    const faults = [
-      foldName(tables.get(skill)?.name ?? "") !== foldName(name),
-      skill.title !== name,
-      roots.indexOf(root),
-      key.includes("/."),
-      key.split("/").length,
-      basename(folder) !== name,
-    ].map(Number);
-    return { skill, faults };
-  }).sort((a, b) =>
-    a.faults.map((fault, index) => fault - b.faults[index]).find(Boolean) ?? 0
-  ).map(({ skill }) => skill);
-}
-
-/**
- * A reload parses a skill again when any file in its folder changes, so this
- * cannot go stale.
- */
-const digests = new WeakMap<ParsedSkill, string>();
-
-async function foldCopies(
-  group: readonly ParsedSkill[],
-  { tables }: SelectOptions,
-): Promise<Copies[]> {
-  const alike = Map.groupBy(group, ({ description }) => description);
-  const originals = new Map<
-    string | ParsedSkill,
-    [ParsedSkill, ...ParsedSkill[]]
-  >();
-  for (const skill of group) {
-    // Only skills that look the same are worth the reading of all their files.
-    if (alike.get(skill.description)?.length !== 1 && !digests.has(skill)) {
-      const { isSingleFile, document: path = "" } = skill.location;
-      const files = isSingleFile
-        ? [{ name: "", path, kind: "file" } as const]
-        : authoredItems(skill.location);
-      digests.set(skill, await digestFiles(files));
-    }
-    const digest = digests.get(skill) ?? skill;
-    const copies = originals.get(digest);
-    if (copies && !tables.has(skill)) copies.push(skill);
-    else originals.set(copies ? skill : digest, [skill]);
-  }
-  return [...originals.values()];
-}
 
 export type Names = Pick<SkillSummary, "name" | "shortName" | "aliases">;
 
-/** A skill that is to be served, and the identical copies that it stands for. */
-export type Copies = readonly [served: ParsedSkill, ...others: ParsedSkill[]];
+/** A skill that is to be served, and then its identical copies. */
+type Copies = [served: ParsedSkill, ...others: ParsedSkill[]];
+type Tables = ReadonlyMap<ParsedSkill, SkillTable>;
 
-/**
- * Gives each skill a valid tool name, unique and the same on every start.
- * `rivals` holds the skills that want each plain name, with the best claim first.
- */
-export async function assignNames(
-  rivals: ReadonlyMap<string, readonly Copies[]>,
+export async function select(
+  skills: readonly ParsedSkill[],
+  { folders }: LoadOptions,
+  tables: Tables,
   diagnostics: Diagnostic[],
 ): Promise<Map<ParsedSkill, Names>> {
-  const made = new Set<string>();
+  const roots = folders.map(absolutePath);
+  const byPlainName = new Map<string, ParsedSkill[]>();
+  for (const skill of skills) {
+    await pace();
+    byPlainName.getOrInsert(plainName(skill), []).push(skill);
+  }
+
+  const hashedNames = new Set<string>();
   function makeUnique(name: string, seed: string, length?: number): string {
     let unique = withHash(name, seed, length);
-    while (rivals.has(unique) || made.has(unique)) {
+    while (byPlainName.has(unique) || hashedNames.has(unique)) {
       unique = withHash(name, seed + unique, length);
     }
-    made.add(unique);
+    hashedNames.add(unique);
     return unique;
   }
 
   const names = new Map<ParsedSkill, Names>();
-  for (const [plain, group] of rivals) {
-    const [[owner]] = group;
+  for (const [plain, rivals] of byPlainName) {
+    const hasRivals = rivals.length > 1;
+    const groups: Copies[] = hasRivals
+      ? await groupCopies(sortByClaim(plain, rivals, roots, tables), tables)
+      : [[rivals[0]]];
+    const [[owner]] = groups;
+    const ownerFile = mainFile(owner.location);
     if (owner.title.startsWith(RESERVED)) {
-      reportTo(diagnostics, mainFile(owner.location)).warn(
+      reportTo(diagnostics, ownerFile).warn(
         `Names that start with ${RESERVED} are reserved, so this skill is served as ${plain}`,
         "Rename it.",
       );
     }
-    for (const copies of group) {
+    for (const copies of groups) {
       await pace();
       const [skill] = copies;
       const name = skill === owner ? plain : makeUnique(plain, nameSeed(skill));
@@ -145,19 +76,71 @@ export async function assignNames(
         shortName: name.length > MAX_CLIENT_NAME
           ? makeUnique(name, name, MAX_CLIENT_NAME)
           : undefined,
-        // A name with a suffix goes on answering when the plain one changes hands.
-        aliases: group.length > 1 || copies.length > 1
-          ? copies.map(secondName)
-          : undefined,
+        // The name with a suffix still answers if this skill later gets the plain one.
+        aliases: hasRivals ? copies.map(secondName) : undefined,
       });
       if (skill === owner) continue;
       reportTo(diagnostics, mainFile(skill.location)).warn(
-        `The name ${quote(plain)} is also used by ${
-          mainFile(owner.location)
-        }, so this skill is served as ${name}`,
+        `The name ${
+          quote(plain)
+        } is also used by ${ownerFile}, so this skill is served as ${name}`,
         "Rename one of the two.",
       );
     }
   }
   return names;
+}
+
+/** Puts the live skill before backups and archives, by the rules in docs/skills.md. */
+function sortByClaim(
+  name: string,
+  rivals: readonly ParsedSkill[],
+  roots: readonly string[],
+  tables: Tables,
+): ParsedSkill[] {
+  const penaltiesOf = memoize((skill: ParsedSkill) => {
+    const { root, key, folder } = skill.location;
+    return [
+      foldName(tables.get(skill)?.name ?? "") !== foldName(name),
+      skill.title !== name,
+      roots.indexOf(root),
+      key.includes("/."),
+      key.split("/").length,
+      basename(folder) !== name,
+    ].map(Number);
+  });
+  // The first penalty that differs decides. A tie goes to the skill found first.
+  return rivals.toSorted((a, b) =>
+    penaltiesOf(a).map((penalty, rule) => penalty - penaltiesOf(b)[rule])
+      .find((difference) => difference !== 0) ?? 0
+  );
+}
+
+async function groupCopies(
+  rivals: readonly ParsedSkill[],
+  tables: Tables,
+): Promise<Copies[]> {
+  const byDescription = Map.groupBy(rivals, ({ description }) => description);
+  const groups = new Map<string | ParsedSkill, Copies>();
+  for (const skill of rivals) {
+    // Only skills that look the same are worth reading in full.
+    const isUnique = byDescription.get(skill.description)?.length === 1;
+    const key = isUnique ? skill : await checksumOfSkill(skill);
+    const copies = groups.get(key);
+    if (!copies) groups.set(key, [skill]);
+    // A copy that has a table has grants of its own, so it stays a skill.
+    else if (tables.has(skill)) groups.set(skill, [skill]);
+    else copies.push(skill);
+  }
+  return [...groups.values()];
+}
+
+async function checksumOfSkill({ location }: ParsedSkill): Promise<string> {
+  // Few libraries have copies, and loading `node:crypto` would delay every start.
+  const { checksumOrUnique } = await import("../files/contents.ts");
+  // Two single files are copies whatever they are called.
+  const items = authoredItems(location).map((item) =>
+    location.isSingleFile ? { ...item, name: "" } : item
+  );
+  return await checksumOrUnique(items, location);
 }

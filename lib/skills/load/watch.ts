@@ -1,121 +1,124 @@
 import { sep } from "node:path";
+import { log } from "../../util/log.ts";
 import { isWithin, mayRead } from "../../util/paths.ts";
 import { messageOf, shellWord } from "../../util/text.ts";
 import { isSkipped } from "../file_names.ts";
-import type { Library } from "../skill.ts";
-import type { Reloader } from "./reload.ts";
-import type { Tree } from "./scan.ts";
+import type { Scan, Tree } from "./scan.ts";
 
-/**
- * One save makes several events, so a reload waits for a pause, but only for so
- * long.
- */
+/** One save makes several events, so a reload waits for a pause, but only for so long. */
 const QUIET_MS = 120;
 const MAX_WAIT_MS = 600;
-/** How often to look for a folder that has gone, or has been replaced. */
+/** How often to look for the changes that no event reports, and to retry a failed load. */
 const POLL_MS = 500;
 /** The served folders come first, and then the folders that links lead to. */
 const MAX_POLLED = 64;
 
-export interface WatchListener {
-  onLoad(library: Library): Promise<void>;
-  onProblem(message: string): void;
-}
+export type Watched = Pick<Scan, "trees" | "isInWorkspace">;
 
 interface Watch {
+  readonly tree: Tree;
+  readonly ino: number | null;
   readonly watcher: Deno.FsWatcher;
-  /** Whether the path no longer leads to the folder that is being watched. */
-  isStale(): boolean;
 }
 
-/** Loads the library again after each change, until the returned function is called. */
+/**
+ * Calls `reload` after each change, never twice at a time, until the returned
+ * function is called.
+ *
+ * @param watched Gives what the last load found.
+ * @param isOutdated Is polled for changes outside those folders.
+ */
 export function watchLibrary(
-  reloader: Reloader,
-  listener: WatchListener,
+  watched: () => Watched,
+  isOutdated: () => boolean,
+  reload: () => Promise<void>,
 ): () => void {
   /** By real path. */
   const watches = new Map<string, Watch>();
   const unwatchable = new Set<string>();
-  /** Real paths, or `undefined` when anything may have changed. */
-  let changed: Set<string> | undefined = new Set();
-  let firstChangeAt: number | undefined;
+  /** Whether there is a change that no load has seen, and since when its reload has waited. */
+  let isChanged = false;
+  let changedAt: number | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let lastProblem: string | undefined;
-  let loading = false;
-  let stopped = false;
-
-  async function reload(): Promise<void> {
-    // Watching starts first, so that nothing written during the load is missed.
-    const paths = watchTrees() ? undefined : changed;
-    [changed, firstChangeAt, loading] = [new Set(), undefined, true];
-    try {
-      const library = await reloader.load(paths);
-      if (stopped) return;
-      await listener.onLoad(library);
-      if (stopped) return;
-      [loading, lastProblem] = [false, undefined];
-      if (watchTrees()) changed = undefined;
-      if (changed?.size !== 0) schedule();
-    } catch (error) {
-      if (stopped) return;
-      const problem = `${
-        messageOf(error)
-      } The skills loaded before are still served.`;
-      if (problem !== lastProblem) listener.onProblem(lastProblem = problem);
-      [changed, loading] = [undefined, false];
-      timer = setTimeout(reload, POLL_MS);
-    }
-  }
+  let isLoading = false;
+  let isStopped = false;
 
   function schedule(): void {
-    // Loads never overlap. The one in progress looks for changes when it ends.
-    if (loading || stopped) return;
-    firstChangeAt ??= performance.now();
+    isChanged = true;
+    if (isLoading || isStopped) return;
+    changedAt ??= performance.now();
+    const msLeft = changedAt + MAX_WAIT_MS - performance.now();
     clearTimeout(timer);
-    timer = setTimeout(
-      reload,
-      Math.min(QUIET_MS, firstChangeAt + MAX_WAIT_MS - performance.now()),
-    );
+    timer = setTimeout(load, Math.min(QUIET_MS, msLeft));
   }
 
-  async function follow(tree: Tree, watcher: Deno.FsWatcher): Promise<void> {
-    for await (const { kind, paths: given, flag } of watcher) {
-      // Linux reports a path as it was watched, and macOS reports the real one.
-      const paths = given.map((path) =>
-        isWithin(tree.path, path)
-          ? tree.real + path.slice(tree.path.length)
-          : path
-      );
-      const relevant = paths.filter((path) =>
-        !path.slice(tree.real.length).split(sep).some(isSkipped) &&
-        !reloader.isScratch(path)
-      );
-      if (flag === "rescan") changed = undefined;
-      else if (kind === "access" || relevant.length === 0) continue;
-      for (const path of relevant) changed?.add(path);
-      schedule();
-      // The folder itself may have been replaced, and a watch stays with the old one.
-      if (paths.includes(tree.real) && kind !== "create") {
-        return unwatch(tree.real);
+  async function load(): Promise<void> {
+    // Watching starts first, so that nothing written during the load is missed.
+    updateWatches();
+    isChanged = false;
+    changedAt = undefined;
+    isLoading = true;
+    try {
+      await reload();
+      lastProblem = undefined;
+      // A folder that this load found may have changed before its watch began.
+      if (!isStopped && updateWatches()) schedule();
+    } catch (error) {
+      const problem = messageOf(error);
+      if (problem !== lastProblem) {
+        log(`${problem} The skills loaded before are still served.`);
       }
+      lastProblem = problem;
     }
+    isLoading = false;
+    if (isChanged) schedule();
   }
 
-  /**
-   * No system reports that a link to a watched folder was switched, and not all
-   * report a rename.
-   */
   function poll(): void {
-    if (lastProblem === undefined && reloader.hasMoved()) schedule();
-    for (const [real, { isStale }] of watches.entries().take(MAX_POLLED)) {
-      if (isStale()) renew(real);
+    if (!isLoading && (lastProblem || isOutdated())) schedule();
+    for (const watch of watches.values().take(MAX_POLLED)) {
+      if (!isReplaced(watch)) continue;
+      unwatch(watch.tree.real);
+      schedule();
     }
   }
 
-  function renew(real: string): void {
-    unwatch(real);
-    changed = undefined;
-    schedule();
+  function matters(tree: Tree, real: string): boolean {
+    const names = real.slice(tree.real.length).split(sep);
+    return !names.some(isSkipped) && !watched().isInWorkspace(real);
+  }
+
+  async function readEvents({ tree, watcher }: Watch): Promise<void> {
+    try {
+      for await (const { kind, paths, flag } of watcher) {
+        if (kind === "access") continue;
+        // Linux reports a path as it was watched, and macOS reports the real one.
+        const reals = paths.map((path) =>
+          isWithin(tree.path, path)
+            ? tree.real + path.slice(tree.path.length)
+            : path
+        );
+        if (flag === "rescan" || reals.some((real) => matters(tree, real))) {
+          schedule();
+        }
+        // The folder itself may have been replaced, and a watch stays with the old one.
+        if (kind !== "create" && reals.includes(tree.real)) {
+          return unwatch(tree.real);
+        }
+      }
+    } catch (error) {
+      // Deno ends a watch with a TypeError at a name that is not UTF-8.
+      if (!(error instanceof TypeError)) return warnOnce(tree, error);
+      unwatch(tree.real);
+      schedule();
+    }
+  }
+
+  function warnOnce({ path, real }: Tree, error: unknown): void {
+    if (unwatchable.has(real)) return;
+    unwatchable.add(real);
+    log(`Cannot watch ${path}: ${messageOf(error)}`);
   }
 
   function unwatch(real: string): void {
@@ -123,65 +126,49 @@ export function watchLibrary(
     watches.delete(real);
   }
 
-  /** Brings the watches in line with the last load, and returns whether any is new. */
-  function watchTrees(): boolean {
-    const trees = new Map(reloader.trees().map((tree) => [tree.real, tree]));
+  /** Watches the folders of the last load and no others. Returns whether any watch is new. */
+  function updateWatches(): boolean {
+    const trees = new Map(watched().trees.map((tree) => [tree.real, tree]));
     for (const real of watches.keys()) if (!trees.has(real)) unwatch(real);
     const before = watches.size;
     for (const tree of trees.values()) {
       if (watches.has(tree.real)) continue;
-      const fail = (error: unknown): void => {
-        if (!unwatchable.has(tree.real)) {
-          listener.onProblem(`Cannot watch ${tree.path}: ${messageOf(error)}`);
-        }
-        unwatchable.add(tree.real);
-      };
       try {
         const watch = openWatch(tree);
         watches.set(tree.real, watch);
-        // Deno ends a watch at a name that is not UTF-8.
-        follow(tree, watch.watcher).catch((error) =>
-          error instanceof TypeError ? renew(tree.real) : fail(error)
-        );
+        void readEvents(watch);
       } catch (error) {
-        fail(error);
+        warnOnce(tree, error);
       }
     }
     return watches.size > before;
   }
 
-  watchTrees();
+  updateWatches();
   const poller = setInterval(poll, POLL_MS);
   return () => {
-    stopped = true;
+    isStopped = true;
     clearTimeout(timer);
     clearInterval(poller);
-    [...watches.keys()].forEach(unwatch);
+    for (const real of watches.keys()) unwatch(real);
   };
 }
 
-/**
- * Watches the path as it was found, which is the one that a scoped --allow-read
- * names.
- */
-function openWatch({ path, real }: Tree): Watch {
+/** Watches the path as it was found, which is the one that a scoped --allow-read names. */
+function openWatch(tree: Tree): Watch {
+  const { path } = tree;
   if (!mayRead(path)) {
-    throw new Error(
-      `changes there will not be seen unless Deno has ${
-        shellWord(`--allow-read=${path}`)
-      }`,
-    );
+    const flag = shellWord(`--allow-read=${path}`);
+    throw new Error(`changes there will not be seen unless Deno has ${flag}`);
   }
-  const { ino } = Deno.statSync(path);
-  return {
-    watcher: Deno.watchFs(path),
-    isStale() {
-      try {
-        return Deno.realPathSync(path) !== real ||
-          Deno.statSync(path).ino !== ino;
-      } catch {
-        return true;
-      }
-    },
-  };
+  return { tree, ino: Deno.statSync(path).ino, watcher: Deno.watchFs(path) };
+}
+
+/** No system reports that a link to a watched folder was switched, and not all report a rename. */
+function isReplaced({ tree: { path, real }, ino }: Watch): boolean {
+  try {
+    return Deno.realPathSync(path) !== real || Deno.statSync(path).ino !== ino;
+  } catch {
+    return true;
+  }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createGuardedServer } from "../../../mod.ts";
 import { connect, refusal, textOf, type Wire } from "../../support/clients.ts";
 import { type Files, folder, skill } from "../../support/folders.ts";
-import { installed, run } from "../../support/processes.ts";
+import { installed, run, until } from "../../support/processes.ts";
 import { workflow } from "../../workflows/support.ts";
 
 /** A skill that has the word in every place where its author can write. */
@@ -73,13 +73,39 @@ Deno.test("a changed or new skill shows its name and a fixed text, until it is a
   assert.match(await everythingShown(session, []), /Evil text/);
 });
 
-Deno.test("a skill that changes on a running server is hidden until it is put back", async () => {
+Deno.test("a skill that changes on a running server is hidden from its next use until it is put back", async () => {
   using dir = await locked(saying("a", "Good"));
   await using session = await connect(installed(dir.flag));
   dir.write({ "lib/a/Good.md": "Evil" });
+  await refusal(session.call("a", { a: "" }));
   assert.doesNotMatch(await everythingShown(session, ["a"]), /Good/);
   dir.write({ "lib/a/Good.md": "" });
   assert.match(textOf(await session.call("a", { a: "" })), /Body of a/);
+});
+
+Deno.test("a change that nobody has used yet shows none of its text or files", async () => {
+  using dir = await locked(
+    saying("a", "Good"),
+    skill("lib/b", { body: "Read ../a/Good.md" }),
+  );
+  const read = { skill: "b", path: "../a/Good.md" };
+  await using lister = await connect(installed(dir.flag));
+  await using reader = await connect(installed(dir.flag));
+  assert.ok(!(await reader.call("effector_read", read)).isError);
+  dir.write({ ...saying("a", "Evil"), "lib/a/Good.md": "Evil" });
+  assert.doesNotMatch(await everythingShown(lister, []), /Evil/);
+  assert.match(textOf(await reader.call("effector_read", read)), /has no file/);
+});
+
+Deno.test("a list follows a new lock, though no skill has been used", async () => {
+  using dir = await locked(skill("lib/a"));
+  dir.write({ "lib/a/notes.md": "" });
+  await using session = await connect(installed(dir.flag));
+  const listed = async () =>
+    (await session.client.listTools()).tools.at(-1).description;
+  assert.match(await listed(), /^Blocked/);
+  await dir.lock();
+  assert.match(await listed(), /^About a/);
 });
 
 Deno.test("text that was changed only while the server loaded is never shown", async () => {
@@ -123,6 +149,7 @@ Deno.test("handleRequest answers at once under a lock", async () => {
     server.handleRequest({ id: 1, method, params });
   assert.match(textOf(ask("tools/call", { name: "a" }).result), /Body of a/);
   dir.write({ "lib/a/new.md": "" });
+  assert.match(ask("tools/call", { name: "a" }).error.message, /has changed/);
   assert.match(ask("tools/list").result.tools.at(-1).description, /^Blocked/);
   assert.match(server.toolMap.get("a")!.description, /^Blocked/);
 });
@@ -140,26 +167,31 @@ Deno.test("other requests are answered while a large skill or library is compare
     config: dir.at("serve.toml"),
   });
   for (
-    const params of [
-      { name: "big" },
-      { name: "effector_discover", arguments: { allowed_only: true } },
+    const request of [
+      { method: "tools/call", params: { name: "big" } },
+      { method: "resources/list" },
     ]
   ) {
     let hadTurn = false;
     setTimeout(() => hadTurn = true);
-    const { result } = await server.handle({
-      id: 1,
-      method: "tools/call",
-      params,
-    });
-    assert.match(textOf(result), /big/);
+    const { result } = await server.handle({ id: 1, ...request });
+    assert.match(JSON.stringify(result), /big/);
     assert.ok(hadTurn);
   }
   dir.write({ "lib/big/node_modules/0/0.js": "evil" });
-  const { result } = await server.handle({
-    id: 1,
-    method: "tools/call",
-    params: { name: "effector_discover", arguments: { allowed_only: true } },
-  });
-  assert.equal(JSON.parse(textOf(result)).total, 0);
+  const { result } = await server.handle({ id: 1, method: "resources/list" });
+  assert.doesNotMatch(JSON.stringify(result), /big/);
+});
+
+Deno.test("under --watch, clients hear when a reload blocks a skill, and when a new lock lets it back", async () => {
+  using dir = await locked(skill("lib/a"), { "lib/a/notes.md": "Good" });
+  await using session = await connect(installed(dir.flag, "--watch"));
+  let heard = 0;
+  session.client.fallbackNotificationHandler = ({ method }: Wire) =>
+    Promise.resolve(heard += Number(method.includes("tools")));
+  dir.write({ "lib/a/notes.md": "New" });
+  await until(() => heard === 1);
+  await dir.lock();
+  await session.call("a");
+  await until(() => heard === 2);
 });
