@@ -11,13 +11,11 @@ import {
 } from "../mcp/protocol/json_rpc.ts";
 import { allTools } from "../mcp/protocol/list_tools.ts";
 import { findMethod } from "../mcp/protocol/methods.ts";
-import { COMPOSE, type ToolDefinition } from "../mcp/tools/definitions.ts";
+import type { ToolDefinition } from "../mcp/tools/definitions.ts";
 import { text } from "../mcp/tools/result.ts";
 import { OPTIONS, type ServingOptions } from "../policy/config/options.ts";
 import { resolveSettings } from "../policy/config/settings.ts";
 import type { Telemetry } from "../run/observers/telemetry.ts";
-import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
-import { typeGraphOf } from "../search/type_graph.ts";
 import type { Diagnostic } from "../skills/diagnostic.ts";
 import type { Library } from "../skills/skill.ts";
 import { serve } from "../transport/serve.ts";
@@ -28,9 +26,7 @@ import {
   mapAnswer,
   resultOf,
 } from "../util/answer.ts";
-import { asObject } from "../util/json.ts";
 import { memoize } from "../util/memoize.ts";
-import { runNow } from "../util/pace.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { RpcRequest, RpcResponse } from "./messages.ts";
 import {
@@ -145,16 +141,7 @@ export async function createGuardedServer(
     handleRequest(request: RpcRequest) {
       const { isBatch, items } = readPayload(request);
       const responses = items.map((item) => {
-        // Search cannot build its indexes in slices here, nor ask an endpoint.
-        if (asObject(asObject(item).params).name === COMPOSE.name) {
-          const access = core.accessFor(undefined, true);
-          access.prepare([], "skills");
-          runNow(typeGraphOf(access.library.tools));
-        }
-        const response = respond(item, {
-          rank: rankByWordsAtOnce,
-          cannotWait: true,
-        });
+        const response = respond(item, { cannotWait: true });
         return isDeferred(response)
           ? { jsonrpc: "2.0", id: item.id, result: NEEDS_HANDLE }
           : response;

@@ -1,15 +1,16 @@
 /** Three built-in tools for embedders who keep their own map of skills. */
 
 import { type ComposeArguments, composeTool } from "../mcp/tools/compose.ts";
-import type { ToolDefinition } from "../mcp/tools/definitions.ts";
+import {
+  COMPOSE,
+  DISCOVER,
+  INSPECT,
+  type ToolDefinition,
+} from "../mcp/tools/definitions.ts";
 import { type DiscoverArguments, discoverTool } from "../mcp/tools/discover.ts";
 import { type InspectArguments, inspectTool } from "../mcp/tools/inspect.ts";
 import type { ToolResult } from "../mcp/tools/result.ts";
-import type { Directory } from "../mcp/tools/tool.ts";
-import { rankByWordsAtOnce } from "../search/rank_by_words.ts";
-import { typeGraphOf } from "../search/type_graph.ts";
-import { type Answer, isDeferred } from "../util/answer.ts";
-import { runNow } from "../util/pace.ts";
+import type { LookupContext } from "../mcp/tools/tool.ts";
 import {
   createPermissionEnforcer,
   type PermissionEnforcer,
@@ -17,17 +18,11 @@ import {
 import { fromToolMap, type ToolEntry } from "./tool_map.ts";
 
 /** The definition of `effector_discover`. */
-export const DISCOVER_TOOL: ToolDefinition = structuredClone(
-  discoverTool.definition,
-);
+export const DISCOVER_TOOL: ToolDefinition = structuredClone(DISCOVER);
 /** The definition of `effector_compose`. */
-export const COMPOSE_TOOL: ToolDefinition = structuredClone(
-  composeTool.definition,
-);
+export const COMPOSE_TOOL: ToolDefinition = structuredClone(COMPOSE);
 /** The definition of `effector_inspect`. */
-export const INSPECT_TOOL: ToolDefinition = structuredClone(
-  inspectTool.definition,
-);
+export const INSPECT_TOOL: ToolDefinition = structuredClone(INSPECT);
 
 /**
  * Finds skills by words, type or name. `enforcer` decides each `allowed`.
@@ -47,7 +42,7 @@ export function handleDiscover(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer?: PermissionEnforcer,
 ): ToolResult {
-  return finished(discoverTool.run(args, directoryOf(toolMap, enforcer)));
+  return discoverTool.run(args, contextFor(toolMap, enforcer)) as ToolResult;
 }
 
 /**
@@ -74,9 +69,7 @@ export function handleCompose(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer?: PermissionEnforcer,
 ): ToolResult {
-  const directory = directoryOf(toolMap, enforcer);
-  runNow(typeGraphOf(directory.access.library.tools));
-  return finished(composeTool.run(args, directory));
+  return composeTool.run(args, contextFor(toolMap, enforcer)) as ToolResult;
 }
 
 /**
@@ -97,23 +90,18 @@ export function handleInspect(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer?: PermissionEnforcer,
 ): ToolResult {
-  return inspectTool.run(args, directoryOf(toolMap, enforcer));
+  return inspectTool.run(args, contextFor(toolMap, enforcer));
 }
 
-/** These tools defer only to build an index, which is built at once here. */
-function finished(answer: Answer<ToolResult>): ToolResult {
-  if (isDeferred(answer)) throw new Error("The tool could not answer at once.");
-  return answer;
-}
-
-function directoryOf(
+/** With `cannotWait`, these tools never defer their answer. */
+function contextFor(
   toolMap: ReadonlyMap<string, ToolEntry>,
   enforcer = createPermissionEnforcer(),
-): Directory {
-  const verdict: Directory["access"]["verdict"] = ({ name, permissions }) =>
+): LookupContext {
+  const verdict: LookupContext["access"]["verdict"] = ({ name, permissions }) =>
     enforcer.check(name, permissions);
   return {
-    rank: rankByWordsAtOnce,
+    cannotWait: true,
     access: {
       library: fromToolMap(toolMap),
       verdict,

@@ -19,8 +19,10 @@ import {
   unknownPermissionsCheck,
 } from "../run/access/access.ts";
 import type { CallContext } from "../run/context.ts";
-import { recordTelemetry } from "../run/observers/record_telemetry.ts";
-import { createTelemetry } from "../run/observers/telemetry.ts";
+import {
+  createTelemetry,
+  recordTelemetry,
+} from "../run/observers/telemetry.ts";
 import type { Runner } from "../run/runner.ts";
 import { createScheduler } from "../run/scheduler.ts";
 import type { Scripts } from "../run/script/open_scripts.ts";
@@ -158,10 +160,11 @@ export async function createCore(
 
   const { embeddings, embeddingsModel } = settings;
   const meaning = embeddings && embeddingsModel && !onlyLooks
-    ? (await import("../search/embeddings/open_meaning.ts")).openMeaning(
-      embeddings,
-      embeddingsModel,
-    )
+    ? (await import("../search/embeddings/semantic_search.ts"))
+      .openSemanticSearch(
+        embeddings,
+        embeddingsModel,
+      )
     : undefined;
   meaning?.follow(served.library);
 

@@ -17,8 +17,7 @@ import type {
   ScriptProgram,
   ScriptResult,
 } from "./launcher/messages.ts";
-import type { Outcome } from "./outcome.ts";
-import type { Ending } from "./runner.ts";
+import type { Ending, Outcome } from "./runner.ts";
 import { failureOf, TimedOut } from "./script/result.ts";
 
 /** One of a skill's scripts, or else `code` in a `language`. */

@@ -6,18 +6,16 @@ import { FileError } from "../skills/files/files.ts";
 import { baseDirOf } from "../skills/fill_in.ts";
 import type { Skill } from "../skills/skill.ts";
 import { parseJsonFields } from "../types/parse_json_fields.ts";
+import { validate } from "../types/validate.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../util/answer.ts";
-import { isObject, nestsDeeperThan } from "../util/json.ts";
+import { isObject, type JsonObject, nestsDeeperThan } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { DeniedError } from "./access/access.ts";
-import { checkType, mismatch } from "./check_type.ts";
 import type { CallContext } from "./context.ts";
 import { instructionsFor } from "./instructions.ts";
-import { observe } from "./observers/observe.ts";
-import type { Subject } from "./observers/observer.ts";
-import type { Outcome } from "./outcome.ts";
+import { observe, type Subject } from "./observers/observe.ts";
 import { RunError } from "./run_error.ts";
-import type { Ending } from "./runner.ts";
+import type { Ending, Outcome, TypeCheck } from "./runner.ts";
 
 /** Calls a skill for a client, a workflow, the command line or the API. */
 export function callSkill(
@@ -76,7 +74,7 @@ export function useSkill<Output>(
           refusalOf(context, skills[index], isScript) ??
             admit(context, index + 1),
       );
-  return observe<Ending<Output>>(context, {
+  return observe<Ending<Output>, CallContext>(context, {
     ...subject,
     skill: skill?.name,
     ...others.length > 0 && { skills: skills.map(({ name }) => name) },
@@ -173,4 +171,34 @@ function settle(skill: Skill, ending: Ending): Ending {
   if (!check) return ending;
   const typeChecks = [...ending.typeChecks ?? [], check];
   return { ...mismatch(check) ?? ending, typeChecks };
+}
+
+/** Validates a value against one of a skill's types, if that type has a shape. */
+export function checkType(
+  skill: Skill,
+  direction: TypeCheck["direction"],
+  value: unknown,
+): TypeCheck | undefined {
+  const type = skill[direction];
+  if (!type?.shape) return undefined;
+  const { valid, missingFields, errors } = validate(type, value);
+  return { direction, typeName: type.name, valid, missingFields, errors };
+}
+
+/** How a call ends when it is refused for a failed check. */
+export function mismatch(
+  { valid, direction, typeName, missingFields, errors }: TypeCheck,
+): { status: "invalid"; message: string; details: JsonObject } | undefined {
+  const side = direction === "input" ? "Input" : "Output";
+  return valid ? undefined : {
+    status: "invalid",
+    message: `${side} validation failed: ${errors.join("; ")}`,
+    details: {
+      code: "EFFECTOR_VALIDATION_ERROR",
+      direction,
+      typeName,
+      missingFields,
+      errors,
+    },
+  };
 }

@@ -1,9 +1,10 @@
 import type { Settings } from "../policy/config/settings.ts";
+import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import type { Answer } from "../util/answer.ts";
+import type { Observed, Observer } from "./observers/observe.ts";
+import type { Telemetry } from "./observers/telemetry.ts";
 import type { RunContext, Runner } from "./runner.ts";
 import type { Scripts } from "./script/open_scripts.ts";
-import type { Activity, Observer, Origin } from "./observers/observer.ts";
-import type { Rank } from "./ranking.ts";
-import type { Telemetry } from "./observers/telemetry.ts";
 
 /** What lasts as long as the server. */
 export interface Services {
@@ -13,8 +14,8 @@ export interface Services {
   readonly scripts?: Scripts;
   readonly observers: readonly Observer[];
   readonly telemetry: Telemetry | null;
-  /** How a query is ranked. Default: by words. */
-  readonly rank?: Rank;
+  /** Semantic search, if the operator has set it up. */
+  readonly rank?: (library: Searchable, query: string) => Answer<Ranking>;
 }
 
 export interface Progress {
@@ -31,15 +32,27 @@ export interface FileUrls {
 }
 
 /** Everything that one request may use. It is an argument, never a global. */
-export interface CallContext extends Services, RunContext {
-  /** The MCP method that is being answered. */
-  readonly method: string;
-  /** The W3C trace context that came with the request. */
-  readonly traceparent?: string;
-  readonly origin?: Origin;
-  /** What is being done already, which becomes the parent of what is done next. */
-  readonly activity?: Activity;
+export interface CallContext extends Services, RunContext, Observed {
+  /** The answer is needed at once, even if that holds up other requests. */
+  readonly cannotWait?: boolean;
   /** Over HTTP: how the caller can fetch a file of its workspace with no token. */
   readonly fileUrls?: FileUrls;
   readonly onProgress?: (progress: Progress) => void;
+}
+
+/** What a caller can search. A restricted view has the whole library behind it. */
+export interface Searchable extends SkillDirectory {
+  readonly whole?: SkillDirectory;
+}
+
+/** How well each skill fits a query. */
+export interface Ranking {
+  /** For each of the library's tools, in order. 0 is no match, and there is no highest. */
+  readonly scores: Float32Array;
+  /** The tools whose name the query is, in any letter case and with any separators. */
+  readonly named: readonly SkillSummary[];
+  /** Whether the tool at this position matches nothing of substance. */
+  isWeak(at: number): boolean;
+  /** Why the embeddings had no part in this ranking. */
+  readonly wordsOnly?: string;
 }

@@ -10,9 +10,9 @@ export interface WarmProcess {
 }
 
 /** How to start a process. Calls with equal keys may use the same one. */
-export interface Recipe<P extends WarmProcess = WarmProcess> {
+export interface ProcessSpec<P extends WarmProcess = WarmProcess> {
   readonly key: string;
-  /** Runs when a call's turn has come. A process that was started after another result is replaced. */
+  /** Runs when a call's turn has come. A process is reused only while this gives the same text. */
   prepare?(): Promise<string>;
   start(): P;
 }
@@ -38,18 +38,18 @@ export interface ProcessPool {
 /** A process that has been idle for less is probably about to be called again. */
 export const SETTLE_MS = 100;
 /** A call that has waited this long may take the slot of a process in steady use. */
-const PATIENCE_MS = 250;
+const MAX_WAIT_MS = 250;
 /** A process that has been idle this long is replaced without delay. */
 const STALE_MS = 1000;
 
 /**
  * Keeps at most `size` processes. Starting one costs as much as a hundred warm
- * calls, so when more skills are busy than fit, they take turns slowly.
+ * calls, so when more skills are busy than fit, processes are evicted slowly.
  */
 export function createProcessPool(size: number, clock: Clock): ProcessPool {
   const slots: Slot[] = [];
-  /** The last slot that was taken from a recently used process, and when the next may be. */
-  let turn: { slot?: Slot; nextAt: number } = { nextAt: -Infinity };
+  /** The last slot from which a recently used process was evicted, and when the next may be. */
+  let eviction: { slot?: Slot; nextAt: number } = { nextAt: -Infinity };
   let cancelSweep: (() => void) | undefined;
   const idleFor = ({ idleSince = Infinity }: Slot): number =>
     clock.now() - idleSince;
@@ -57,7 +57,7 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
   function choose(key: string, waitingSince: number): Slot | undefined {
     const idle = slots.filter((slot) => slot.idleSince !== undefined)
       .sort((a, b) => Number(a.idleSince) - Number(b.idleSince));
-    // The latest is reused, so that the extra processes of a burst grow old.
+    // The latest is reused, so that the extra processes of a burst time out.
     const free =
       idle.findLast((slot) => slot.key === key && slot.process?.isUsable()) ??
         idle.find((slot) => !slot.process?.isUsable());
@@ -71,9 +71,9 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
     const [oldest] = idle;
     if (!oldest || idleFor(oldest) >= STALE_MS) return oldest;
     const isDue = idleFor(oldest) >= SETTLE_MS ||
-      now - waitingSince >= PATIENCE_MS;
-    if (!isDue || now < turn.nextAt) return undefined;
-    turn = { slot: oldest, nextAt: now + STALE_MS };
+      now - waitingSince >= MAX_WAIT_MS;
+    if (!isDue || now < eviction.nextAt) return undefined;
+    eviction = { slot: oldest, nextAt: now + STALE_MS };
     return oldest;
   }
 
@@ -99,8 +99,10 @@ export function createProcessPool(size: number, clock: Clock): ProcessPool {
     },
     release(slot) {
       slot.idleSince = clock.now();
-      // Counting from the end of the start slows the turns on a slow machine.
-      if (slot === turn.slot) turn = { nextAt: clock.now() + SETTLE_MS };
+      // Counting from the end of the first call makes a slow machine evict less often.
+      if (slot === eviction.slot) {
+        eviction = { nextAt: clock.now() + SETTLE_MS };
+      }
       if (!slot.process?.isUsable()) void slot.process?.stop();
       cancelSweep ??= clock.after(1000, sweep);
     },

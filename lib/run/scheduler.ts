@@ -5,7 +5,7 @@ import { type Clock, SYSTEM_CLOCK } from "../util/clock.ts";
 import { LIMITS } from "../util/limits.ts";
 import {
   createProcessPool,
-  type Recipe,
+  type ProcessSpec,
   SETTLE_MS,
   type Slot,
   type WarmProcess,
@@ -13,7 +13,7 @@ import {
 import { RunError } from "./run_error.ts";
 
 /** Whose call it is. */
-export interface Ticket {
+export interface CallOwner {
   readonly caller: Caller;
   readonly skill: string;
   readonly signal?: AbortSignal;
@@ -24,11 +24,14 @@ export interface Ticket {
 /** Both ways to run reject with a `RunError` on a time-out, a cancellation or a full queue. */
 export interface Scheduler {
   /** Runs work that starts its own process. It must end soon after `signal` aborts. */
-  run<T>(ticket: Ticket, work: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  run<T>(
+    owner: CallOwner,
+    work: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T>;
   /** Runs work alone in a warm process, which is stopped if the call is given up. */
   runIn<P extends WarmProcess, T>(
-    ticket: Ticket,
-    recipe: Recipe<P>,
+    owner: CallOwner,
+    spec: ProcessSpec<P>,
     work: (process: P) => Promise<T>,
   ): Promise<T>;
   /** Stops the idle processes that are no longer usable. */
@@ -37,9 +40,10 @@ export interface Scheduler {
 }
 
 interface Call {
-  readonly ticket: Ticket;
+  readonly owner: CallOwner;
   /** Calls from one caller to one skill form a lane, and start in order. */
   readonly lane: string;
+  /** The key of the warm process that it needs, if it needs one. */
   readonly key?: string;
   readonly since: number;
   readonly result: PromiseWithResolvers<unknown>;
@@ -57,39 +61,38 @@ export function createScheduler(
   const waiting = new Set<Call>();
   const running = new Set<Call>();
   /** The runs of workflows that have started a step. */
-  const begun = new WeakSet<object>();
+  const startedRuns = new WeakSet<object>();
   let cancelRetry: (() => void) | undefined;
   let isClosed = false;
 
-  const callerOf = (call: Call): string => call.ticket.caller.name;
+  const callerOf = (call: Call): string => call.owner.caller.name;
   const laneOf = (call: Call): string => call.lane;
-  const runningBeside = (call: Call, groupOf: typeof laneOf): number =>
-    running.values().reduce(
-      (sum, other) => sum + Number(groupOf(other) === groupOf(call)),
-      0,
-    );
+  const countRunning = (call: Call, groupOf: typeof laneOf): number =>
+    [...running].filter((other) => groupOf(other) === groupOf(call)).length;
 
-  /** The first call of each lane that is within its shares, least served first. */
+  /** The first call of each lane that may start now. Whoever has the fewest running comes first. */
   function candidates(): Call[] {
     if (running.size >= capacity) return [];
-    return [...Map.groupBy(waiting, laneOf).values()].map(([call]) => ({
-      call,
-      ofCaller: runningBeside(call, callerOf),
-      ofLane: runningBeside(call, laneOf),
-    })).filter(({ call, ofCaller, ofLane }) =>
-      ofLane < Math.min(LIMITS.callsPerSkill, half) &&
-      (!call.ticket.caller.skills || ofCaller < half) &&
+    const ready = [];
+    for (const [call] of Map.groupBy(waiting, laneOf).values()) {
+      const ofCaller = countRunning(call, callerOf);
+      const ofLane = countRunning(call, laneOf);
+      if (ofLane >= Math.min(LIMITS.callsPerSkill, half)) continue;
+      const isNamedCaller = call.owner.caller.skills !== undefined;
+      if (isNamedCaller && ofCaller >= half) continue;
       // The last quarter is kept for the lanes that have nothing running.
-      (ofLane === 0 || running.size < capacity * 0.75)
-    ).sort((a, b) => a.ofCaller - b.ofCaller || a.ofLane - b.ofLane)
-      .map(({ call }) => call);
+      if (ofLane > 0 && running.size >= capacity * 0.75) continue;
+      ready.push({ call, ofCaller, ofLane });
+    }
+    ready.sort((a, b) => a.ofCaller - b.ofCaller || a.ofLane - b.ofLane);
+    return ready.map(({ call }) => call);
   }
 
   function dispatch(): void {
     let ready: Call[];
     do ready = candidates(); while (ready.some(tryToStart));
     cancelRetry?.();
-    // These lack only a process, and the pool's answer changes with time.
+    // The pool had no process for these, but may have one in a moment.
     cancelRetry = ready.length > 0
       ? clock.after(SETTLE_MS / 2, dispatch)
       : undefined;
@@ -100,7 +103,7 @@ export function createScheduler(
     if (!slot) return false;
     waiting.delete(call);
     running.add(call);
-    if (call.ticket.run) begun.add(call.ticket.run);
+    if (call.owner.run) startedRuns.add(call.owner.run);
     const cancelTimer = clock.after(timeout * 1000, () => {
       const cause = `it timed out: the limit is ${timeout} s (--timeout)`;
       giveUp(call, new RunError(cause, "timeout"));
@@ -114,7 +117,7 @@ export function createScheduler(
     return true;
   }
 
-  /** Answers at once. A running call keeps its share until its work has ended. */
+  /** Rejects the call at once. If it is running, it counts as that until its work has ended. */
   function giveUp(call: Call, error: RunError): void {
     waiting.delete(call);
     call.result.reject(error);
@@ -125,17 +128,17 @@ export function createScheduler(
    * Refuses the newest call of whoever has the most waiting, so a flood hurts
    * only its sender. A workflow is refused before its first step, or not at all.
    */
-  function shed(): void {
+  function shedLoad(): void {
     const queue = new Map(
-      waiting.values().map((call) => [call.ticket.run ?? call, call]),
+      waiting.values().map((call) => [call.owner.run ?? call, call]),
     );
     if (queue.size <= LIMITS.waitingCalls) return;
     const largest = (calls: Iterable<Call>, groupOf: typeof laneOf): Call[] =>
       Map.groupBy(calls, groupOf).values().reduce((most, group) =>
         group.length >= most.length ? group : most
       );
-    const refusable = largest(queue.values(), callerOf).filter(({ ticket }) =>
-      !ticket.run || !begun.has(ticket.run)
+    const refusable = largest(queue.values(), callerOf).filter(({ owner }) =>
+      !owner.run || !startedRuns.has(owner.run)
     );
     if (refusable.length === 0) return;
     const lane = largest(refusable, laneOf);
@@ -145,13 +148,13 @@ export function createScheduler(
   }
 
   function submit<T>(
-    ticket: Ticket,
+    owner: CallOwner,
     job: Pick<Call, "key" | "stop"> & { work(slot: Slot): Promise<T> },
   ): Promise<T> {
-    const { caller, skill, signal } = ticket;
+    const { caller, skill, signal } = owner;
     const call: Call = {
       ...job,
-      ticket,
+      owner,
       lane: `${skill} ${caller.name}`,
       since: clock.now(),
       result: Promise.withResolvers(),
@@ -164,7 +167,7 @@ export function createScheduler(
       signal?.addEventListener("abort", cancel);
       waiting.add(call);
       dispatch();
-      if (waiting.size > LIMITS.waitingCalls) shed();
+      if (waiting.size > LIMITS.waitingCalls) shedLoad();
     }
     // The promise is resolved with nothing but the result of `job.work`.
     return (call.result.promise as Promise<T>).finally(() =>
@@ -173,34 +176,32 @@ export function createScheduler(
   }
 
   return {
-    run(ticket, work) {
+    run(owner, work) {
       const controller = new AbortController();
-      return submit(ticket, {
+      return submit(owner, {
         work: () => work(controller.signal),
         stop: (error) => controller.abort(error),
       });
     },
     runIn<P extends WarmProcess, T>(
-      ticket: Ticket,
-      { key, prepare, start }: Recipe<P>,
+      owner: CallOwner,
+      { key, prepare, start }: ProcessSpec<P>,
       work: (process: P) => Promise<T>,
     ) {
       let given: Slot | undefined;
       let stoppedBy: RunError | undefined;
-      return submit(ticket, {
+      return submit(owner, {
         key,
         async work(slot) {
           given = slot;
           const prepared = prepare && await prepare();
-          if (
-            slot.key !== key || slot.prepared !== prepared ||
-            !slot.process?.isUsable()
-          ) {
+          const isSame = slot.key === key && slot.prepared === prepared;
+          if (!isSame || !slot.process?.isUsable()) {
             await slot.process?.stop();
             if (stoppedBy) throw stoppedBy;
             [slot.key, slot.prepared, slot.process] = [key, prepared, start()];
           }
-          // A slot with this key holds a process from this recipe.
+          // A slot with this key holds a process from this spec.
           return await work(slot.process as P);
         },
         stop(error) {

@@ -79,10 +79,9 @@ export function findChains(library: SkillDirectory, query: ChainQuery): Chains {
   }
   // Where many types fit, single steps are enough, and they need no backward search.
   const direct = search(graph, start, goals, { ...query, maxDepth: 1 });
-  return query.maxDepth === 1 || direct.cut ||
-      direct.chains.length === query.limit
-    ? direct
-    : search(graph, start, goals, query);
+  const isEnough = direct.cut || direct.chains.length === query.limit;
+  if (isEnough || query.maxDepth === 1) return direct;
+  return search(graph, start, goals, query);
 }
 
 function search(
@@ -107,7 +106,7 @@ function search(
     const links = prefix.at(-1)?.to.links ?? start;
     const room = maxDepth - prefix.length;
     let rest = stepsOf(bestWay(links, tails, room, mayFollow, budget));
-    // The shared tails know nothing of this prefix. Mostly that does not matter.
+    // A shared tail may repeat a skill of this prefix. Only then is the search redone.
     if (rest.some(({ skill }) => used.includes(skill))) {
       const own = findTails(goals, room - 1, isFree, budget);
       rest = stepsOf(bestWay(links, own, room, mayFollow, budget));
@@ -136,16 +135,12 @@ function search(
     const { steps, skills, weight, fixed, tried } = best;
     chains.push({ skills, weight });
     candidates.length = Math.min(candidates.length, limit - chains.length);
-    for (
-      let kept = fixed;
-      kept <= steps.length && kept < maxDepth && chains.length < limit;
-      kept++
-    ) {
+    if (chains.length === limit) break;
+    for (let kept = fixed; kept <= steps.length && kept < maxDepth; kept++) {
       if (budget.left <= 0) return { chains, cut: true };
-      const next = bestAfter(steps.slice(0, kept), [
-        ...kept === fixed ? tried : [],
-        ...skills.slice(kept, kept + 1),
-      ]);
+      const avoided = skills.slice(kept, kept + 1);
+      if (kept === fixed) avoided.push(...tried);
+      const next = bestAfter(steps.slice(0, kept), avoided);
       if (next) candidates.push(next);
     }
   }
@@ -161,9 +156,8 @@ export function reachableTypes(
   const entered = new Set<Port>();
   let links = startLinks(library, from);
   for (let depth = 0; depth < maxDepth; depth++) {
-    const ports = [
-      ...new Set(links.map(({ port }) => port)).difference(entered),
-    ];
+    const all = new Set(links.map(({ port }) => port));
+    const ports = [...all.difference(entered)];
     const nodes = ports.flatMap(({ edges }) =>
       edges.filter(({ skills }) => skills.some(isUsable)).map(({ to }) => to)
     );
@@ -178,10 +172,11 @@ function startLinks({ tools, catalog }: SkillDirectory, from: string): Link[] {
   const { inputs, linksFrom } = runNow(typeGraphOf(tools));
   if (!isWildcard(from)) return catalog.lookup(from).flatMap(linksFrom);
   const accepts = acceptsScore(catalog, from);
-  return [...inputs].map(([type, port]) => ({
+  const links = [...inputs].map(([type, port]) => ({
     port,
     score: accepts(type),
-  })).filter(({ score }) => score > 0);
+  }));
+  return links.filter(({ score }) => score > 0);
 }
 
 function linkScore(
@@ -217,11 +212,8 @@ function findTails(
         for (const port of ports) {
           const skill = settled.has(port) ? undefined : skills.find(isUsable);
           if (skill && beats(length, then.weight, skill, fromPort.get(port))) {
-            fromPort.set(port, {
-              length,
-              weight: then.weight,
-              step: { skill, to, then },
-            });
+            const step = { skill, to, then };
+            fromPort.set(port, { length, weight: then.weight, step });
           }
         }
       }
@@ -229,12 +221,10 @@ function findTails(
     level = new Map();
     for (const [port, { weight, step }] of fromPort) {
       settled.add(port);
-      budget.left -= port.feeders.length;
-      for (const { node, score } of port.feeders) {
-        if (
-          step && !tails.has(node) &&
-          beats(length, weight * score, step.skill, level.get(node))
-        ) {
+      budget.left -= port.sources.length;
+      for (const { node, score } of port.sources) {
+        if (!step || tails.has(node)) continue;
+        if (beats(length, weight * score, step.skill, level.get(node))) {
           level.set(node, { length, weight: weight * score, step });
         }
       }
@@ -280,13 +270,13 @@ function beats(
   length: number,
   weight: number,
   first: SkillSummary,
-  rival: Tail | undefined,
+  best: Tail | undefined,
 ): boolean {
-  if (!rival?.step) return true;
-  if (length !== rival.length) return length < rival.length;
-  return Math.abs(weight - rival.weight) > EPSILON
-    ? weight > rival.weight
-    : first.name < rival.step.skill.name;
+  if (!best?.step) return true;
+  if (length !== best.length) return length < best.length;
+  return Math.abs(weight - best.weight) > EPSILON
+    ? weight > best.weight
+    : first.name < best.step.skill.name;
 }
 
 function stepsOf(tail: Tail | undefined): Step[] {
@@ -294,12 +284,9 @@ function stepsOf(tail: Tail | undefined): Step[] {
 }
 
 function compareChains(a: Chain, b: Chain): number {
-  const order = a.skills.length - b.skills.length ||
-    (Math.abs(a.weight - b.weight) > EPSILON ? b.weight - a.weight : 0);
-  return order ||
-    a.skills.reduce(
-      (first, skill, index) =>
-        first || compareText(skill.name, b.skills[index].name),
-      0,
-    );
+  const longer = a.skills.length - b.skills.length;
+  if (longer !== 0) return longer;
+  if (Math.abs(a.weight - b.weight) > EPSILON) return b.weight - a.weight;
+  const at = a.skills.findIndex((skill, index) => skill !== b.skills[index]);
+  return at < 0 ? 0 : compareText(a.skills[at].name, b.skills[at].name);
 }

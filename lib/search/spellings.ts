@@ -9,16 +9,16 @@ export interface Spelling {
   readonly text: string;
   /** Its stem. */
   readonly term: string;
-  /** The skills that spell it so, by their place in the index. */
-  readonly holders: number[];
+  /** The skills that spell it so, by index. */
+  readonly skills: number[];
 }
 
 export interface Spellings {
-  /** The one record of a word, which is made when first asked for. */
-  add(text: string, term: string): Spelling;
+  /** Records that a skill has a word. Skills must be added in order. */
+  add(text: string, term: string, skill: number): void;
   /** The longer words that start with this one. */
   completing(word: string): Spelling[];
-  /** The words that are one slip of the hand away from this one. */
+  /** The words that are one typo away from this one. */
   near(word: string): Spelling[];
 }
 
@@ -28,7 +28,8 @@ export function createSpellings(): Spellings {
   const byLength: { words: Spelling[]; letters: number[] }[] = [];
 
   function create(text: string, term: string): Spelling {
-    const spelling = { text, term, holders: [] };
+    const spelling = { text, term, skills: [] };
+    all.set(text, spelling);
     byStart.getOrInsert(text.slice(0, MIN_PREFIX), []).push(spelling);
     const peers = byLength[text.length] ??= { words: [], letters: [] };
     peers.words.push(spelling);
@@ -44,7 +45,7 @@ export function createSpellings(): Spellings {
     for (const peers of byLength.slice(word.length - 1, word.length + 2)) {
       const { words = [], letters = [] } = peers ?? {};
       for (let at = 0; at < letters.length; at++) {
-        // One slip adds at most one letter and removes at most one.
+        // A typo adds at most one letter and removes at most one, which is quick to test first.
         if (
           isAtMostOne(letters[at] & ~own) && isAtMostOne(own & ~letters[at]) &&
           editDistance(word, words[at].text, 1) === 1
@@ -55,8 +56,10 @@ export function createSpellings(): Spellings {
   }
 
   return {
-    add: (text, term) =>
-      all.getOrInsertComputed(text, () => create(text, term)),
+    add(text, term, skill) {
+      const { skills } = all.get(text) ?? create(text, term);
+      if (skills.at(-1) !== skill) skills.push(skill);
+    },
     completing: (word) =>
       (byStart.get(word.slice(0, MIN_PREFIX)) ?? []).filter(({ text }) =>
         text.length > word.length && text.startsWith(word)

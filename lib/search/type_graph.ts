@@ -32,7 +32,8 @@ export interface TypeNode {
  */
 export interface Port {
   readonly edges: Edge[];
-  readonly feeders: { readonly node: TypeNode; readonly score: number }[];
+  /** The nodes that link to it. */
+  readonly sources: { readonly node: TypeNode; readonly score: number }[];
 }
 
 export interface Link {
@@ -60,64 +61,43 @@ function* buildTypeGraph(
   const inputs = new Map<DataType, Port>();
   const shapes = new Map<string, ShapePort>();
 
-  for (
-    const [input, takers] of Map.groupBy(skills, (skill) => skill.input)
-  ) {
+  for (const [input, consumers] of Map.groupBy(skills, (it) => it.input)) {
     if (!input) continue;
     yield;
     const { shape } = input;
-    const ports = [
-      inputs.getOrInsertComputed(input, () => ({ edges: [], feeders: [] })),
-    ];
+    const ports = [inputs.getOrInsert(input, { edges: [], sources: [] })];
     if (shape) {
-      ports.push(
-        shapes.getOrInsertComputed(
-          fingerprint(shape),
-          () => ({ shape, edges: [], feeders: [] }),
-        ),
-      );
+      const port = { shape, edges: [], sources: [] };
+      ports.push(shapes.getOrInsert(fingerprint(shape), port));
     }
-    for (
-      const [type, group] of Map.groupBy(takers, (skill) => skill.output)
-    ) {
+    for (const [type, group] of Map.groupBy(consumers, (it) => it.output)) {
       if (!type) continue;
       yield;
-      const edge = {
-        skills: group,
-        ports,
-        to: nodes.getOrInsertComputed(
-          type,
-          () => ({ type, incoming: [], links: [] }),
-        ),
-      };
-      edge.to.incoming.push(edge);
+      const to = nodes.getOrInsert(type, { type, incoming: [], links: [] });
+      const edge = { skills: group, ports, to };
+      to.incoming.push(edge);
       for (const port of ports) port.edges.push(edge);
     }
   }
 
-  const byName = linkerByName(inputs);
+  const byName = indexInputsByName(inputs);
   yield;
-  const byShape = linkerByShape([...shapes.values()]);
-  const linksFrom = (
-    type: DataType,
-  ): Link[] => [...byName(type), ...byShape(type)];
+  const byShape = indexInputsByShape([...shapes.values()]);
+  const linksFrom = (type: DataType) => [...byName(type), ...byShape(type)];
   for (const node of nodes.values()) {
     yield;
     for (const link of linksFrom(node.type)) {
       node.links.push(link);
-      link.port.feeders.push({ node, score: link.score });
+      link.port.sources.push({ node, score: link.score });
     }
   }
 
-  return {
-    inputs,
-    linksFrom,
-    nodesFitting: yield* finderOfNodes([...nodes.values()]),
-  };
+  const nodesFitting = yield* indexNodes([...nodes.values()]);
+  return { inputs, linksFrom, nodesFitting };
 }
 
-/** Files nodes under each name they answer to, and their shapes under each required field. */
-function* finderOfNodes(
+/** Indexes nodes by their names and supertypes, and by the required fields of their shapes. */
+function* indexNodes(
   nodes: readonly TypeNode[],
 ): Generator<void, TypeGraph["nodesFitting"]> {
   const byName = new Map<string | DataType, TypeNode[]>();
@@ -157,7 +137,7 @@ function* finderOfNodes(
   };
 }
 
-function linkerByName(
+function indexInputsByName(
   inputs: ReadonlyMap<DataType, Port>,
 ): (given: DataType) => Link[] {
   const byIdentity = Map.groupBy(inputs.keys(), (type) => type.identity);
@@ -174,8 +154,8 @@ function linkerByName(
   };
 }
 
-/** Files each shape under its rarest required field, which any fit must have. */
-function linkerByShape(
+/** Indexes each shape by its rarest required field, which any shape that fits must require too. */
+function indexInputsByShape(
   ports: readonly ShapePort[],
 ): (given: DataType) => Link[] {
   const uses = Map.groupBy(
@@ -189,12 +169,12 @@ function linkerByShape(
       requiredOf(shape).toSorted((a, b) => rarity(a) - rarity(b))[0],
   );
   const known = new Map<string, Link[]>();
-  return ({ shape }) =>
-    shape
-      ? known.getOrInsertComputed(fingerprint(shape), () =>
-        requiredOf(shape)
-          .flatMap((field) => byField.get(field) ?? [])
-          .filter((port) => fitsByShape(shape, port.shape))
-          .map((port) => ({ port, score: SCORE.shape })))
-      : [];
+  const linksOf = (shape: JsonObject): Link[] =>
+    requiredOf(shape).flatMap((field) => byField.get(field) ?? [])
+      .filter((port) => fitsByShape(shape, port.shape))
+      .map((port) => ({ port, score: SCORE.shape }));
+  return ({ shape }) => {
+    if (!shape) return [];
+    return known.getOrInsertComputed(fingerprint(shape), () => linksOf(shape));
+  };
 }

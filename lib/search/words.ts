@@ -5,8 +5,9 @@ import { withoutAccents } from "../util/text.ts";
 const WORD = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:(?:\+\+|#)(?![\p{L}\p{N}]))?/gu;
 const UNSPACED =
   /([\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}ー]+)/u;
-/** Finds the joints in `getURLTool`, but none in `APIs`. */
-const JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+/** Finds the boundaries in `getURLTool`, but none in `APIs`. */
+const CASE_BOUNDARY =
+  /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 /** Anything longer is a hash or encoded data. */
 const MAX_WORD_LENGTH = 64;
 
@@ -17,7 +18,7 @@ const PLAIN: Record<string, string> = {
 };
 const UNSPLIT = new RegExp(`[${Object.keys(PLAIN).join("")}]`, "g");
 
-const FILLER = new Set(
+const STOP_WORDS = new Set(
   `a about after again all also am an and any anything are as at be because been before being both
   but by can could d did do does doing don each for from further had has have having he her
   here hers him his how i if in into is it its itself just kindly let ll m may me might more
@@ -37,20 +38,21 @@ export interface Word {
 }
 
 /**
- * The runs of letters and digits in a text, without accents or filler.
+ * The stretches of letters and digits in a text, without accents or stop words.
  * `C++` and `C#` stay whole.
  */
-export function runsOf(text: string): string[] {
-  const runs = withoutAccents(text).normalize().match(WORD) ?? [];
-  return runs.filter((run) => !isFiller(run));
+export function tokensOf(text: string): string[] {
+  const tokens = withoutAccents(text).normalize().match(WORD) ?? [];
+  return tokens.filter((token) => !isStopWord(token));
 }
 
 /**
- * The words in one run. `camelCase` gives itself and its parts. Scripts that
+ * The words in one token. `camelCase` gives itself and its parts. Scripts that
  * have no spaces give each character and each pair of characters.
  */
-export function wordsOf(run: string): Word[] {
-  return run.split(UNSPACED).flatMap((part, position) => {
+export function wordsOf(token: string): Word[] {
+  return token.split(UNSPACED).flatMap((part, position) => {
+    // `split` puts what the pattern matched at the odd positions.
     if (position % 2 === 1) {
       return [...part].flatMap((character, at, all) => [
         { text: character, partial: all.length > 1 },
@@ -58,8 +60,9 @@ export function wordsOf(run: string): Word[] {
       ]);
     }
     if (part === "" || part.length > MAX_WORD_LENGTH) return [];
-    const pieces = part.split(JOINT);
-    return [part, ...pieces.length > 1 ? pieces : []].map((text, at) => ({
+    const pieces = part.split(CASE_BOUNDARY);
+    const texts = pieces.length > 1 ? [part, ...pieces] : [part];
+    return texts.map((text, at) => ({
       text: text.toLowerCase().replace(UNSPLIT, (letter) => PLAIN[letter]),
       partial: at > 0,
     }));
@@ -68,11 +71,11 @@ export function wordsOf(run: string): Word[] {
 
 /** A name as prose: `getUser_info` is `get User info`. */
 export function spacedOut(name: string): string {
-  return name.split(JOINT).join(" ").replace(/[-_]+/g, " ");
+  return name.split(CASE_BOUNDARY).join(" ").replace(/[-_]+/g, " ");
 }
 
-/** Whether a run says nothing about a topic. `IT` and `WHO` in capitals do. */
-function isFiller(run: string): boolean {
-  return FILLER.has(run.toLowerCase()) &&
-    (run.length === 1 || run !== run.toUpperCase());
+/** Whether a token says nothing about a topic. `IT` and `WHO` in capitals do. */
+function isStopWord(token: string): boolean {
+  return STOP_WORDS.has(token.toLowerCase()) &&
+    (token.length === 1 || token !== token.toUpperCase());
 }

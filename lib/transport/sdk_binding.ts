@@ -2,7 +2,7 @@
 
 import type { Core, RequestContext } from "../mcp/protocol/core.ts";
 import type { RequestId } from "../mcp/protocol/json_rpc.ts";
-import type { Origin } from "../run/observers/observer.ts";
+import type { Origin } from "../run/observers/observe.ts";
 import type { JsonObject } from "../util/json.ts";
 
 /** A reply or a notification, as an SDK sends it. */

@@ -1,3 +1,4 @@
+import { nearest } from "../util/spelling.ts";
 import type { Catalog, DataType } from "./catalog.ts";
 import { fitsByShape } from "./fits_by_shape.ts";
 
@@ -77,4 +78,18 @@ function matchesWildcard(name: string, pattern: string): boolean {
     position += part.length;
   }
   return name.slice(position).endsWith(last);
+}
+
+/** A sentence to append when a search found nothing and a type may be misspelt. */
+export function typeHint(
+  catalog: Catalog,
+  ...names: (string | undefined)[]
+): string {
+  const unknown = names.find((name) =>
+    name && !isWildcard(name) && !catalog.lookup(name)[0].shape
+  );
+  const near = unknown ? nearest(unknown, catalog.names) : [];
+  return near.length > 0
+    ? `. ${unknown} is not a known type; the nearest: ${near.join(", ")}`
+    : "";
 }

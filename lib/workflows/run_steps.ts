@@ -1,8 +1,7 @@
 /** The engine. It holds no place in the scheduler: only the calls that it makes do. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { callSkill, useSkill } from "../run/call_skill.ts";
-import { checkType, mismatch } from "../run/check_type.ts";
+import { callSkill, checkType, mismatch, useSkill } from "../run/call_skill.ts";
 import type { CallContext } from "../run/context.ts";
 import type { Ending, WorkflowRun } from "../run/runner.ts";
 import type { Skill } from "../skills/skill.ts";

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { auditSkill } from "../../lib/audit/audit_skill.ts";
-import { statementsIn } from "../../lib/audit/packages/package_files.ts";
-import { readerOf } from "../../lib/audit/packages/package_files.ts";
-import { packageName } from "../../lib/util/requirement.ts";
+import {
+  readerOf,
+  statementsIn,
+} from "../../lib/audit/packages/package_files.ts";
 import { loadLibrary } from "../../lib/skills/load/load_library.ts";
+import { packageName } from "../../lib/util/requirement.ts";
 import { type Files, folder, skill, under } from "../support/folders.ts";
 
 /** What the first of the files says. */

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
 import { embed } from "../../lib/search/embeddings/endpoint.ts";
-import { createMeaning } from "../../lib/search/embeddings/meaning.ts";
-import type { Searchable } from "../../lib/run/ranking.ts";
+import { createSemanticSearch } from "../../lib/search/embeddings/semantic_search.ts";
+import type { Searchable } from "../../lib/run/context.ts";
 import { embeddingsEndpoint } from "../support/embeddings.ts";
 import { folder } from "../support/folders.ts";
 import { until } from "../support/processes.ts";
@@ -24,7 +24,7 @@ const never = new AbortController().signal;
 
 function open(url: string, more = {}, library: Searchable = libraryOf(SKILLS)) {
   const log: string[] = [];
-  const meaning = createMeaning({
+  const meaning = createSemanticSearch({
     url,
     model: "tiny",
     log: (line) => log.push(line),
@@ -32,8 +32,8 @@ function open(url: string, more = {}, library: Searchable = libraryOf(SKILLS)) {
   });
   meaning.follow(library);
   async function ask(query: string, within = library) {
-    const { evidence, wordsOnly } = await meaning.rank(within, query)();
-    const names = within.tools.filter((_, at) => evidence[at] > 0);
+    const { scores, wordsOnly } = await meaning.rank(within, query)();
+    const names = within.tools.filter((_, at) => scores[at] > 0);
     return { found: names.map(({ name }) => name), wordsOnly };
   }
   return {

@@ -1,15 +1,14 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { fromToolMap } from "../../lib/api/tool_map.ts";
-import type { Searchable } from "../../lib/run/ranking.ts";
-import { highest } from "../../lib/search/highest.ts";
-import {
-  rankByWords,
-  rankByWordsAtOnce,
-} from "../../lib/search/rank_by_words.ts";
-import { runsOf } from "../../lib/search/words.ts";
+import type { Searchable } from "../../lib/run/context.ts";
+import { highest } from "../../lib/mcp/tools/discover.ts";
+import { rankByWords } from "../../lib/search/rank_by_words.ts";
+import { tokensOf } from "../../lib/search/words.ts";
 import { isDeferred, resultOf } from "../../lib/util/answer.ts";
 
+const rankByWordsAtOnce = (library: Searchable, query: string) =>
+  rankByWords(library, query, true);
 const libraryOf = (skills: [string, string][]) =>
   fromToolMap(
     new Map(skills.map(([name, description]) => [name, { description }])),
@@ -26,8 +25,8 @@ Deno.test("a view ranks as a library of only its skills does", () => {
     minLength: 2,
   });
   const seen = (library: Searchable, query: string) => {
-    const { evidence, named } = rankByWordsAtOnce(library, query);
-    return [[...evidence], named.map(({ name }) => name)];
+    const { scores, named } = rankByWordsAtOnce(library, query);
+    return [[...scores], named.map(({ name }) => name)];
   };
   fc.assert(
     fc.property(skills, text, (skills, words) => {
@@ -50,9 +49,9 @@ Deno.test("views share one index, which a caller that cannot wait may finish", a
   const job = rankByWords(whole, "topic4999");
   assert.ok(isDeferred(job));
   const waiting = resultOf(job);
-  const { evidence } = rankByWordsAtOnce(whole, "topic4999");
-  assert.deepEqual((await waiting).evidence, evidence);
-  assert.equal(evidence.filter(Boolean).length, 1);
+  const { scores } = rankByWordsAtOnce(whole, "topic4999");
+  assert.deepEqual((await waiting).scores, scores);
+  assert.equal(scores.filter(Boolean).length, 1);
   const view = { ...whole, tools: whole.tools.slice(0, 2), whole };
   assert.ok(!isDeferred(rankByWords(view, "topic1")));
 });
@@ -60,7 +59,7 @@ Deno.test("views share one index, which a caller that cannot wait may finish", a
 Deno.test("letters with a stroke, and ligatures, are found by their plain spelling", () => {
   const library = libraryOf([["a", "Łódź smørrebrød Straße Œuvre Đà kırmızı"]]);
   for (const query of "lodz smorrebrod strasse oeuvre da kirmizi".split(" ")) {
-    assert.ok(rankByWordsAtOnce(library, query).evidence[0] > 0, query);
+    assert.ok(rankByWordsAtOnce(library, query).scores[0] > 0, query);
   }
 });
 
@@ -79,7 +78,7 @@ Deno.test("the highest scores are those that a stable sort puts first", () => {
 });
 
 Deno.test("an endless run of marks is cut before it is normalised", () => {
-  assert.equal(runsOf(`ก${"\u0e48\u0e38".repeat(25_000)}`)[0].length, 31);
+  assert.equal(tokensOf(`ก${"\u0e48\u0e38".repeat(25_000)}`)[0].length, 31);
 });
 
 Deno.test("a vocabulary of more than 65,536 stems is kept apart", () => {
@@ -87,8 +86,8 @@ Deno.test("a vocabulary of more than 65,536 stems is kept apart", () => {
     `s${n + 10}`,
     Array.from({ length: 1000 }, (_, word) => `w${n}x${word}`).join(" "),
   ]));
-  const { evidence } = rankByWordsAtOnce(library, "w69x999");
-  assert.deepEqual([evidence.filter(Boolean).length, evidence[69] > 0], [
+  const { scores } = rankByWordsAtOnce(library, "w69x999");
+  assert.deepEqual([scores.filter(Boolean).length, scores[69] > 0], [
     1,
     true,
   ]);

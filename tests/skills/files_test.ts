@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
-import { conformingDocument } from "../../lib/skills/specification.ts";
 import { FileError, listFiles } from "../../lib/skills/files/files.ts";
-import { readNamedFile } from "../../lib/skills/files/resolve_file.ts";
-import { resolveFile } from "../../lib/skills/files/resolve_file.ts";
+import {
+  readNamedFile,
+  resolveFile,
+} from "../../lib/skills/files/resolve_file.ts";
 import { fillIn } from "../../lib/skills/fill_in.ts";
 import type { Library, Skill } from "../../lib/skills/skill.ts";
+import { conformingDocument } from "../../lib/skills/specification.ts";
 import { skill } from "../support/folders.ts";
 import { loading } from "../support/library.ts";
 

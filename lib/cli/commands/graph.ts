@@ -1,14 +1,14 @@
+import { findChains } from "../../search/find_chains.ts";
+import type { SkillDirectory, SkillSummary } from "../../skills/skill.ts";
+import { typeHint } from "../../types/assignability.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
-import type { SkillDirectory, SkillSummary } from "../../skills/skill.ts";
 import { count, quote } from "../../util/text.ts";
-import { findChains } from "../../search/find_chains.ts";
-import { typeHint } from "../../search/type_hint.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
+import { openCore } from "../open_core.ts";
 import { buildDiagram, pictureOf } from "../output/diagram.ts";
 import { toMermaid } from "../output/mermaid.ts";
-import { openCore } from "../open_core.ts";
 import type { Picture } from "../output/picture.ts";
 import { diagnosticLines } from "../output/summary.ts";
 import { print, printJson } from "../output/terminal.ts";

@@ -1,9 +1,8 @@
 import { callSkill } from "../../run/call_skill.ts";
-import type { CallContext } from "../../run/context.ts";
+import type { CallContext, Progress } from "../../run/context.ts";
 import { observe } from "../../run/observers/observe.ts";
 import type { Ending } from "../../run/runner.ts";
-import { withHeartbeat } from "../../run/with_heartbeat.ts";
-import { type Answer, mapAnswer } from "../../util/answer.ts";
+import { type Answer, isDeferred, mapAnswer } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { nearest } from "../../util/spelling.ts";
 import { truncate } from "../../util/text.ts";
@@ -13,6 +12,8 @@ import type { AnyContent, ToolResult } from "../tools/result.ts";
 import type { ToolReply } from "../tools/tool.ts";
 import { argumentsParam, invalidParams, textParam } from "./errors.ts";
 import { toolResultOf } from "./results.ts";
+
+const HEARTBEAT_SECONDS = 5;
 
 export function callTool(
   context: CallContext,
@@ -42,7 +43,7 @@ function replyTo(
       { kind: "tool", skill: name },
       (context) => mapAnswer(builtIn.run(args, context), withEnding),
     );
-    return mapAnswer<Observed, ToolReply>(observed, ({ reply }) => reply);
+    return mapAnswer<ObservedReply, ToolReply>(observed, ({ reply }) => reply);
   }
   const skill = library.findTool(name);
   if (skill) return callSkill(context, skill, args);
@@ -58,12 +59,43 @@ function replyTo(
   });
 }
 
-type Observed = Ending & { readonly reply: ToolReply };
+type ObservedReply = Ending & { readonly reply: ToolReply };
 
 /** Describes a reply to the observers. When a built-in tool itself refuses, the cause is its arguments. */
-function withEnding(reply: ToolReply): Observed {
+function withEnding(reply: ToolReply): ObservedReply {
   if ("status" in reply) return { ...reply, reply };
   return reply.isError
     ? { status: "invalid", message: "The arguments were refused", reply }
     : { status: "ok", output: reply, reply };
+}
+
+/** Sends progress while a call lasts, since a client may give up on one that is silent. */
+function withHeartbeat<T>(
+  context: CallContext,
+  call: (context: CallContext) => Answer<T>,
+): Answer<T> {
+  const { onProgress } = context;
+  if (!onProgress) return call(context);
+  let last: Progress | undefined;
+  function send(next: Progress): void {
+    // MCP requires `progress` to grow with each message.
+    const least = last ? last.progress + 0.001 : 0;
+    onProgress!(last = { ...next, progress: Math.max(next.progress, least) });
+  }
+  const answer = call({ ...context, onProgress: send });
+  if (!isDeferred(answer)) return answer;
+  return async () => {
+    let seconds = 0;
+    const timer = setInterval(() => {
+      seconds += HEARTBEAT_SECONDS;
+      const message = `Running for ${seconds} s`;
+      // A workflow counts steps towards a total, which seconds would overrun.
+      send(last?.total ? { ...last, message } : { progress: seconds, message });
+    }, HEARTBEAT_SECONDS * 1000);
+    try {
+      return await answer();
+    } finally {
+      clearInterval(timer);
+    }
+  };
 }

@@ -37,13 +37,11 @@ export interface RequestContext extends
     | "remote"
     | "traceparent"
     | "origin"
-    | "rank"
+    | "cannotWait"
     | "fileUrls"
   > {
   /** Default: the operator. */
   readonly caller?: Caller;
-  /** The answer is needed at once, even if that holds up other requests. */
-  readonly cannotWait?: boolean;
 }
 
 /** A transport that has started. */

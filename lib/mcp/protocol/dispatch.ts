@@ -1,7 +1,6 @@
 import type { Access } from "../../run/access/access.ts";
 import type { CallContext } from "../../run/context.ts";
-import { observe } from "../../run/observers/observe.ts";
-import { TRACEPARENT } from "../../run/observers/observer.ts";
+import { observe, TRACEPARENT } from "../../run/observers/observe.ts";
 import { type Answer, catchAnswer, mapAnswer } from "../../util/answer.ts";
 import { asObject, isString, type JsonObject } from "../../util/json.ts";
 import { accessForRequest } from "./access_for_request.ts";

@@ -2,8 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import type { Settings } from "../../policy/config/settings.ts";
-import type { Outcome, Use } from "../../run/outcome.ts";
-import type { Ending } from "../../run/runner.ts";
+import type { Ending, Outcome, Use } from "../../run/runner.ts";
 import { isObject } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { text, type ToolResult } from "../tools/result.ts";

@@ -4,13 +4,13 @@ import {
   reachableTypes,
 } from "../../search/find_chains.ts";
 import { typeGraphOf } from "../../search/type_graph.ts";
-import { typeHint } from "../../search/type_hint.ts";
+import { typeHint } from "../../types/assignability.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
-import { runOrDefer } from "../../util/pace.ts";
+import { runNow, runOrDefer } from "../../util/pace.ts";
 import { count } from "../../util/text.ts";
 import { COMPOSE } from "./definitions.ts";
 import { jsonResult, type ToolResult } from "./result.ts";
-import { defineTool, type Directory, type Tool } from "./tool.ts";
+import { defineTool, type LookupContext } from "./tool.ts";
 
 /** The arguments of `effector_compose`. */
 export interface ComposeArguments {
@@ -27,44 +27,33 @@ export interface ComposeArguments {
 }
 
 const MAX_REACHABLE = 100;
-const CUT = `. The search was cut at its limit of ${
-  count(MAX_WORK, "link")
-}, so there may be more. Narrow the types, or lower max_depth`;
+const LIMIT = count(MAX_WORK, "link");
+const CUT =
+  `. The search was cut at its limit of ${LIMIT}, so there may be more. Narrow the types, or lower max_depth`;
 
-export const composeTool: Tool<Directory, Answer<ToolResult>> = defineTool(
-  COMPOSE,
-  (args: ComposeArguments, context: Directory) =>
-    mapAnswer(
-      runOrDefer(typeGraphOf(context.access.library.tools)),
-      () => compose(args, context),
-    ),
-);
+export const composeTool = defineTool(COMPOSE, compose);
 
 function compose(
   args: ComposeArguments,
-  { access: { library, isAllowed } }: Directory,
+  context: LookupContext,
+): Answer<ToolResult> {
+  const building = typeGraphOf(context.access.library.tools);
+  const graph = context.cannotWait ? runNow(building) : runOrDefer(building);
+  return mapAnswer(graph, () => suggestChains(args, context));
+}
+
+function suggestChains(
+  args: ComposeArguments,
+  { access: { library, isAllowed } }: LookupContext,
 ): ToolResult {
-  const {
-    from_type = "",
-    to_type = "",
-    max_depth: maxDepth = 3,
-    limit = 5,
-    allowed_only,
-  } = args;
-  const from = from_type.trim();
-  const to = to_type.trim();
-  const query = {
-    from,
-    to,
-    maxDepth,
-    limit,
-    isUsable: allowed_only ? isAllowed : () => true,
-  };
+  const { max_depth: maxDepth = 3, limit = 5 } = args;
+  const from = args.from_type?.trim() ?? "";
+  const to = args.to_type?.trim() ?? "";
+  const isUsable = args.allowed_only ? isAllowed : () => true;
+  const query = { from, to, maxDepth, limit, isUsable };
 
   const { chains, cut } = findChains(library, query);
-  const suggestions = chains.map((
-    { skills, weight },
-  ) => ({
+  const suggestions = chains.map(({ skills, weight }) => ({
     steps: skills.map((skill) => ({
       name: skill.name,
       // With this, `effector_run` takes the steps as they are.
@@ -75,27 +64,20 @@ function compose(
       allowed: isAllowed(skill),
     })),
     weight,
-    chain: [
-      from,
-      ...skills.flatMap(({ name, output }) => [`[${name}]`, output?.name]),
-    ].join(" → "),
+    chain: [from, ...skills.map((it) => `[${it.name}] → ${it.output?.name}`)]
+      .join(" → "),
   }));
   const reply = { inputType: from, outputType: to, suggestions };
-  if (suggestions.length > 0) {
-    return jsonResult({
-      summary:
-        `Found ${suggestions.length} composition path(s) from ${from} to ${to}${
-          cut ? CUT : ""
-        }`,
-      ...reply,
-      ...cut && { cut },
-    });
+  const ends = `from ${from} to ${to}`;
+  if (chains.length > 0) {
+    const summary = `Found ${chains.length} composition path(s) ${ends}`;
+    if (cut) return jsonResult({ summary: summary + CUT, ...reply, cut });
+    return jsonResult({ summary, ...reply });
   }
+  const hint = typeHint(library.catalog, from, to);
   return jsonResult({
     summary:
-      `No composition path found from ${from} to ${to} within ${maxDepth} steps${
-        typeHint(library.catalog, from, to)
-      }`,
+      `No composition path found ${ends} within ${maxDepth} steps${hint}`,
     ...reply,
     reachableTypes: reachableTypes(library, query).slice(0, MAX_REACHABLE),
   });

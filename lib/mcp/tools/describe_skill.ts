@@ -1,7 +1,8 @@
-import { isString, type JsonObject, textsIn } from "../../util/json.ts";
 import { needsOf } from "../../policy/permissions/needs.ts";
+import type { Permissions } from "../../skills/permissions/declaration.ts";
 import type { Skill, SkillSummary } from "../../skills/skill.ts";
 import { portableInputSchema } from "../../types/portable_schema.ts";
+import { isString, type JsonObject, textsIn } from "../../util/json.ts";
 
 const ANY_OBJECT = { type: "object", properties: {} };
 
@@ -37,19 +38,16 @@ export function inputSchemaOf(skill: SkillSummary): JsonObject {
 export function grantsOf(
   { table, declared }: SkillSummary & Pick<Skill, "table" | "declared">,
 ): { permission: string; scope: true | readonly string[]; source: string }[] {
-  const sources = [
-    ["manifest", declared],
-    [`operator's file: [skills.${table?.name}]`, table?.permissions],
-  ] as const;
-  return sources.flatMap(([source, permissions]) =>
-    needsOf(permissions).map(({ permission, kind, scope }) => ({
-      permission: permission === "filesystem"
-        ? `filesystem ${kind}`
-        : permission,
-      scope,
-      source,
-    }))
-  );
+  const listGrants = (source: string, permissions?: Permissions) =>
+    needsOf(permissions).map(({ permission: name, kind, scope }) => {
+      const permission = name === "filesystem" ? `filesystem ${kind}` : name;
+      return { permission, scope, source };
+    });
+  const inTable = `operator's file: [skills.${table?.name}]`;
+  return [
+    ...listGrants("manifest", declared),
+    ...listGrants(inTable, table?.permissions),
+  ];
 }
 
 /** The three names that every reply gives for an interface. */

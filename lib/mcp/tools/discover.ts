@@ -1,12 +1,14 @@
 import { basename } from "node:path";
-import type { Ranking, Searchable } from "../../run/ranking.ts";
+import type { Ranking, Searchable } from "../../run/context.ts";
 import { hasScripts } from "../../search/has_scripts.ts";
-import { highest } from "../../search/highest.ts";
 import { rankByWords } from "../../search/rank_by_words.ts";
-import { typeHint } from "../../search/type_hint.ts";
 import type { SkillSummary } from "../../skills/skill.ts";
-import { acceptsScore, producesScore } from "../../types/assignability.ts";
-import type { DataType } from "../../types/catalog.ts";
+import {
+  acceptsScore,
+  producesScore,
+  typeHint,
+} from "../../types/assignability.ts";
+import type { Catalog, DataType } from "../../types/catalog.ts";
 import { compilePattern, type Pattern } from "../../types/pattern.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import type { JsonObject } from "../../util/json.ts";
@@ -14,7 +16,7 @@ import { messageOf, truncate } from "../../util/text.ts";
 import { DISCOVER } from "./definitions.ts";
 import { interfaceOf } from "./describe_skill.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
-import { defineTool, type Directory, type Tool } from "./tool.ts";
+import { defineTool, type LookupContext } from "./tool.ts";
 
 /** The arguments of `effector_discover`. A skill must pass every filter given. */
 export interface DiscoverArguments {
@@ -39,16 +41,13 @@ export interface DiscoverArguments {
 const BRIEF_CHARACTERS = 200;
 const MAX_WEAK_MATCHES = 5;
 
-export const discoverTool: Tool<Directory, Answer<ToolResult>> = defineTool(
-  DISCOVER,
-  discover,
-);
+export const discoverTool = defineTool(DISCOVER, discover);
 
 function discover(
   args: DiscoverArguments,
-  context: Directory,
+  context: LookupContext,
 ): Answer<ToolResult> {
-  const { access: { library, isAllowed }, rank = rankByWords } = context;
+  const { access: { library, isAllowed }, cannotWait } = context;
   const { brief, limit = brief ? 8 : 50, offset = 0, allowed_only } = args;
   const filters = {
     query: args.query?.trim(),
@@ -65,45 +64,37 @@ function discover(
   } catch (error) {
     return errorResult(`Invalid name_pattern: ${messageOf(error)}`);
   }
-  const inputScore = input_type
-    ? remembering(acceptsScore(library.catalog, input_type))
-    : undefined;
-  const outputScore = output_type
-    ? remembering(producesScore(library.catalog, output_type))
-    : undefined;
+  const inputScore = typeScorer(library.catalog, acceptsScore, input_type);
+  const outputScore = typeScorer(library.catalog, producesScore, output_type);
 
   /** How well a skill passes every filter but the query. */
   function fit(skill: SkillSummary): number {
-    const score = (inputScore?.(skill.input) ?? 1) *
-      (outputScore?.(skill.output) ?? 1);
+    const score = inputScore(skill.input) * outputScore(skill.output);
     if (score === 0 || (allowed_only && !isAllowed(skill))) return 0;
-    return !pattern || pattern.test(skill.name) ||
-        (skill.title !== skill.name && pattern.test(skill.title))
-      ? score
-      : 0;
+    if (!pattern) return score;
+    return pattern.test(skill.name) || pattern.test(skill.title) ? score : 0;
   }
 
   function reply(ranking?: Ranking): ToolResult {
     const { scores, found, isWeak } = scoreTools(library, fit, query, ranking);
     const total = isWeak ? Math.min(found, MAX_WEAK_MATCHES) : found;
     const page = highest(scores, Math.min(total, offset + limit)).slice(offset);
-    const given = Object.entries(filters).flatMap(([name, value]) =>
-      value ? [[name, value]] : []
-    );
-    const asked = given.map(([name, value]) =>
-      `${name}=${truncate(value, BRIEF_CHARACTERS)}`
-    );
-    const summary = total === 0
-      ? `No skills found matching: ${asked.join(", ") || "anything"}${
-        typeHint(library.catalog, input_type, output_type)
-      }`
-      : isWeak
-      ? `Found only ${total} weak match(es): there may be no skill for this`
-      : `Found ${total} matching skill(s)`;
+    const given = Object.entries(filters).filter(([, value]) => value);
+    let summary = `Found ${total} matching skill(s)`;
+    if (total === 0) {
+      const asked = given.map(([name, value = ""]) =>
+        `${name}=${truncate(value, BRIEF_CHARACTERS)}`
+      );
+      summary = `No skills found matching: ${asked.join(", ") || "anything"}` +
+        typeHint(library.catalog, input_type, output_type);
+    } else if (isWeak) {
+      summary =
+        `Found only ${total} weak match(es): there may be no skill for this`;
+    }
+    const { wordsOnly } = ranking ?? {};
+    if (wordsOnly) summary += `. Ranked by words only: ${wordsOnly}`;
     return jsonResult({
-      summary: ranking?.wordsOnly
-        ? `${summary}. Ranked by words only: ${ranking.wordsOnly}`
-        : summary,
+      summary,
       total,
       // A long query would cost more than the rest of a brief reply.
       query: brief ? undefined : Object.fromEntries(given),
@@ -115,7 +106,11 @@ function discover(
     });
   }
 
-  return query ? mapAnswer(rank(library, query), reply) : reply();
+  if (!query) return reply();
+  const ranking = context.rank && !cannotWait
+    ? context.rank(library, query)
+    : rankByWords(library, query, cannotWait);
+  return mapAnswer(ranking, reply);
 }
 
 /** Each tool's score, from 0 to 1. A tool that the query names is put above that. */
@@ -129,9 +124,9 @@ function scoreTools(
   const scores = new Float64Array(tools.length);
   let isWeak = ranking !== undefined;
   for (let at = 0; at < tools.length; at++) {
-    const evidence = ranking?.evidence[at];
-    if (evidence === 0) continue;
-    scores[at] = fit(tools[at]) * (evidence ? evidence / (1 + evidence) : 1);
+    const rank = ranking?.scores[at];
+    if (rank === 0) continue;
+    scores[at] = fit(tools[at]) * (rank ? rank / (1 + rank) : 1);
     if (isWeak && scores[at] > 0 && !ranking?.isWeak(at)) isWeak = false;
   }
   for (const skill of ranking?.named ?? []) {
@@ -144,7 +139,10 @@ function scoreTools(
   return { scores, found, isWeak };
 }
 
-function briefMatch(skill: SkillSummary, { access }: Directory): JsonObject {
+function briefMatch(
+  skill: SkillSummary,
+  { access }: LookupContext,
+): JsonObject {
   return {
     name: skill.name,
     description: truncate(skill.description, BRIEF_CHARACTERS),
@@ -157,7 +155,7 @@ function briefMatch(skill: SkillSummary, { access }: Directory): JsonObject {
 function fullMatch(
   skill: SkillSummary,
   score: number,
-  { access: { isAllowed, files }, remote }: Directory,
+  { access: { isAllowed, files }, remote }: LookupContext,
 ): JsonObject {
   const served = files?.library.findTool(skill.name);
   return {
@@ -174,10 +172,32 @@ function fullMatch(
   };
 }
 
-/** Scores each type once, however many skills use it. */
-function remembering(
-  score: (type: DataType) => number,
+/** Scores each type once, however many skills use it. With no filter, all score 1. */
+function typeScorer(
+  catalog: Catalog,
+  scorerFor: typeof acceptsScore,
+  filter: string | undefined,
 ): (type: DataType | undefined) => number {
+  if (!filter) return () => 1;
+  const score = scorerFor(catalog, filter);
   const known = new Map<DataType, number>();
   return (type) => type ? known.getOrInsertComputed(type, score) : 0;
+}
+
+/** The positions of the `count` highest scores above 0, best first. Ties keep their order. */
+export function highest(scores: Float64Array, count: number): number[] {
+  const best: number[] = [];
+  const trim = (): void => {
+    best.sort((a, b) => scores[b] - scores[a]).splice(count);
+  };
+  // Only scores above the lowest of the best so far are kept, so no long list is sorted.
+  let floor = 0;
+  for (let at = 0; at < scores.length && count > 0; at++) {
+    if (scores[at] > floor && best.push(at) >= 2 * count) {
+      trim();
+      floor = scores[best[count - 1]];
+    }
+  }
+  trim();
+  return best;
 }

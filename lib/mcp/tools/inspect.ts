@@ -1,9 +1,9 @@
-import { quote, truncate } from "../../util/text.ts";
 import { readableSchema } from "../../types/portable_schema.ts";
-import { fullInterfaceOf, grantsOf, inputSchemaOf } from "./describe_skill.ts";
+import { quote, truncate } from "../../util/text.ts";
 import { INSPECT } from "./definitions.ts";
+import { fullInterfaceOf, grantsOf, inputSchemaOf } from "./describe_skill.ts";
 import { errorResult, jsonResult, type ToolResult } from "./result.ts";
-import { defineTool, type Directory, nearestTools, type Tool } from "./tool.ts";
+import { defineTool, type LookupContext, nearestTools } from "./tool.ts";
 
 /** The arguments of `effector_inspect`. */
 export interface InspectArguments {
@@ -13,14 +13,11 @@ export interface InspectArguments {
 
 const MAX_LISTED = 100;
 
-export const inspectTool: Tool<Directory, ToolResult> = defineTool(
-  INSPECT,
-  inspect,
-);
+export const inspectTool = defineTool(INSPECT, inspect);
 
 function inspect(
   { tool_name }: InspectArguments,
-  { access: { library, verdict } }: Directory,
+  { access: { library, verdict } }: LookupContext,
 ): ToolResult {
   const listed = library.tools.slice(0, MAX_LISTED);
   const total = library.tools.length;
@@ -50,8 +47,7 @@ function inspect(
     permissions: skill.permissions ?? null,
     metadata: skill.metadata ?? null,
     inputSchema: inputSchemaOf(skill),
-    outputSchema: skill.output?.shape &&
-      readableSchema(skill.output.shape),
+    outputSchema: skill.output?.shape && readableSchema(skill.output.shape),
     grants: grantsOf(skill),
     ...verdict(skill),
   });

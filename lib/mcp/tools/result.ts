@@ -23,11 +23,7 @@ export interface ToolResult<Content = TextContent> {
 /** What `effector_read` and `effector_script` may also return. */
 export type AnyContent =
   | TextContent
-  | {
-    type: "image";
-    data: string;
-    mimeType: string;
-  }
+  | { type: "image"; data: string; mimeType: string }
   | { type: "resource"; resource: JsonObject }
   | {
     type: "resource_link";

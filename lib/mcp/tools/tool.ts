@@ -1,6 +1,5 @@
 import type { Verdict } from "../../policy/permissions/enforcer.ts";
-import type { CallContext } from "../../run/context.ts";
-import type { Searchable } from "../../run/ranking.ts";
+import type { CallContext, Searchable } from "../../run/context.ts";
 import { RunError } from "../../run/run_error.ts";
 import type { Ending } from "../../run/runner.ts";
 import type { Scripts } from "../../run/script/open_scripts.ts";
@@ -18,7 +17,8 @@ import type { ObjectSchema, ToolDefinition } from "./definitions.ts";
 import { type AnyContent, errorResult, type ToolResult } from "./result.ts";
 
 /** The part of a call's context that is enough to look at what skills declare. */
-export interface Directory extends Pick<CallContext, "rank" | "remote"> {
+export interface LookupContext
+  extends Pick<CallContext, "rank" | "remote" | "cannotWait"> {
   readonly access: {
     readonly library: Searchable;
     /** Absent for an embedder's own map of skills, which have no files. */
@@ -28,7 +28,7 @@ export interface Directory extends Pick<CallContext, "rank" | "remote"> {
   };
 }
 
-/** A built-in tool answers in its own words, or with how a skill or a run ended. */
+/** A built-in tool gives a reply of its own, or the ending of the skill that it ran. */
 export type ToolReply = ToolResult<AnyContent> | Ending;
 
 export interface Tool<Context, Result> {
@@ -57,21 +57,18 @@ export function defineTool<Args, Context, Result>(
       const tooDeep = depthError(args);
       if (tooDeep) return tooDeep;
       const { valid, errors } = validate(type, args);
-      // `Args` is the schema written as a type, and the schema has just held.
-      return valid
-        ? run(args as Args, context)
-        : errorResult(errors.join("; "));
+      if (!valid) return errorResult(errors.join("; "));
+      // `Args` is the same schema, written as a type.
+      return run(args as Args, context);
     },
   };
 }
 
-/** Limits hold after every parse, and JSON may have come as text inside an argument. */
+/** JSON that came as text inside an argument has escaped the message's limit on nesting. */
 export function depthError(parsed: unknown): ToolResult | undefined {
-  return nestsDeeperThan(parsed, LIMITS.nesting)
-    ? errorResult(
-      `The arguments pass the limit of ${LIMITS.nesting} levels of nesting.`,
-    )
-    : undefined;
+  if (!nestsDeeperThan(parsed, LIMITS.nesting)) return undefined;
+  const limit = `${LIMITS.nesting} levels of nesting`;
+  return errorResult(`The arguments pass the limit of ${limit}.`);
 }
 
 /** Models send `null` or `""` for an optional argument that they do not use. */

@@ -7,8 +7,7 @@ import { errorResult, jsonResult, type ToolResult } from "./result.ts";
 import {
   defineTool,
   depthError,
-  type Directory,
-  type Tool,
+  type LookupContext,
   unknownSkill,
 } from "./tool.ts";
 
@@ -18,27 +17,22 @@ interface ValidateArguments {
   skill?: string;
 }
 
-export const validateTool: Tool<Directory, ToolResult> = defineTool(
-  VALIDATE,
-  validateValue,
-);
+export const validateTool = defineTool(VALIDATE, validateValue);
 
 function validateValue(
   { type, value, skill: name }: ValidateArguments,
-  { access: { library } }: Directory,
+  { access: { library } }: LookupContext,
 ): ToolResult {
   const skill = name ? library.findTool(name) : undefined;
   if (name && !skill) return unknownSkill(library, name);
-  const own = [skill?.output, skill?.input].find((candidate) =>
-    candidate?.name === type
-  );
-  const [meant, rival] = own ? [own] : library.catalog.lookup(type);
-  if (!meant.shape) {
+  const own = [skill?.output, skill?.input].find((it) => it?.name === type);
+  const [found, another] = own ? [own] : library.catalog.lookup(type);
+  if (!found.shape) {
     return errorResult(
       `Unknown type ${quote(type)}.${didYouMean(type, library.catalog.names)}`,
     );
   }
-  if (rival && !meant.identity) {
+  if (another && !found.identity) {
     return errorResult(
       `Skills define ${quote(type)} differently. Name the skill that you mean.`,
     );
@@ -48,5 +42,5 @@ function validateValue(
     return errorResult(`The value ${read.problem}.`);
   }
   const parsed = "value" in read ? read.value ?? value : value;
-  return depthError(parsed) ?? jsonResult({ ...validate(meant, parsed) });
+  return depthError(parsed) ?? jsonResult({ ...validate(found, parsed) });
 }

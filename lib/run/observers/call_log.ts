@@ -4,7 +4,7 @@ import type { JsonObject } from "../../util/json.ts";
 import { log } from "../../util/log.ts";
 import { count, messageOf, printable, shellWord } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
-import type { Activity, Observer } from "./observer.ts";
+import type { Activity, Observer } from "./observe.ts";
 
 export interface CallLog {
   readonly observer: Observer;
@@ -12,12 +12,12 @@ export interface CallLog {
   add(fields: JsonObject): void;
   /** Why the last write failed, if it did. */
   problem(): string | undefined;
-  /** Writes what is still held. */
+  /** Writes the lines that are still queued. */
   close(): Promise<void>;
 }
 
-/** A request by one of these that reaches no skill was refused, and gets a line too. */
-const USES = new Set([
+/** These get a line even when they reach no skill. */
+const LOGGED_METHODS = new Set([
   "tools/call",
   "prompts/get",
   "resources/read",
@@ -27,7 +27,7 @@ const USES = new Set([
 ]);
 const BATCH_MS = 20;
 const RETRY_MS = 1000;
-const MAX_HELD_LINES = 100_000;
+const MAX_QUEUED_LINES = 100_000;
 
 /**
  * Adds a line of JSON to a file for each call, prompt, file read and refusal.
@@ -37,24 +37,21 @@ const MAX_HELD_LINES = 100_000;
  */
 export async function openCallLog(path: string): Promise<CallLog> {
   if (denoGrant("write", [path]) !== "granted") {
-    throw new UsageError(
-      `To write the call log, start Deno with ${
-        shellWord(`--allow-write=${path}`)
-      }.`,
-    );
+    const flag = shellWord(`--allow-write=${path}`);
+    throw new UsageError(`To write the call log, start Deno with ${flag}.`);
   }
-  const hasInner = new WeakSet<Activity>();
-  const held: string[] = [];
-  /** What is left of the lines that were taken for writing, and how many those were. */
-  let [unwritten, taken] = [Buffer.alloc(0), 0];
+  const hasChild = new WeakSet<Activity>();
+  const queued: string[] = [];
+  /** What a failed write left over, and how many lines went into it. */
+  let [unwritten, unwrittenLines] = [Buffer.alloc(0), 0];
   let lost = 0;
   let problem: string | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let writing = Promise.resolve();
 
   async function write(): Promise<void> {
-    unwritten = Buffer.concat([unwritten, Buffer.from(held.join(""))]);
-    taken += held.splice(0).length;
+    unwritten = Buffer.concat([unwritten, Buffer.from(queued.join(""))]);
+    unwrittenLines += queued.splice(0).length;
     try {
       using file = await Deno.open(path, { append: true, create: true });
       // One write, so that lines stay whole in a file that replicas share. A
@@ -62,7 +59,7 @@ export async function openCallLog(path: string): Promise<CallLog> {
       while (unwritten.length > 0) {
         unwritten = unwritten.subarray(await file.write(unwritten));
       }
-      taken = 0;
+      unwrittenLines = 0;
       if (problem) {
         log(`The call log is written again; ${count(lost, "line")} lost.`);
       }
@@ -81,20 +78,21 @@ export async function openCallLog(path: string): Promise<CallLog> {
   }
 
   function add(fields: JsonObject): void {
-    if (held.length + taken >= MAX_HELD_LINES) return void lost++;
+    if (queued.length + unwrittenLines >= MAX_QUEUED_LINES) return void lost++;
     // JSON leaves raw some characters that a terminal obeys.
     const line = JSON.stringify({ time: new Date().toISOString(), ...fields });
-    held.push(`${printable(line)}\n`);
+    queued.push(`${printable(line)}\n`);
     timer ??= setTimeout(flush, BATCH_MS);
   }
 
   const observer: Observer = (activity) => {
     const { kind, method, parent } = activity;
-    if (parent) hasInner.add(parent);
-    if (kind === "request" && !USES.has(method)) return undefined;
+    if (parent) hasChild.add(parent);
+    if (kind === "request" && !LOGGED_METHODS.has(method)) return undefined;
     return ({ caller, skill, script, status, durationMs }) => {
+      // A request that reached a skill is logged as that skill alone.
       const isWrapper = kind === "request" || kind === "tool";
-      if (isWrapper && hasInner.has(activity)) return;
+      if (isWrapper && hasChild.has(activity)) return;
       add({
         caller,
         method,
@@ -118,7 +116,7 @@ export async function openCallLog(path: string): Promise<CallLog> {
       await flush();
       clearTimeout(timer);
       const lacking = unwritten.toString().split("\n").length - 1 +
-        held.length + lost;
+        queued.length + lost;
       if (lacking > 0) {
         log(`error: The call log lacks its last ${count(lacking, "line")}.`);
       }

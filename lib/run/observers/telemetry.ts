@@ -1,4 +1,6 @@
+import { OPERATOR } from "../../policy/caller.ts";
 import { UsageError } from "../../util/user_error.ts";
+import type { Observer } from "./observe.ts";
 
 /** How the use of a skill or a built-in tool ended. */
 export type OutcomeStatus =
@@ -110,11 +112,10 @@ export function createTelemetry(
       next = (next + 1) % capacity;
       tally(lifetime, event);
     },
-    getRecent: (n = 50) =>
-      [...ring.slice(next), ...ring.slice(0, next)].reverse().slice(
-        0,
-        Math.max(0, n),
-      ),
+    getRecent(n = 50) {
+      const oldestFirst = [...ring.slice(next), ...ring.slice(0, next)];
+      return oldestFirst.reverse().slice(0, Math.max(0, n));
+    },
     getStats: () => statsOf(ring),
     getLifetime: () => ({ ...lifetime }),
     clear() {
@@ -156,4 +157,31 @@ function tally(totals: TelemetryTotals, event: TelemetryEvent): void {
     totals[event.valid ? "validationPass" : "validationFail"]++;
   }
   if (event.type === "permission" && !event.allowed) totals.permissionDenied++;
+}
+
+/** Turns outcomes into events. A refused call is recorded only as the check that failed. */
+export function recordTelemetry(telemetry: Telemetry): Observer {
+  return ({ kind, skill: tool }) => {
+    if (kind === "request" || tool === undefined) return undefined;
+    return ({ caller, status, durationMs, denied, typeChecks, refused }) => {
+      const event: Pick<TelemetryEvent, "tool" | "outcome" | "caller"> = {
+        tool,
+        outcome: status,
+      };
+      if (caller !== OPERATOR.name) event.caller = caller;
+      // The checks in a built-in tool's outcome were recorded for the skill that it called.
+      if (kind === "tool") {
+        return telemetry.record({ ...event, type: "call", durationMs });
+      }
+      for (const { permission } of denied ?? []) {
+        const allowed = false;
+        telemetry.record({ ...event, type: "permission", permission, allowed });
+      }
+      for (const { errors: _mayQuoteValues, ...check } of typeChecks ?? []) {
+        telemetry.record({ ...event, type: "validation", ...check });
+      }
+      if (refused && status !== "failed") return;
+      telemetry.record({ ...event, type: kind, durationMs });
+    };
+  };
 }

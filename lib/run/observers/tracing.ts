@@ -13,8 +13,8 @@ import {
 import { asObject } from "../../util/json.ts";
 import { SERVER_INFO } from "../../util/program.ts";
 import { truncate } from "../../util/text.ts";
-import type { Outcome } from "../outcome.ts";
-import { type Activity, type Observer, TRACEPARENT } from "./observer.ts";
+import type { Outcome } from "../runner.ts";
+import { type Activity, type Observer, TRACEPARENT } from "./observe.ts";
 
 /** The boundaries, in seconds, that the conventions advise. */
 // deno-fmt-ignore
@@ -70,9 +70,10 @@ export function createTracing(): Observer {
 
   return (activity) => {
     const parent = activity.parent && traced.get(activity.parent);
-    // The tool or prompt that a request names is that request, not a step in it.
-    const isSame = parent !== undefined && activity.parent?.kind === "request";
-    const own = isSame ? parent : begin(activity, parent);
+    // The tool or prompt that a request names has no span of its own.
+    const sharesSpan = parent !== undefined &&
+      activity.parent?.kind === "request";
+    const own = sharesSpan ? parent : begin(activity, parent);
     const { span, attributes } = own;
     traced.set(activity, own);
     const key = NAME_KEYS.get(activity.method);
@@ -82,7 +83,7 @@ export function createTracing(): Observer {
     }
     return (outcome) => {
       attributes["effector.outcome"] ??= outcome.status;
-      if (isSame) return;
+      if (sharesSpan) return;
       if (!parent && outcome.rpcCode) {
         attributes["rpc.response.status_code"] = String(outcome.rpcCode);
       }

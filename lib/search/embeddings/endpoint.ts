@@ -50,10 +50,8 @@ export async function embed(
     try {
       return await request(endpoint, texts, signal);
     } catch (error) {
-      if (
-        !(error instanceof EndpointError &&
-          REFUSALS.includes(error.status ?? 0))
-      ) throw error;
+      if (!(error instanceof EndpointError)) throw error;
+      if (!REFUSALS.includes(error.status ?? 0)) throw error;
       // If even this is refused, the texts are not at fault.
       await (probe ??= request(endpoint, ["test"], signal));
       if (texts.length > 1) {
@@ -64,10 +62,9 @@ export async function embed(
         ];
       }
       const [text] = texts;
-      return text.length > MIN_CHARACTERS &&
-          (error.status === 413 || TOO_LONG.test(error.message))
-        ? attempt([text.slice(0, text.length >> 1)])
-        : [error];
+      const isTooLong = error.status === 413 || TOO_LONG.test(error.message);
+      if (!isTooLong || text.length <= MIN_CHARACTERS) return [error];
+      return attempt([text.slice(0, text.length >> 1)]);
     }
   }
   return await attempt(texts);
@@ -78,7 +75,7 @@ async function request(
   texts: readonly string[],
   signal: AbortSignal,
 ): Promise<Float32Array[]> {
-  const hidden = (text: string): string =>
+  const redact = (text: string): string =>
     key ? text.replaceAll(key, "[key]") : text;
   let response: Response;
   let body: string;
@@ -100,11 +97,11 @@ async function request(
     });
     body = await response.text();
   } catch (error) {
-    throw new EndpointError(hidden(messageOf(error)));
+    throw new EndpointError(redact(messageOf(error)));
   }
   if (!response.ok) {
     throw new EndpointError(
-      `It answered ${response.status}: ${quote(hidden(body))}`,
+      `It answered ${response.status}: ${quote(redact(body))}`,
       response.status,
       delayOf(response.headers.get("retry-after") ?? ""),
     );
@@ -112,7 +109,7 @@ async function request(
   const vectors = vectorsIn(body, texts.length);
   if (vectors) return vectors;
   throw new EndpointError(
-    `Its reply is not one vector for each text: ${quote(hidden(body))}`,
+    `Its reply is not one vector for each text: ${quote(redact(body))}`,
     200,
   );
 }
@@ -141,13 +138,10 @@ function vectorsIn(body: string, count: number): Float32Array[] | undefined {
   if (!Array.isArray(data) || data.length !== count) return undefined;
   const items = data.map(asObject);
   const isIndexed = items.some(({ index }) => index);
-  const byIndex = new Map(
-    items.map(({ index, embedding }, position) => [
-      isIndexed ? index ?? 0 : position,
-      embedding,
-    ]),
+  const vectors = items.map((item, at) =>
+    (isIndexed ? items.find(({ index }) => (index ?? 0) === at) : item)
+      ?.embedding
   );
-  const vectors = data.map((_, index) => byIndex.get(index));
   return vectors.every(isVector) &&
       vectors.every(({ length }) => length === vectors[0].length)
     ? vectors.map(normalised)
