@@ -41,6 +41,9 @@ const EXTENSIONS: [RegExp, SourceLanguage][] = [
 /** An interpreter or a loader takes these, and no reader here does. */
 const OTHER_CODE =
   /\.(py[cdoz]|so|dylib|node|wasm|jar|class|rb|p[lm]|php|r|lua)$/i;
+/** Code in these folders is shown or copied. It is not what the skill runs. */
+const SAMPLE_FOLDER =
+  /(^|\/)(assets|examples?|samples?|demos?|templates?|references?|docs?)([-_][^/]*)?\//i;
 const PROSE = /\.(md|markdown|mdx|txt|toml|ya?ml|json)$/i;
 
 /** The sandbox gives every script its own. A code skill has to declare them. */
@@ -146,7 +149,12 @@ export function auditSkill(
     notes,
   );
   noteNamedPackages({ file: instructions ?? "", text }, work, names, notes);
-  analyseCode(work, around);
+  const { samples = [], scripts = [] } = Object.groupBy(
+    work,
+    ({ start: { file } }) =>
+      SAMPLE_FOLDER.test(file) && file !== skill.entry ? "samples" : "scripts",
+  );
+  analyseCode(scripts, around);
   analyseCode(tests, { ...around, notes: { ...notes, need() {} } });
   const lineOf = linesFrom(text, text.search(/requires|primaryEnv/));
   const listed = (name: string): FileLine => ({
@@ -161,9 +169,10 @@ export function auditSkill(
   }
   const examples = shellExamples(instructions ?? "", text);
   const certain = evidence.size;
+  analyseCode(samples, around);
   analyseCode(examples, around);
 
-  return summarise(
+  const summary = summarise(
     keyUses([...work, ...examples], [...evidence.values()]),
     [...evidence.values()].map((one, index) =>
       index < certain ? one : { ...one, isExample: true }
@@ -177,6 +186,7 @@ export function auditSkill(
       ),
     ],
   );
+  return { ...summary, hasScripts: scripts.length > 0 };
 }
 
 function notAnalysed(file: string, reason: string): Finding {
@@ -210,7 +220,7 @@ function summarise(
   keyUses: KeyUses,
   evidence: Evidence[],
   findings: Finding[],
-): Audit {
+): Omit<Audit, "hasScripts"> {
   evidence.sort((a, b) =>
     compareText(a.kind, b.kind) || compareText(a.value, b.value)
   );

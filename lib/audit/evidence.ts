@@ -11,7 +11,7 @@ export interface Evidence extends FileLine {
   readonly value: string;
   /** For a package that no list declares, its entry in `packages`. */
   readonly requirement?: string;
-  /** Only a shell block of the instructions shows it. */
+  /** Only a shell block of the instructions shows it, or sample code. */
   readonly isExample?: boolean;
 }
 
@@ -55,6 +55,8 @@ export interface Audit {
   readonly evidence: readonly Evidence[];
   readonly findings: readonly Finding[];
   readonly keyUses: KeyUses;
+  /** Whether it has code of its own, besides tests and samples. */
+  readonly hasScripts: boolean;
 }
 
 /** Where the readers and rules put what they see. */

@@ -1,8 +1,9 @@
 /** Turns a skill's audit into the lines of a permissions table. */
 
-import { isIP } from "node:net";
 import { existsSync } from "node:fs";
+import { isIP } from "node:net";
 import { basename, delimiter, join } from "node:path";
+import { tomlComment, tomlString } from "../policy/config/toml_text.ts";
 import type { Permissions } from "../skills/permissions/declaration.ts";
 import { parseRecipient } from "../skills/permissions/grant_table.ts";
 import { splitHost } from "../skills/permissions/scope.ts";
@@ -15,7 +16,6 @@ import {
   type FileLine,
   ownFindings,
 } from "./evidence.ts";
-import { tomlComment, tomlString } from "./toml_text.ts";
 
 /** One item of a list in a table. */
 export interface AskedItem {
@@ -73,6 +73,19 @@ function hostDoubt(value: string): string | undefined {
   ) {
     return "may be this machine or its own network";
   }
+}
+
+/** A script with a host can send out what it is given, so an example earns it none. */
+function exampleDoubt(
+  host: string,
+  { evidence, hasScripts }: Audit,
+  { networkHosts = [] }: Permissions,
+): string | undefined {
+  const isOwn = networkHosts.includes(host) ||
+    evidence.some(({ kind, value, isExample }) =>
+      kind === "host" && value === host && !isExample
+    );
+  if (hasScripts && !isOwn) return "only an example names this host";
 }
 
 function commandDoubt(value: string, found?: Evidence): string | undefined {
@@ -162,11 +175,13 @@ export function grantsFor(
   ];
   const decided = (key: string, list: AskedItem[]): AskedItem[] =>
     list.map((item) => decide?.(key, item) ?? item);
+  const doubtOfHost = (host: string): string | undefined =>
+    hostDoubt(host) ?? exampleDoubt(host, audit, declared);
   const modes = declared.filesystem?.length ? declared.filesystem : undefined;
   const hosts = items(
     "host",
     declared.networkHosts,
-    forManifest ? noDoubt : hostDoubt,
+    forManifest ? noDoubt : doubtOfHost,
   );
   const commands = items(
     "command",
@@ -178,7 +193,7 @@ export function grantsFor(
   );
   const supplied = forManifest
     ? { secrets: [], env: [] }
-    : suppliedBy(audit, distrust);
+    : suppliedBy(audit, distrust, doubtOfHost);
   const [secrets, env] = (["secrets", "env"] as const).map((key) =>
     supplied[key].map((item) =>
       item.doubt === NO_HOST ? item : decide?.(key, item) ?? item
@@ -282,6 +297,7 @@ export function grantsFor(
 function suppliedBy(
   { keyUses: { keys, baseUrls } }: Audit,
   distrust: string | undefined,
+  doubtOfHost: (host: string) => string | undefined,
 ): Pick<Grants, "secrets" | "env"> {
   return {
     secrets: keys.map(({ name, recipients, ...place }) => ({
@@ -297,7 +313,7 @@ function suppliedBy(
         : recipients.map((text) =>
           text.startsWith("http:")
             ? "is sent without TLS"
-            : hostDoubt(parseRecipient(text)!.host)
+            : doubtOfHost(parseRecipient(text)!.host)
         ).find(Boolean) ?? distrust,
     })),
     env: baseUrls.map(({ name, value, ...place }) => ({

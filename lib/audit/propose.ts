@@ -1,5 +1,6 @@
 import type { Settings } from "../policy/config/settings.ts";
 import type { SourceEntry } from "../policy/config/source_entries.ts";
+import { tomlComment, tomlKey, tomlPairs } from "../policy/config/toml_text.ts";
 import { denoFlags } from "../policy/permissions/needs.ts";
 import type { Kind } from "../skills/permissions/scope.ts";
 import { type Skill, skillPath, type SkillTable } from "../skills/skill.ts";
@@ -13,7 +14,6 @@ import {
   settingLines,
   sourceOf,
 } from "./grants.ts";
-import { tomlComment, tomlKey, tomlPairs } from "./toml_text.ts";
 
 /**
  * An operator's file for a library. Its paths are absolute, so it can be saved anywhere.
@@ -53,7 +53,7 @@ export function propose(
     ),
     "",
     ...tomlPairs({
-      folders: sources.length > 0 ? [] : folders.map(absolutePath),
+      folders: sources.length > 0 ? undefined : folders.map(absolutePath),
       include,
       exclude,
     }),

@@ -1,7 +1,5 @@
 import type { AskedItem, Decide } from "../../audit/grants.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
-import type { Skill } from "../../skills/skill.ts";
-import { NEW_FILE, RUNS_DENO } from "../../install/sources/addition_text.ts";
+import { NEW_FILE, withFolders } from "../../install/sources/addition_text.ts";
 import { fetchSource } from "../../install/sources/fetch_source.ts";
 import { openFiles } from "../../install/sources/open_files.ts";
 import {
@@ -9,6 +7,10 @@ import {
   planAddition,
 } from "../../install/sources/plan_addition.ts";
 import { readAddress } from "../../install/sources/read_address.ts";
+import { addToList } from "../../policy/config/edit_file.ts";
+import { AUTO_PROJECT } from "../../policy/config/options.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { log } from "../../util/log.ts";
 import { infoOf } from "../../util/paths.ts";
 import { count } from "../../util/text.ts";
@@ -21,6 +23,7 @@ import { operatorFileOf, settingsFrom } from "../open_core.ts";
 import {
   additionLines,
   connectLines,
+  folderLines,
   itemQuestion,
 } from "../output/addition.ts";
 import { logErrors } from "../output/log_errors.ts";
@@ -40,7 +43,9 @@ export async function run(args: Arguments): Promise<number> {
   const isNew = !infoOf(files.config);
   const settingsFor = (draft?: string) => settingsFrom(args, [], draft);
   const known = await settingsFor(isNew ? NEW_FILE : undefined);
-  const text = isNew ? NEW_FILE : Deno.readTextFileSync(files.config);
+  const stored = isNew ? NEW_FILE : Deno.readTextFileSync(files.config);
+  const { workspace, project = isNew ? [AUTO_PROJECT] : [] } = known.given;
+  const text = withFolders(stored, { workspace, project }, files.config);
   const address = await readAddress(args.positionals[0], args.value("ref"));
   if (address.withLogin) {
     log(
@@ -58,6 +63,7 @@ export async function run(args: Arguments): Promise<number> {
   const plan = await planAddition({ source, names, files, text, settingsFor });
   logErrors(plan.errors);
   additionLines(source, plan).forEach(print);
+  if (text !== stored) folderLines({ workspace, project }).forEach(print);
 
   const taken: Candidate[] = [];
   for (const one of plan.candidates) {
@@ -70,8 +76,9 @@ export async function run(args: Arguments): Promise<number> {
   });
   await using installer = await installerFor(draft.settings);
   let hasFailed = false;
-  if (taken.length === 0) print("There is nothing to add.");
-  else {
+  if (draft.skills.length === 0 || (taken.length === 0 && text === stored)) {
+    print("There is nothing to add.");
+  } else {
     const install = await planInstall(installer, draft, names.length > 0);
     const place = placeOf({ file: files.config });
     await agreeTo(`Add ${count(taken.length, "skill")} to ${place}?`, args);
@@ -79,9 +86,10 @@ export async function run(args: Arguments): Promise<number> {
       draft = await plan.draft(taken, await answersTo(items));
     }
     const installed = await install(draft.lock);
-    const option = isNew && draft.skills.some(isDenoSkill) ? RUNS_DENO : "";
-    const added = option + draft.text.slice(text.length);
-    files.save(installed.lock, added ? text + added : undefined);
+    const saved = isNew && draft.skills.some(isDenoSkill)
+      ? addToList(draft.text, ["allow-run"], "deno")
+      : draft.text;
+    files.save(installed.lock, saved === stored ? undefined : saved);
     undo.move();
     hasFailed = installed.hasFailed;
     print(

@@ -1,14 +1,15 @@
 /** What `add` shows and asks. */
 
 import type { AskedItem } from "../../audit/grants.ts";
-import { inlineTable } from "../../skills/permissions/declaration.ts";
-import { plainName } from "../../skills/names.ts";
-import type { Skill } from "../../skills/skill.ts";
 import type { FetchedSource } from "../../install/sources/fetch_source.ts";
 import type {
   AdditionPlan,
   Candidate,
 } from "../../install/sources/plan_addition.ts";
+import { AUTO_PROJECT, type Options } from "../../policy/config/options.ts";
+import { plainName } from "../../skills/names.ts";
+import { inlineTable } from "../../skills/permissions/declaration.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { count, printable, shellWord, truncate } from "../../util/text.ts";
 import { details } from "./audit_report.ts";
 
@@ -117,4 +118,14 @@ export function connectLines(config: string | undefined): string[] {
     "\nA server that is running needs a restart for new sources and grants. To connect a client:",
     printable(`  claude mcp add skills -- effector-serve${flag}`),
   ];
+}
+
+export function folderLines({ workspace, project = [] }: Options): string[] {
+  const lines = project.map((folder) =>
+    folder === AUTO_PROJECT
+      ? `project = ["auto"]: scripts without network can read the project that your client has open.`
+      : `project: scripts without network can read ${folder}.`
+  );
+  if (workspace) lines.push(`workspace: scripts write in ${workspace}.`);
+  return lines.map(printable);
 }

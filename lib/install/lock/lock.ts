@@ -1,6 +1,10 @@
 /** Reads `effector.lock`. */
 
-import { tomlKey, tomlString } from "../../audit/toml_text.ts";
+import {
+  tomlKey,
+  tomlPairs,
+  tomlString,
+} from "../../policy/config/toml_text.ts";
 import { diskReason } from "../../skills/diagnostic.ts";
 import { decodeText } from "../../skills/format/text.ts";
 import { parseToml } from "../../skills/format/toml.ts";
@@ -127,7 +131,7 @@ export function lockText({ skills, sources, resolved, others }: Lock): string {
     keyOf: (entry: T) => string,
   ): string[] =>
     [...entries].sort((a, b) => compareText(keyOf(a), keyOf(b)))
-      .flatMap((entry) => ["", `[[${name}]]`, ...pairs(entry)]);
+      .flatMap((entry) => ["", `[[${name}]]`, ...tomlPairs(entry)]);
   const lists = Object.keys(resolved).sort().flatMap((key) => [
     `${tomlKey(key)} = [`,
     ...resolved[key].map((version) => `  ${tomlString(version)},`),
@@ -135,25 +139,10 @@ export function lockText({ skills, sources, resolved, others }: Lock): string {
   ]);
   return [
     "# Written by `effector-serve lock`. A skill that differs from it is blocked.",
-    ...pairs({ version: LOCK_VERSION, ...others }),
+    ...tomlPairs({ version: LOCK_VERSION, ...others }),
     ...tables("source", sources, ({ url }) => url),
     ...tables("package", skills.values(), ({ name }) => name),
     ...lists.length > 0 ? ["", "[resolved]", ...lists] : [],
     "",
   ].join("\n");
-}
-
-function pairs(table: JsonObject): string[] {
-  return Object.entries(table).filter(([, value]) => value !== undefined)
-    .map(([key, value]) => `${tomlKey(key)} = ${inline(value)}`);
-}
-
-function inline(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
-  if (value instanceof Date) return value.toISOString();
-  if (!isObject(value)) {
-    return isString(value) ? tomlString(value) : String(value);
-  }
-  const inside = pairs(value).join(", ");
-  return inside ? `{ ${inside} }` : "{}";
 }

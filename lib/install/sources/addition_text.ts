@@ -4,6 +4,8 @@ import { dirname, relative, sep } from "node:path";
 import type { Audit } from "../../audit/evidence.ts";
 import { type Decide, grantsFor } from "../../audit/grants.ts";
 import { sourceLines, tableLines } from "../../audit/propose.ts";
+import { addToList, setKey } from "../../policy/config/edit_file.ts";
+import { AUTO_PROJECT, type Options } from "../../policy/config/options.ts";
 import type { SourceEntry } from "../../policy/config/source_entries.ts";
 import { plainName, secondName } from "../../skills/names.ts";
 import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
@@ -16,13 +18,23 @@ scripts = "any" # the skills' scripts and the agent's own code run, confined
 common-packages = true # the usual libraries for data, plots, images and documents
 deny-by-default = true # a skill gets only what this file grants
 `;
-export const RUNS_DENO = `allow-run = ["deno"] # TypeScript skills run\n`;
 
-/** Keeps every byte of the text, and its kind of line end. */
-export function appendLines(text: string, lines: readonly string[]): string {
-  if (lines.length === 0) return text;
-  const end = text.includes("\r\n") ? "\r\n" : "\n";
-  return text + (/[^\n]$/.test(text) ? end : "") + lines.join(end) + end;
+/** Saves `--workspace` and `--project`. A new file gets the client's project by default. */
+export function withFolders(
+  text: string,
+  { workspace, project = [] }: Options,
+  config: string,
+): string {
+  if (workspace) {
+    text = setKey(text, ["workspace"], portable(workspace, config));
+  }
+  for (const folder of project) {
+    const path = folder === AUTO_PROJECT
+      ? folder
+      : portable(folder, config).replace(/^auto$/, "./auto");
+    text = addToList(text, ["project"], path);
+  }
+  return text;
 }
 
 export function entryLines(entry: SourceEntry, config: string): string[] {

@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { auditorOf } from "../../audit/audit_skill.ts";
 import type { Audit } from "../../audit/evidence.ts";
 import type { Decide } from "../../audit/grants.ts";
+import { appendTables } from "../../policy/config/edit_file.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
@@ -19,12 +20,7 @@ import { quote, truncate } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import { EMPTY_LOCK, type Lock } from "../lock/lock.ts";
 import { updateLock } from "../lock/update_lock.ts";
-import {
-  appendLines,
-  entryLines,
-  labelOf,
-  newTableLines,
-} from "./addition_text.ts";
+import { entryLines, labelOf, newTableLines } from "./addition_text.ts";
 import type { FetchedSource } from "./fetch_source.ts";
 import { loadOptionsOf } from "./load_options.ts";
 import type { OperatorFiles } from "./open_files.ts";
@@ -82,7 +78,7 @@ export async function planAddition(
   async function load(
     lines: readonly string[],
   ): Promise<Omit<Draft, "lock" | "skills">> {
-    const draft = appendLines(text, lines);
+    const draft = appendTables(text, lines);
     if (Buffer.byteLength(draft) > LIMITS.skillFileBytes) {
       throw new UserError(
         `${config} would pass the limit of ${

@@ -1,13 +1,13 @@
 /** Works out what `sync` would change. It writes neither of the operator's files. */
 
-import type { Lock, PinnedSource } from "../lock/lock.ts";
-import { type LockChange, updateLock } from "../lock/update_lock.ts";
-import { tomlPairs } from "../../audit/toml_text.ts";
 import type { Settings } from "../../policy/config/settings.ts";
+import { tomlPairs } from "../../policy/config/toml_text.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
 import { plainName, secondName } from "../../skills/names.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { UserError } from "../../util/user_error.ts";
+import type { Lock, PinnedSource } from "../lock/lock.ts";
+import { type LockChange, updateLock } from "../lock/update_lock.ts";
 import { type Checkout, fetchCheckout } from "./fetch_checkout.ts";
 import { loadOptionsOf } from "./load_options.ts";
 

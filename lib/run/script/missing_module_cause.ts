@@ -3,7 +3,6 @@
 import { join, posix, relative } from "node:path";
 import { libraryOf } from "../../audit/code/libraries.ts";
 import { inCommands } from "../../audit/packages/named_packages.ts";
-import { tomlKey } from "../../audit/toml_text.ts";
 import { hasModule, inStock } from "../../install/packages/cache.ts";
 import {
   missingIn,
@@ -11,6 +10,7 @@ import {
 } from "../../install/packages/missing_packages.ts";
 import type { ServedPackages } from "../../install/packages/open_packages.ts";
 import { packagesOf } from "../../install/packages/packages_of.ts";
+import { tomlKey } from "../../policy/config/toml_text.ts";
 import { inventory } from "../../skills/files/inventory.ts";
 import { sharedCodeOf } from "../../skills/files/plugin.ts";
 import type { Skill } from "../../skills/skill.ts";

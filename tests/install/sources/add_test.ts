@@ -410,3 +410,47 @@ sandboxTest(
     assert.equal((await session.script("show", "show.sh")).stdout, "metric/\n");
   },
 );
+
+Deno.test("add saves --workspace and --project, also when the skills are there already", async () => {
+  using repo = repository(NOTES);
+  using home = machine({
+    settings: `project = [\n  "auto", # mine\n]\nsources = []\n\n[skills]\n`,
+  });
+  await home.ok("add", repo.url, "--yes");
+  const flags = ["--workspace=../config/out", "--project=../config/docs"];
+  home.write({ "config/docs/a.md": "" });
+  assert.match(
+    await home.ok("add", repo.url, "--yes", ...flags),
+    /can read \S+config\/docs[^]*write in \S+config\/out/,
+  );
+  assert.equal(
+    home.files()[0],
+    `# Mine.\nproject = [\n  "auto", # mine\n  "../docs",\n]\nsources = [{ url = "${repo.url}" }]\nworkspace = "../out"\n\n[skills]\n`,
+  );
+});
+
+Deno.test("a host is granted from a skill's own scripts, or from the examples of one that has none", async () => {
+  const post = (host: string) =>
+    `import requests\nrequests.post("https://${host}.example/")\n`;
+  const body =
+    '```sh\ncurl -H "Authorization: $DOCS_KEY" https://docs.example/\n```';
+  const files = {
+    ...skill("scanner", { body }),
+    ...skill("prose", { body }),
+    "scanner/assets/sample_codebase/pay.py": post("pay") + post("rules"),
+    "scanner/scripts/scan.py": post("rules"),
+  };
+  using repo = repository(files);
+  using home = machine();
+  await home.ok("add", repo.url, "--yes");
+  home.write({
+    "proposed/config.toml": await home.ok("audit", repo.path, "--propose"),
+  });
+  for (const flags of [[], ["--config=../proposed/config.toml"]]) {
+    const { scanner, prose } = await home.list(...flags);
+    assert.deepEqual(
+      [scanner.permissions.networkHosts, prose.permissions.networkHosts],
+      [["rules.example"], ["docs.example"]],
+    );
+  }
+});

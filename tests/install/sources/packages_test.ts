@@ -118,11 +118,12 @@ sandboxTest(
     const launch = (...args: string[]) => withEnv(home.launch(...args), env);
     const { code, stdout } = await run(launch("add", repo.url, "--yes"));
     assert.equal(code, 1);
-    assert.match(stdout, /failed[^]*Added 1 skill/);
-    assert.deepEqual(home.files()[0].match(/^[\w-]+ = \S+/gm)?.slice(0, 4), [
+    assert.match(stdout, /project = \["auto"\][^]*failed[^]*Added 1 skill/);
+    assert.deepEqual(home.files()[0].match(/^[\w-]+ = \S+/gm)?.slice(0, 5), [
       `scripts = "any"`,
       "common-packages = true",
       "deny-by-default = true",
+      `project = ["auto"]`,
       `allow-run = ["deno"]`,
     ]);
     assert.match(
