@@ -11,7 +11,7 @@ export function undeclared(
 ): Evidence[] {
   const { network, networkHosts, subprocess, subprocessCommands } = declared;
   const variables = [...declared.envRead ?? [], ...declared.envWrite ?? []];
-  const paths = declared.filesystem?.length ? declaredPaths(declared) : [];
+  const paths = declaredPaths(declared);
   const isDeclared = ({ kind, value }: Evidence): boolean | undefined => {
     switch (kind) {
       case "network":

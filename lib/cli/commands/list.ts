@@ -1,19 +1,23 @@
-import type { Permissions } from "../../skills/permissions/declaration.ts";
-import { denoFlags, type Need } from "../../policy/permissions/needs.ts";
 import type { Core } from "../../mcp/protocol/core.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
-import type { Skill } from "../../skills/skill.ts";
 import { grantsOf, interfaceOf } from "../../mcp/tools/describe_skill.ts";
+import {
+  denoFlags,
+  type Need,
+  spelledPaths,
+} from "../../policy/permissions/needs.ts";
+import { hasRunner } from "../../run/runner.ts";
+import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
+import type { Permissions } from "../../skills/permissions/declaration.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { log } from "../../util/log.ts";
 import { count, printable, shellWord } from "../../util/text.ts";
 import { faultOf } from "../../workflows/steps.ts";
 import type { Arguments } from "../arguments.ts";
 import { openCore } from "../open_core.ts";
-import { deniesByDefault } from "../policy.ts";
 import { diagnosticLines, scriptsOffLines } from "../output/summary.ts";
 import { paint, print, printJson, table } from "../output/terminal.ts";
-import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
-import { hasRunner } from "../../run/runner.ts";
+import { deniesByDefault } from "../policy.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const core = await openCore(args);
@@ -135,8 +139,6 @@ function inWords(declared: Permissions = {}): string {
     networkHosts,
     subprocess,
     subprocessCommands,
-    filesystem = [],
-    filesystemPaths = ["."],
     envRead = [],
     envWrite = [],
     system,
@@ -144,7 +146,8 @@ function inWords(declared: Permissions = {}): string {
   const scopes = {
     net: network && (networkHosts ?? true),
     run: subprocess && (subprocessCommands ?? true),
-    ...Object.fromEntries(filesystem.map((mode) => [mode, filesystemPaths])),
+    read: spelledPaths(declared, "read"),
+    write: spelledPaths(declared, "write"),
     env: [...new Set([...envRead, ...envWrite])],
     sys: system,
   };

@@ -1,5 +1,6 @@
 /** `tools/list`, with the annotations by which clients decide whether to ask the user first. */
 
+import { declaredPaths } from "../../policy/permissions/needs.ts";
 import type { CallContext } from "../../run/context.ts";
 import { hasRunner } from "../../run/runner.ts";
 import { isDenoSkill } from "../../run/typescript/confinement.ts";
@@ -133,7 +134,7 @@ function hintsFor(programs: readonly Program[], writes = false): Annotations {
   // A request to a host may change data there, so it is not read-only.
   const changes = writes || isOpenWorld ||
     programs.some(({ skill: { permissions }, isScript }) =>
-      isScript || permissions?.filesystem?.includes("write")
+      isScript || declaredPaths(permissions, "write").length > 0
     );
   return changes
     ? { readOnlyHint: false, destructiveHint: true, openWorldHint: isOpenWorld }

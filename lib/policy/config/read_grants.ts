@@ -89,9 +89,14 @@ function readPermissions(
     table.fail(`${cause}. ${fix}`, key);
   }
   const { filesystem = [], filesystemPaths = ["."] } = permissions;
-  return filesystem.length === 0
-    ? permissions
-    : { ...permissions, filesystemPaths: filesystemPaths.map(resolve) };
+  const { readPaths, writePaths } = permissions;
+  return {
+    ...permissions,
+    ...filesystem.length > 0 &&
+      { filesystemPaths: filesystemPaths.map(resolve) },
+    ...readPaths && { readPaths: readPaths.map(resolve) },
+    ...writePaths && { writePaths: writePaths.map(resolve) },
+  };
 }
 
 function readVariables<T>(

@@ -20,7 +20,7 @@ export interface Need {
 }
 
 export function needsOf(declared: Permissions = {}): Need[] {
-  const { network, subprocess, filesystem = [], envRead, envWrite } = declared;
+  const { network, subprocess, envRead, envWrite } = declared;
   const needs: Need[] = [];
   function add(
     permission: Need["permission"],
@@ -33,8 +33,8 @@ export function needsOf(declared: Permissions = {}): Need[] {
   }
   if (network) add("network", "net", declared.networkHosts ?? true);
   if (subprocess) add("subprocess", "run", declared.subprocessCommands ?? true);
-  for (const kind of filesystem) {
-    add("filesystem", kind, declaredPaths(declared).map(resolveLinks));
+  for (const mode of ["read", "write"] as const) {
+    add("filesystem", mode, declaredPaths(declared, mode).map(resolveLinks));
   }
   add("envRead", "env", envRead?.includes("*") || envRead);
   add("envWrite", "env", envWrite?.includes("*") || envWrite);
@@ -42,15 +42,31 @@ export function needsOf(declared: Permissions = {}): Need[] {
   return needs;
 }
 
-/** The declared paths, absolute but with their links as written. */
-export function declaredPaths(declared: Permissions): string[] {
-  return (declared.filesystemPaths ?? ["."]).map(absolutePath);
+type Mode = "read" | "write";
+
+/** The paths that a declaration names for one mode, or for any, as it spells them. */
+export function spelledPaths(
+  declared: Permissions = {},
+  mode?: Mode,
+): string[] {
+  const { filesystem = [], filesystemPaths = ["."] } = declared;
+  const hasMode = mode ? filesystem.includes(mode) : filesystem.length > 0;
+  return [
+    ...hasMode ? filesystemPaths : [],
+    ...mode === "write" ? [] : declared.readPaths ?? [],
+    ...declared.writePaths ?? [],
+  ];
+}
+
+/** The same paths, absolute but with their links as written. */
+export function declaredPaths(declared?: Permissions, mode?: Mode): string[] {
+  return spelledPaths(declared, mode).map(absolutePath);
 }
 
 /** The real paths that some needs read, or write. */
 export function pathsOf(
   needs: readonly Need[],
-  mode: "read" | "write",
+  mode: Mode,
 ): string[] {
   return needs.flatMap(({ kind, scope }) =>
     kind === mode && scope !== true ? scope : []

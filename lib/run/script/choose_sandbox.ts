@@ -158,9 +158,7 @@ export function grantedPaths(
     read,
     write,
     namedByTable: pathsOf(needsOf(skill?.table?.permissions), "write"),
-    spelled: skill?.permissions?.filesystem?.length
-      ? declaredPaths(skill.permissions)
-      : [],
+    spelled: declaredPaths(skill?.permissions),
     skills: [...new Set([...touched, ...oneSkillForEachNameInTmp(whole)])],
   };
 }

@@ -6,6 +6,7 @@ import {
   mergedScope,
   type Need,
   needsOf,
+  spelledPaths,
 } from "../../policy/permissions/needs.ts";
 import { isPythonName } from "../../skills/file_names.ts";
 import { KINDS } from "../../skills/permissions/scope.ts";
@@ -131,14 +132,12 @@ export function confineInSandbox(
   const { location, permissions = {}, entry = "" } = skill;
   // A skill that would be refused without a sandbox is refused with one.
   readablePaths(location, view);
-  const paths = permissions.filesystem?.length
-    ? declaredPaths(permissions)
-    : [];
+  const paths = declaredPaths(permissions);
   const cwd = paths.length > 0 ? Deno.cwd() : undefined;
   const links = paths.map((path) => [path, resolveLinks(path)])
     .filter(([path, real]) => path !== real);
   // A path that starts with ".." needs a folder to start from, and this link makes it.
-  if (permissions.filesystemPaths?.some((path) => path.startsWith(".."))) {
+  if (spelledPaths(permissions).some((path) => path.startsWith(".."))) {
     links.push([join(Deno.cwd(), ".here"), "."]);
   }
   return {
@@ -162,10 +161,9 @@ function grantsOf({ permissions = {}, table }: Skill): Grant[] {
   return [
     ...needsOf(permissions),
     // Deno compares paths as text, so a path is granted in both of its spellings.
-    ...(permissions.filesystem ?? []).map((kind) => ({
-      kind,
-      scope: declaredPaths(permissions),
-    })),
+    ...(["read", "write"] as const)
+      .map((kind) => ({ kind, scope: declaredPaths(permissions, kind) }))
+      .filter(({ scope }) => scope.length > 0),
     ...supplied.map((name) => ({ kind: "env", scope: [name] } as const)),
   ];
 }

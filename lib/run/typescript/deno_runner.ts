@@ -1,6 +1,6 @@
 import { deniedPorts } from "../../policy/permissions/deno_grant.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
-import { needsOf } from "../../policy/permissions/needs.ts";
+import { declaredPaths, needsOf } from "../../policy/permissions/needs.ts";
 import type { Library, Skill, SkillLocation } from "../../skills/skill.ts";
 import { log } from "../../util/log.ts";
 import { memoize } from "../../util/memoize.ts";
@@ -85,7 +85,7 @@ export function createDenoRunner(
     const reason = sandboxReason(skill);
     if (
       reason || hasInputs || permissions.network ||
-      permissions.filesystem?.length
+      declaredPaths(permissions).length > 0
     ) {
       try {
         const { spawn } = await sandbox();

@@ -14,10 +14,9 @@ export function protectedFilesCheck(files: readonly string[]): Check {
   return (skill) => {
     const { name, permissions = {} } = skill;
     if (!isDenoSkill(skill)) return [];
-    const folder = permissions.filesystem?.includes("write") &&
-      spellings(declaredPaths(permissions)).find((folder) =>
-        spellings(files).some((file) => isWithin(folder, file))
-      );
+    const folder = spellings(declaredPaths(permissions, "write")).find((
+      folder,
+    ) => spellings(files).some((file) => isWithin(folder, file)));
     return !folder ? [] : [{
       permission: "filesystem",
       reason: `Tool ${quote(name)} may write in ${folder}, which holds ` +

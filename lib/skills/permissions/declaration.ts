@@ -17,6 +17,10 @@ export interface Permissions {
   readonly filesystem?: readonly ("read" | "write")[];
   /** Where it uses files. The default is the working directory. */
   readonly filesystemPaths?: readonly string[];
+  /** Paths that it only reads, whatever `filesystem` says. */
+  readonly readPaths?: readonly string[];
+  /** Paths that it reads and writes, whatever `filesystem` says. */
+  readonly writePaths?: readonly string[];
   /** Variables it reads; `"*"` is all of them. */
   readonly envRead?: readonly string[];
   /** Variables it sets; `"*"` is all of them. */
@@ -109,6 +113,8 @@ const KEYS: {
     (value) => list(value, "read"),
     `filesystem-paths = ["./out"]`,
   ],
+  readPaths: [(value) => list(value, "read"), `read-paths = ["~/notes"]`],
+  writePaths: [(value) => list(value, "write"), `write-paths = ["./out"]`],
   envRead: [
     variables,
     `env-read = ["GITHUB_TOKEN"], or ["*"] for every variable`,

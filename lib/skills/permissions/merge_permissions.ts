@@ -22,6 +22,8 @@ export function mergePermissions(
     filesystemPaths: files.some((side) => side.filesystemPaths)
       ? union(files.map((side) => side.filesystemPaths ?? ["."]))
       : undefined,
+    readPaths: union([a.readPaths, b.readPaths]),
+    writePaths: union([a.writePaths, b.writePaths]),
     envRead: union([a.envRead, b.envRead]),
     envWrite: union([a.envWrite, b.envWrite]),
     system: a.system === true || b.system === true ||
