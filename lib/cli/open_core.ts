@@ -1,8 +1,8 @@
-import { join } from "node:path";
 import { createCore } from "../mcp/create_core.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { resolveSettings, type Settings } from "../policy/config/settings.ts";
-import { absolutePath, infoOf, ownFolder } from "../util/paths.ts";
+import { defaultOperatorFile } from "../policy/grants.ts";
+import { absolutePath, infoOf } from "../util/paths.ts";
 import { UsageError } from "../util/user_error.ts";
 import type { Arguments } from "./arguments.ts";
 import { optionsFrom } from "./flags.ts";
@@ -28,12 +28,6 @@ export async function openCore(
     );
   }
   return await coreFor(given, rest);
-}
-
-/** The operator's file that is used when neither one nor a folder is given. */
-function defaultOperatorFile(): string | undefined {
-  const folder = ownFolder("config");
-  return folder && join(folder, "config.toml");
 }
 
 /** @throws {UsageError} if none is given, and the default one has no place. */
@@ -78,7 +72,8 @@ export async function coreFor(
     ? policy.run ?? true
     : policy.run.some((command) => ["deno", given.deno].includes(command));
   const settings = { ...given, execute };
-  const revoked = runsSkills && deniesByDefault(settings)
+  // With an operator's file, a table may come to need any kind.
+  const revoked = runsSkills && deniesByDefault(settings) && !settings.config
     ? revokeUnused(policy, settings)
     : [];
   return await createCore(settings, {

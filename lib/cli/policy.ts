@@ -2,7 +2,7 @@ import type { PolicyOptions } from "../policy/config/options.ts";
 import { ownHosts, type Settings } from "../policy/config/settings.ts";
 import { denoGrant } from "../policy/permissions/deno_grant.ts";
 import type { Policy } from "../policy/permissions/enforcer.ts";
-import { denoFlags, needsOf } from "../policy/permissions/needs.ts";
+import { denoFlags } from "../policy/permissions/needs.ts";
 import {
   grantProblem,
   type Kind,
@@ -58,19 +58,15 @@ function checked(kind: Kind, asked: true | readonly string[]): Scope {
   );
 }
 
-/** Gives up each kind that neither skills nor the server need. Returns those that Deno had granted. */
+/** Gives up each kind that neither the flags nor the server need. Returns those that Deno had granted. */
 export function revokeUnused(policy: Policy, settings: Settings): Kind[] {
   rememberOwnVariables();
-  const { scripts, workspace, project, callLog, embeddings, tables } = settings;
+  const { scripts, workspace, project, callLog, embeddings } = settings;
   const needed = [
     "read",
     ownHosts(settings).length > 0 && "net",
     scripts && "run",
     (workspace ?? project.at(0) ?? callLog ?? embeddings) && "write",
-    tables.some(({ secrets }) => secrets) && "env",
-    ...tables.flatMap(({ permissions }) => needsOf(permissions)).map((
-      { kind },
-    ) => kind),
   ];
   const unused = KINDS.filter((kind) =>
     policy[kind] === false && !needed.includes(kind)

@@ -73,7 +73,7 @@ async function trySandbox(core: Core): Promise<Readiness[]> {
   let scripts;
   try {
     scripts = await openScripts({
-      settings,
+      settingsNow: () => settings,
       deno,
       scheduler,
       enforcer,

@@ -1,8 +1,10 @@
 /** Puts the server together. A new runner, check or observer is listed here. */
 
 import { OPERATOR } from "../policy/caller.ts";
+import type { FollowedSettings } from "../policy/config/follow_settings.ts";
 import {
   inventoryContextOf,
+  isReloading,
   ownHosts,
   protectedFiles,
   type Settings,
@@ -31,6 +33,7 @@ import { protectedFilesCheck } from "../run/typescript/protected_files.ts";
 import { isPythonName } from "../skills/file_names.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
 import type { Library } from "../skills/skill.ts";
+import { stampOf } from "../util/follow_file.ts";
 import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
 
@@ -52,15 +55,18 @@ export async function createCore(
   const enforcer = createEnforcer({
     ...grants,
     reserved: { deno, hosts: ownHosts(settings) },
-    tables: settings.tables,
+    tables: () => served.settings.tables,
     runsEntry: (entry) =>
       isPythonName(entry) ? settings.scripts !== false : runsDeno,
   });
-  const optionsNow = settings.sources.length === 0
-    ? () => settings
-    : (await import("../install/sources/load_options.ts")).followPins(settings);
+  const follow = async (): Promise<FollowedSettings> =>
+    (await import("../policy/config/follow_settings.ts")).followSettings(
+      settings,
+    );
+  let followed = settings.config && !onlyLooks ? await follow() : undefined;
+  const settingsNow = (): Settings => followed?.now() ?? settings;
   const reloader = settings.watch
-    ? (await import("../skills/load/reload.ts")).createReloader(optionsNow)
+    ? (await import("../skills/load/reload.ts")).createReloader()
     : undefined;
   const checks: Check[] = [unknownPermissionsCheck];
   const runners: Runner<CallContext>[] = [];
@@ -78,7 +84,7 @@ export async function createCore(
 
   const listeners: ((changes: Changes) => void)[] = [];
   function announce(changes: Changes): void {
-    if (settings.watch) listeners.forEach((listener) => listener(changes));
+    listeners.forEach((listener) => listener(changes));
   }
   const context = inventoryContextOf(settings);
   const applyLock = settings.lock && !ignoreLock
@@ -90,21 +96,29 @@ export async function createCore(
     )
     : undefined;
 
+  const stampOfLock = (): string | undefined =>
+    settings.lock && stampOf(settings.lock);
+  let loadedLock: string | undefined;
+
   async function load(): Promise<Served> {
-    const loadedAt = Date.now();
-    const loaded = await (reloader?.load() ?? loadLibrary(optionsNow()));
+    const [loadedAt, settings, stamp] = [
+      Date.now(),
+      settingsNow(),
+      stampOfLock(),
+    ];
+    const options = settings.sources.length === 0
+      ? settings
+      : (await import("../install/sources/load_options.ts")).pinnedLoadOptions(
+        settings,
+      );
+    const loaded = await (reloader?.load ?? loadLibrary)(options);
     const library = await withWorkflows(loaded);
     const lock = await applyLock?.(library, loadedAt);
-    return { library, lock, enforcer, checks, context };
+    loadedLock = stamp;
+    return { settings, library, lock, enforcer, checks, context };
   }
 
   let served = await load();
-  const team = settings.watch && settings.config
-    ? (await import("../policy/config/operator_file.ts")).followTeam(
-      settings.config,
-      settings.team,
-    )
-    : () => settings.team;
   const accessFor: Core["accessFor"] = (caller = OPERATOR, cannotWait) =>
     createAccess(served, caller, cannotWait);
 
@@ -116,7 +130,7 @@ export async function createCore(
       { openScripts },
     ) =>
       openScripts({
-        settings,
+        settingsNow: () => served.settings,
         deno,
         scheduler,
         enforcer,
@@ -132,6 +146,7 @@ export async function createCore(
         enforcer,
         sandbox,
         library: () => served.library,
+        settingsNow: () => served.settings,
       }),
     );
     if (settings.config) {
@@ -168,11 +183,16 @@ export async function createCore(
     : undefined;
   meaning?.follow(served.library);
 
-  let stopWatching: (() => void) | undefined;
+  let watching: Promise<() => void> | undefined;
+  let reloading = Promise.resolve();
   let isClosed = false;
 
-  async function reload(): Promise<void> {
+  async function loadAndServe(): Promise<void> {
     const next = await load();
+    await opened?.then(
+      (scripts) => scripts.setProjects(next.settings),
+      () => {},
+    );
     if (isClosed) return;
     const before = accessFor().library;
     served = next;
@@ -180,35 +200,54 @@ export async function createCore(
     meaning?.follow(next.library);
     announce(await changedLists(before, accessFor().library));
   }
+  const reload = (): Promise<void> =>
+    reloading = reloading.then(loadAndServe, loadAndServe);
 
+  async function watch(): Promise<() => void> {
+    const { watchLibrary } = await import("../skills/load/watch.ts");
+    const isOutdated = (): boolean =>
+      settingsNow() !== served.settings || stampOfLock() !== loadedLock;
+    return watchLibrary(reload, isOutdated, reloader?.watched);
+  }
+
+  const services = {
+    runners,
+    scripts,
+    observers,
+    telemetry,
+    rank: meaning?.rank,
+  };
   return {
-    settings,
-    services: {
-      settings,
-      runners,
-      scripts,
-      observers,
-      telemetry,
-      rank: meaning?.rank,
+    get settings() {
+      return served.settings;
+    },
+    get services() {
+      return { ...services, settings: served.settings };
     },
     enforcer,
     get library() {
       return served.library;
     },
     get team() {
-      return team();
+      return settingsNow().team;
     },
     accessFor,
     callLog,
     problems: () => [callLog?.problem() ?? []].flat(),
     onReload(listener) {
       listeners.push(listener);
-      stopWatching ??= reloader?.watch(reload);
+      if (isReloading(settings)) watching ??= watch();
+    },
+    reload,
+    async overlay(edit) {
+      followed ??= await follow();
+      followed.overlay(edit);
+      await reload();
     },
     windDown: () => runners.forEach((runner) => runner.windDown?.()),
     async close() {
       isClosed = true;
-      stopWatching?.();
+      await watching?.then((stop) => stop());
       meaning?.close();
       await scheduler.close();
       await Promise.all(runners.map((runner) => runner.close?.()));

@@ -1,4 +1,5 @@
 import { deniedPorts } from "../policy/permissions/deno_grant.ts";
+import { secretOf } from "../policy/stored_secrets.ts";
 import type { NetworkRules } from "../sandbox/proxy/rules.ts";
 import {
   hostnameOf,
@@ -6,12 +7,12 @@ import {
   isPrivateHost,
 } from "../skills/permissions/addresses.ts";
 import type { Skill } from "../skills/skill.ts";
-import { readVariable } from "../util/environment.ts";
 
 /** What the code of an allowed skill may reach, and the secrets that it may send there. */
 export async function networkOf(
-  { permissions = {}, declared, table }: Skill,
+  skill: Skill,
 ): Promise<NetworkRules> {
+  const { permissions = {}, declared, table } = skill;
   const { hosts: written = [], privateHosts = [] } = table ?? {};
   const hosts = [...new Set([...declared?.networkHosts ?? [], ...written])];
   return {
@@ -24,12 +25,9 @@ export async function networkOf(
     ],
     isPublicOpen: permissions.network === true && !permissions.networkHosts,
     deniedPorts: await deniedPorts(hosts),
-    secrets: Object.entries(table?.secrets ?? {}).flatMap(
-      ([name, recipients]) => {
-        // A key that was read from a file often ends in a line break.
-        const value = readVariable(name)?.trim();
-        return value ? { name, value, recipients } : [];
-      },
-    ),
+    secrets: Object.keys(table?.secrets ?? {}).flatMap((name) => {
+      const secret = secretOf(skill, name);
+      return secret ? { name, ...secret } : [];
+    }),
   };
 }

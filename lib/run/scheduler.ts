@@ -19,6 +19,8 @@ export interface CallOwner {
   readonly signal?: AbortSignal;
   /** The run of a workflow that it is a step of. A run's steps count as one waiting call. */
   readonly run?: object;
+  /** Why it may no longer run, if that is so. It is asked at first, and at each sweep. */
+  reasonToStop?(): string | undefined;
 }
 
 /** Both ways to run reject with a `RunError` on a time-out, a cancellation or a full queue. */
@@ -34,7 +36,7 @@ export interface Scheduler {
     spec: ProcessSpec<P>,
     work: (process: P) => Promise<T>,
   ): Promise<T>;
-  /** Stops the idle processes that are no longer usable. */
+  /** Ends the calls that have a reason to stop, and the idle processes that are no longer usable. */
   sweep(): void;
   close(): Promise<void>;
 }
@@ -161,7 +163,9 @@ export function createScheduler(
     };
     const cancel = (): void =>
       giveUp(call, new RunError("it was cancelled", "cancelled"));
+    const reason = owner.reasonToStop?.();
     if (signal?.aborted) cancel();
+    else if (reason) giveUp(call, new RunError(reason));
     else if (isClosed) giveUp(call, shuttingDown());
     else {
       signal?.addEventListener("abort", cancel);
@@ -210,7 +214,13 @@ export function createScheduler(
         },
       });
     },
-    sweep: pool.sweep,
+    sweep() {
+      for (const call of [...waiting, ...running]) {
+        const reason = call.owner.reasonToStop?.();
+        if (reason) giveUp(call, new RunError(reason));
+      }
+      pool.sweep();
+    },
     async close() {
       isClosed = true;
       for (const call of [...waiting, ...running]) giveUp(call, shuttingDown());

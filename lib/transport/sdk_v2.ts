@@ -5,6 +5,7 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { answer } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { capabilitiesOf, instructionsOf } from "../mcp/protocol/initialize.ts";
+import { isReloading } from "../policy/config/settings.ts";
 import { SERVER_INFO } from "../util/program.ts";
 import {
   type Client,
@@ -31,7 +32,7 @@ export function createV2Server(core: Core, client: Client): McpServer {
   const { settings } = core;
   const { library } = core.accessFor(client.context.caller);
   const mcp = new McpServer(SERVER_INFO, {
-    capabilities: capabilitiesOf(settings.watch),
+    capabilities: capabilitiesOf(isReloading(settings)),
     instructions: instructionsOf(settings, library),
     extensions: [skillsExtension(core, client.context)],
   });

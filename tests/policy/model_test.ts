@@ -139,7 +139,7 @@ Deno.test("a wider server flag or table never allows less", () => {
                 Object.keys(POOLS).map((kind, i) => [kind, pairs[i][side]]),
               ),
               reserved: { hosts: ["own.test:80"] },
-              tables: [table, { permissions: others }],
+              tables: () => [table, { permissions: others }],
             }).verdict({
               name: "a",
               table,

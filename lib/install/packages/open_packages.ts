@@ -5,8 +5,9 @@ import type { Skill } from "../../skills/skill.ts";
 import { followFile } from "../../util/follow_file.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
+import { memoize } from "../../util/memoize.ts";
 import { packageName } from "../../util/requirement.ts";
-import { EMPTY_LOCK, readLock } from "../lock/lock.ts";
+import { EMPTY_LOCK, type Lock, readLock } from "../lock/lock.ts";
 import { inStock, type Stock } from "./cache.ts";
 import type { Installer } from "./installer.ts";
 import {
@@ -40,11 +41,11 @@ export interface ServedPackages {
 }
 
 export function openPackages(
-  settings: Settings,
+  settingsNow: () => Settings,
   stock: Stock,
   installer: Installer,
 ): ServedPackages {
-  const shared = followSharedPackages(settings);
+  const shared = followSharedPackages(settingsNow);
   const installing = new Map<string, Promise<readonly PackageFailure[]>>();
   const installedVersions = (lists: readonly PackageList[]): string[] =>
     lists.flatMap((one) => inStock(stock, one)?.versions ?? []);
@@ -111,14 +112,17 @@ export function openPackages(
 }
 
 /** While the lock is damaged, the last good pins hold. The check of the lock reports the damage. */
-function followSharedPackages(settings: Settings): () => SharedPackages {
-  const { lock } = settings;
-  if (lock !== undefined) {
-    const read = () => sharedPackages(settings, readLock(lock) ?? EMPTY_LOCK);
-    return followFile(lock, read, (_, last) => last);
-  }
-  const unlocked = sharedPackages(settings);
-  return () => unlocked;
+function followSharedPackages(
+  settingsNow: () => Settings,
+): () => SharedPackages {
+  const { lock } = settingsNow();
+  const lockNow = lock === undefined
+    ? () => EMPTY_LOCK
+    : followFile(lock, () => readLock(lock) ?? EMPTY_LOCK, (_, last) => last);
+  const sharedBy = memoize((settings: Settings) =>
+    memoize((lock: Lock) => sharedPackages(settings, lock))
+  );
+  return () => sharedBy(settingsNow())(lockNow());
 }
 
 /** A name without `npm:` goes to Python's index, whatever the code's language. */

@@ -1,11 +1,10 @@
 import { resolve } from "node:path";
-import { type PinnedSource, readLock } from "../lock/lock.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import type { LoadOptions, SkillChoice } from "../../skills/skill.ts";
-import { followFile } from "../../util/follow_file.ts";
 import { infoOf, mayRead } from "../../util/paths.ts";
 import { shellWord } from "../../util/text.ts";
 import { UserError } from "../../util/user_error.ts";
+import { type PinnedSource, readLock } from "../lock/lock.ts";
 import { checkoutFolder } from "./checkout_folder.ts";
 
 /**
@@ -40,13 +39,7 @@ export function loadOptionsOf(
   return { ...settings, folders, choices };
 }
 
-/** Returns a function that says what to load by the lock as it is now. */
-export function followPins(settings: Settings): () => LoadOptions {
-  const { lock = "" } = settings;
-  const pins = followFile(
-    lock,
-    () => readLock(lock)?.sources ?? [],
-    (_error, last) => last,
-  );
-  return () => loadOptionsOf(settings, pins());
+/** The same, by the lock as it is now. */
+export function pinnedLoadOptions(settings: Settings): LoadOptions {
+  return loadOptionsOf(settings, readLock(settings.lock!)?.sources ?? []);
 }

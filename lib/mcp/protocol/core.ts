@@ -10,6 +10,7 @@ import type { Changes } from "./changed_lists.ts";
 
 /** The state that every transport, and the API, serves from. */
 export interface Core {
+  /** As of the last reload. */
   readonly settings: Settings;
   readonly services: Services;
   readonly enforcer: Enforcer;
@@ -21,8 +22,12 @@ export interface Core {
   accessFor(caller?: Caller, cannotWait?: boolean): Access;
   /** What an operator's health check should be told. */
   problems(): string[];
-  /** With `watch` set, starts watching if need be, and calls back after each reload. */
+  /** Calls back after each reload. The first call starts following the operator's file, the lock and, with `watch`, the skills. */
   onReload(listener: (changes: Changes) => void): void;
+  /** Loads all again, without waiting to notice a change. */
+  reload(): Promise<void>;
+  /** Serves as if the operator's file had this edit, until the server stops. */
+  overlay(edit: (text: string) => string): Promise<void>;
   /** The server is waiting to exit, so code that has stopped responding is ended. */
   windDown(): void;
   close(): Promise<void>;

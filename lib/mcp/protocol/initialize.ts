@@ -1,4 +1,4 @@
-import type { Settings } from "../../policy/config/settings.ts";
+import { isReloading, type Settings } from "../../policy/config/settings.ts";
 import type { CallContext } from "../../run/context.ts";
 import type { Library } from "../../skills/skill.ts";
 import type { JsonObject } from "../../util/json.ts";
@@ -18,7 +18,7 @@ export function initialize(
       REVISIONS.find((revision) => revision === protocolVersion) ??
         REVISIONS.at(-1),
     // Over HTTP, these revisions have no stream on which to announce a change.
-    capabilities: capabilitiesOf(settings.watch && !remote),
+    capabilities: capabilitiesOf(isReloading(settings) && !remote),
     serverInfo: { ...SERVER_INFO },
     instructions: instructionsOf(settings, access.library),
   };

@@ -2,11 +2,9 @@ import { dirname, join, resolve } from "node:path";
 import { INTERFACE_KEYS, parseContract } from "../../skills/format/contract.ts";
 import { grantProblem, KINDS } from "../../skills/permissions/scope.ts";
 import type { SkillTable } from "../../skills/skill.ts";
-import { followFile } from "../../util/follow_file.ts";
 import { isStrings } from "../../util/json.ts";
-import { log } from "../../util/log.ts";
 import { absolutePath } from "../../util/paths.ts";
-import { messageOf, quote } from "../../util/text.ts";
+import { quote } from "../../util/text.ts";
 import {
   type NamedOption,
   OPTIONS,
@@ -81,11 +79,14 @@ export function lockBeside(file: string): string {
 }
 
 /** Resolves a path from the folder that holds the file. */
+export function pathFromFile(file: string, path: string): string {
+  return /^~($|[/\\])/.test(path)
+    ? absolutePath(path)
+    : resolve(dirname(file), path);
+}
+
 function pathIn({ file }: TomlTable): (path: string) => string {
-  return (path) =>
-    /^~($|[/\\])/.test(path)
-      ? absolutePath(path)
-      : resolve(dirname(file), path);
+  return (path) => pathFromFile(file, path);
 }
 
 /** The keys under which the file sets an option. */
@@ -152,21 +153,4 @@ function readSkillTable(name: string, table: TomlTable): SkillTable {
       return table.line();
     },
   };
-}
-
-const NOBODY: Team = { callers: [], groups: new Map() };
-
-/** Returns a function that gives the callers as the operator's file has them now. */
-export function followTeam(
-  config: string,
-  team: Team | undefined,
-): () => Team | undefined {
-  let last = team;
-  return followFile(config, () => {
-    // A file that has lost its callers, or is half written, must not open the server to all.
-    return last = readOperatorFile(config).team ?? (last && NOBODY);
-  }, (error) => {
-    log(`error: ${messageOf(error)} The callers as last read stay in force.`);
-    return last;
-  });
 }

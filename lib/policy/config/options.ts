@@ -134,7 +134,7 @@ const TABLE = {
 
   errors: { group: "serve", kind: choice("protocol|tool", "protocol", "tool"), default: "protocol", help: "Send refusals as JSON-RPC errors, or as tool results" },
   tools: { group: "serve", kind: choice("auto|all|search", "auto", "all", "search"), default: "all", commandDefault: "auto", help: `List every skill as a tool, or none; auto lists up to ${LIMITS.listedSkills}` },
-  watch: { group: "serve", kind: SWITCH, default: false, help: "Reload skills and callers when their files change" },
+  watch: { group: "serve", kind: SWITCH, default: false, help: "Reload skills when their files change" },
   http: { group: "serve", kind: switchOrText("HOST:PORT"), default: false, help: "Serve HTTP (127.0.0.1:3000) in place of stdio" },
   httpHosts: { group: "serve", kind: list("NAMES"), default: [], help: "Host names by which clients reach the server" },
   telemetry: { group: "serve", kind: SWITCH, default: true, help: "Record no events in memory" },

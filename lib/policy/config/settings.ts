@@ -11,6 +11,7 @@ import {
   type Options,
   resolvePaths,
 } from "./options.ts";
+import type { OperatorFile } from "./operator_file.ts";
 import type { SourceEntry } from "./source_entries.ts";
 import type { Team } from "./team.ts";
 import { isWebUrl, valueProblem } from "./values.ts";
@@ -31,7 +32,7 @@ export interface Settings
   /** If the file has sources: those, after an entry for each of its folders. */
   readonly sources: readonly SourceEntry[];
   readonly tables: readonly SkillTable[];
-  /** The callers as they were at the start. `Core.team` follows changes. */
+  /** `Core.team` has the callers as they are this instant. */
   readonly team?: Team;
   /** Where the lock is, or would be: beside the operator's file. */
   readonly lock?: string;
@@ -67,6 +68,16 @@ export async function resolveSettings(
       absolutePath(given.config),
       draft,
     );
+  return settingsOver(file, folders, chosen, isCommand);
+}
+
+/** @param chosen Options that have been checked, with absolute paths. */
+export function settingsOver(
+  file: OperatorFile | undefined,
+  folders: readonly string[],
+  chosen: Options,
+  isCommand?: boolean,
+): Settings {
   const defaults = OPTIONS.filter((option) => option.default !== undefined)
     .map((
       option,
@@ -182,4 +193,9 @@ export function inventoryContextOf(settings: Settings): InventoryContext {
     operatorFiles: protectedFiles(settings).map(resolveLinks),
     workspace: settings.workspace && resolveLinks(settings.workspace),
   };
+}
+
+/** Whether what is served can change while the server runs. */
+export function isReloading({ watch, config }: Settings): boolean {
+  return watch || config !== undefined;
 }

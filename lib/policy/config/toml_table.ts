@@ -25,14 +25,17 @@ export interface TomlTable {
   array(key: string): TomlTable[];
 }
 
-/** @throws {UsageError} if the file cannot be read, or is not TOML. */
-export function readTomlFile(file: string): TomlTable {
+/** @throws {UsageError} if the file cannot be read. */
+export function readOperatorText(file: string): string {
   const problems: Diagnostic[] = [];
   const text = readText(file, LIMITS.skillFileBytes, reportTo(problems, file));
-  if (text === undefined) {
-    throw new UsageError(`${file}: ${problems[0].cause}. ${problems[0].fix}`);
-  }
-  return parseTomlFile(file, text);
+  if (text !== undefined) return text;
+  throw new UsageError(`${file}: ${problems[0].cause}. ${problems[0].fix}`);
+}
+
+/** @throws {UsageError} if the file cannot be read, or is not TOML. */
+export function readTomlFile(file: string): TomlTable {
+  return parseTomlFile(file, readOperatorText(file));
 }
 
 /** The same, for the text that a file is about to have. */

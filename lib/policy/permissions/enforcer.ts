@@ -71,7 +71,8 @@ export interface EnforcerOptions {
   readonly policy: Policy;
   /** What the server holds for itself: its `deno`, and each `host:port`. */
   readonly reserved?: { deno?: string; hosts?: readonly string[] };
-  readonly tables?: readonly GrantTable[];
+  /** The operator's tables as they are now. */
+  readonly tables?: () => readonly GrantTable[];
   /** Whether a code skill with this entry is run, or only gives its instructions. */
   readonly runsEntry?: (entry: string) => boolean;
   /** Kinds that Deno granted and the server then gave up. */
@@ -108,16 +109,24 @@ const includes = (kind: Kind, scope: Scope, wanted: Wanted): boolean =>
 /** The kinds of rule 4. */
 export const USER_DATA: readonly Kind[] = ["read", "write", "env"];
 
+const NO_TABLES: readonly GrantTable[] = [];
+
+const grantsOf = memoize((table: GrantTable) => [
+  ...needsOf(table.permissions),
+  ...secretNeeds(table),
+]);
+
+const indexOf = memoize((tables: readonly GrantTable[]) => ({
+  byKind: Map.groupBy(tables.flatMap(grantsOf), ({ kind }) => kind),
+  secrets: new Set(tables.flatMap(({ secrets = {} }) => Object.keys(secrets))),
+}));
+
 export function createEnforcer(options: EnforcerOptions): Enforcer {
-  const { policy, reserved = {}, tables = [], revoked = [] } = options;
-  const grantsOf = memoize((table: GrantTable) => [
-    ...needsOf(table.permissions),
-    ...secretNeeds(table),
-  ]);
-  const inTables = Map.groupBy(tables.flatMap(grantsOf), ({ kind }) => kind);
-  const secrets = new Set(
-    tables.flatMap((table) => Object.keys(table.secrets ?? {})),
-  );
+  const { policy, reserved = {}, tables = () => NO_TABLES, revoked = [] } =
+    options;
+
+  const isSecret = (name: string): boolean =>
+    indexOf(tables()).secrets.has(name);
 
   const isCode = ({ entry }: CheckedSkill): boolean =>
     entry !== undefined && options.runsEntry?.(entry) === true;
@@ -129,7 +138,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     );
 
   const isNamedInATable = (kind: Kind, wanted: Wanted): boolean =>
-    (inTables.get(kind) ?? []).some(({ scope }) =>
+    (indexOf(tables()).byKind.get(kind) ?? []).some(({ scope }) =>
       scope !== true && includes(kind, scope, wanted)
     );
 
@@ -214,7 +223,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
         : undefined;
     }
     for (const variable of need.kind === "env" ? items : []) {
-      if (!secrets.has(variable)) continue;
+      if (!isSecret(variable)) continue;
       if (!table?.secrets?.[variable]) {
         return `The operator's file keeps ${variable} secret. To share it, add it to the secrets of this skill's table.`;
       }
@@ -271,7 +280,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       ...others.filter((name) => !isNamedInATable("env", name)),
     ];
     return Object.fromEntries(names.flatMap((name) => {
-      const isKept = isOwnSecret(name) || secrets.has(name);
+      const isKept = isOwnSecret(name) || isSecret(name);
       const value = isKept ? undefined : readVariable(name);
       return value === undefined ? [] : [[name, value]];
     }));

@@ -5,6 +5,7 @@ import type {
   LockVerdict,
 } from "../../install/lock/locked_library.ts";
 import type { Caller } from "../../policy/caller.ts";
+import type { Settings } from "../../policy/config/settings.ts";
 import type {
   Denial,
   Enforcer,
@@ -77,6 +78,7 @@ export const unknownPermissionsCheck: Check = (skill) => {
 
 /** A library, and what judges the requests to it. A reload replaces all of it in one step. */
 export interface Served {
+  readonly settings: Settings;
   readonly library: Library;
   readonly lock?: LockedLibrary;
   readonly enforcer: Enforcer;

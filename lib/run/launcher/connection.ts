@@ -177,6 +177,8 @@ async function spawnLauncher(deno: string): Promise<Deno.ChildProcess> {
 export interface LauncherLink {
   /** Starts another if the last has died, with the same workspace and `/tmp`. */
   get(): Promise<Launcher & Places>;
+  /** Takes a new value of the option `project`, and returns its real paths. */
+  setProjects(named: readonly string[]): Promise<readonly string[]>;
   close(): Promise<void>;
 }
 
@@ -211,6 +213,11 @@ export function connectLauncher(deno: string, setup: Setup): LauncherLink {
 
   return {
     get,
+    async setProjects(named) {
+      const projects = await (await get()).ask("setProjects", named);
+      before = { ...before!, projects };
+      return projects;
+    },
     async close() {
       isClosed = true;
       await current?.then((launcher) => launcher.close(), () => {});

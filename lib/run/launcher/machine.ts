@@ -6,7 +6,7 @@ import { takeStock } from "../../install/packages/cache.ts";
 import { findSystem, type System } from "../../sandbox/find_system.ts";
 import { mountEach } from "../../sandbox/mounts.ts";
 import { openSandboxes, type Sandboxes } from "../../sandbox/open_sandboxes.ts";
-import { allOwnFolders, resolveLinks } from "../../util/paths.ts";
+import { allOwnFolders, isWithin, resolveLinks } from "../../util/paths.ts";
 import { truncate } from "../../util/text.ts";
 import type { CopyPlaces } from "../../workspace/inputs.ts";
 import {
@@ -38,6 +38,7 @@ export interface Machine extends AsyncDisposable {
   readonly system: System;
   readonly sandboxes: Sandboxes;
   readonly projects: Projects;
+  setProjects(named: readonly string[]): readonly string[];
   readonly copyOf: CopyOf;
   scratch(): string;
   tmp(name: string): string;
@@ -112,7 +113,7 @@ export async function setUpMachine(
     closedFolders: [...system.ownFolders, workspace],
     runConfined,
   };
-  const projects = openProjects(projectFolders, around);
+  let projects = openProjects(projectFolders, around);
   const noProjects = openProjects([], around);
 
   function copyPlaces(workspace: Workspace): CopyPlaces {
@@ -138,7 +139,16 @@ export async function setUpMachine(
     },
     system,
     sandboxes,
-    projects,
+    get projects() {
+      return projects;
+    },
+    setProjects(named) {
+      const folders = resolveProjects(named, setup.cwd);
+      const held = folders.find((folder) => isWithin(workspace, folder));
+      if (held) throw new Error(`--project=${held} lies in the workspace`);
+      projects = openProjects(folders, around);
+      return folders;
+    },
     copyOf: skillCopies(scratch),
     scratch,
     tmp: (name) => privateFolder(join(scratch(), `tmp-${name}`)),

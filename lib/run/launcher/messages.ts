@@ -164,6 +164,8 @@ type InWorkspace<Request> = Request & { readonly workspace: Workspace };
 export interface Operations {
   /** Shows that the sandbox starts. */
   open(setup: Setup): Promise<Places>;
+  /** Takes a new value of `Setup.projects`, and returns its real paths. */
+  setProjects(named: readonly string[]): Promise<readonly string[]>;
   /** Gives each of these its older home folder, if it has one of no kind yet. */
   adoptHomes(homes: readonly HomeName[]): Promise<void>;
   /** The owners of such home folders. */

@@ -73,6 +73,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
       machine = await setUpMachine(setup, ownCode(entryUrl));
       return machine.places;
     },
+    setProjects: (named) => machine.setProjects(named),
     homesOfNoKind,
     adoptHomes: (homes) => homes.forEach(adoptHome),
 

@@ -1,9 +1,11 @@
 /** Starts a server's launcher, once the settings' folders are known to be safe for scripts. */
 
+import { isDeepStrictEqual } from "node:util";
 import type { Caller } from "../../policy/caller.ts";
 import { protectedFiles, type Settings } from "../../policy/config/settings.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import { type Library, realSkillPath } from "../../skills/skill.ts";
+import { log } from "../../util/log.ts";
 import { memoize } from "../../util/memoize.ts";
 import {
   absolutePath,
@@ -11,7 +13,7 @@ import {
   mayRead,
   resolveLinks,
 } from "../../util/paths.ts";
-import { shellWord } from "../../util/text.ts";
+import { messageOf, shellWord } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import { connectLauncher, type LauncherLink } from "../launcher/connection.ts";
 import type { Places } from "../launcher/messages.ts";
@@ -23,7 +25,13 @@ export async function openLauncher(
   deno: string,
   settings: Settings,
   library: Library,
-): Promise<{ link: LauncherLink; places: Places }> {
+): Promise<
+  {
+    link: LauncherLink;
+    places: Places;
+    setProjects(settings: Settings): Promise<void>;
+  }
+> {
   if (Deno.build.os === "windows") {
     throw new UserError("--scripts needs Linux or macOS. On Windows, use WSL.");
   }
@@ -44,11 +52,20 @@ export async function openLauncher(
     hasCallers: address !== undefined && config !== undefined,
   });
   try {
-    const places = await link.get();
-    for (const project of places.projects) {
-      checkDenoGrant("--project", project, "read");
-    }
-    return { link, places };
+    const places = { ...await link.get() };
+    checkProjects(places.projects);
+    let named = settings.project;
+    const setProjects = async ({ project }: Settings): Promise<void> => {
+      if (!scripts || isDeepStrictEqual(project, named)) return;
+      named = project;
+      try {
+        places.projects = checkProjects(await link.setProjects(project));
+      } catch (error) {
+        log(`error: ${messageOf(error)}. Scripts now have no project.`);
+        places.projects = await link.setProjects([]);
+      }
+    };
+    return { link, places, setProjects };
   } catch (error) {
     await link.close();
     if (!(error instanceof RunError)) throw error;
@@ -56,6 +73,11 @@ export async function openLauncher(
       ? new UsageError(`${error.message}.`)
       : new UserError(`--scripts cannot be used: ${error.message}.`);
   }
+}
+
+function checkProjects(folders: readonly string[]): readonly string[] {
+  for (const folder of folders) checkDenoGrant("--project", folder, "read");
+  return folders;
 }
 
 /** The launcher has every permission, so the server holds it to Deno's flags. */

@@ -2,6 +2,7 @@ import { openPackages } from "../../install/packages/open_packages.ts";
 import { runPackages } from "../../install/packages/packages_of.ts";
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
 import type { Settings } from "../../policy/config/settings.ts";
+import { revocation } from "../../policy/grants.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
 import { NO_NETWORK } from "../../sandbox/proxy/rules.ts";
 import { pluginRootOf } from "../../skills/files/plugin.ts";
@@ -55,7 +56,7 @@ import {
 /** The server's side of running scripts: it turns a call into a request to the launcher. */
 
 export interface ScriptOptions {
-  readonly settings: Settings;
+  settingsNow(): Settings;
   readonly deno: string;
   readonly scheduler: Scheduler;
   readonly enforcer: Enforcer;
@@ -97,6 +98,8 @@ export interface Scripts extends Transfers, WorkspaceAccess {
   readiness(skill: Skill, context: RunContext): string[];
   /** Starts the process of a TypeScript skill that has been admitted. */
   spawn(skill: Skill, program: DenoProgram, context: RunContext): PipedProcess;
+  /** Takes the projects of new settings. If they are wrong, it logs why and has none. */
+  setProjects(settings: Settings): Promise<void>;
   readonly jobs: Omit<Jobs, "start">;
   close(): Promise<void>;
 }
@@ -106,10 +109,19 @@ const lendsPackages = Deno.build.os === "linux";
 
 /** @throws {UserError} if the workspace or a project is wrong, or the sandbox cannot start. */
 export async function openScripts(
-  { settings, deno, scheduler, enforcer, library, accessFor }: ScriptOptions,
+  { settingsNow, deno, scheduler, enforcer, library, accessFor }: ScriptOptions,
 ): Promise<Scripts> {
-  const { link, places } = await openLauncher(deno, settings, library);
-  const packages = openPackages(settings, places.stock, installerIn(link.get));
+  const settings = settingsNow();
+  const { link, places, setProjects } = await openLauncher(
+    deno,
+    settings,
+    library,
+  );
+  const packages = openPackages(
+    settingsNow,
+    places.stock,
+    installerIn(link.get),
+  );
   const jobs = createJobs(settings.jobTimeout);
   const files = createWorkspaceAccess(link, places);
   const adoptHomes = await createHomeAdopter(link, library);
@@ -236,6 +248,22 @@ export async function openScripts(
     return started;
   }
 
+  /** Returns a function that says which of the grants that a run now holds has been revoked since. */
+  function watchGrants(
+    { skills, isSkillsOwn }: ScriptRun,
+    caller: Caller,
+  ): () => string | undefined {
+    const isGranted = codeOwnerOf(skills, isSkillsOwn) !== "agent";
+    const table = isGranted ? skills[0].table : undefined;
+    const projects = files.projectsOf(caller);
+    return () => {
+      const lost = projects.find((folder) => !places.projects.includes(folder));
+      return lost
+        ? `${lost} is no longer a project`
+        : revocation(table, settingsNow());
+    };
+  }
+
   /** Why a job that was admitted would not be now, if that is so. */
   async function reasonToStop(
     caller: Caller,
@@ -262,11 +290,13 @@ export async function openScripts(
       ({ access }) => workspaceOf(places.workspace, access.caller),
     ),
     workspace: places.workspace,
+    setProjects,
     jobs,
     async run(run, context) {
       const { access: { caller }, signal } = context;
       const skill = run.skills.at(0)?.name ?? "";
-      const ticket = { caller, skill, signal, run: context.run };
+      const reasonToStop = watchGrants(run, caller);
+      const ticket = { caller, skill, signal, run: context.run, reasonToStop };
       using _paths = await files.waitForPaths(run.files, context);
       let started: StartedRun | undefined;
       try {
@@ -282,12 +312,14 @@ export async function openScripts(
         throw new TimedOut(error.message, await started.finished);
       }
     },
-    startJob: (run, context, script, installed) =>
-      jobs.start({
+    startJob(run, context, script, installed) {
+      const revoked = watchGrants(run, context.access.caller);
+      return jobs.start({
         caller: context.access.caller,
         skill: run.skills.at(0)?.name,
         script,
-        reasonToStop: () => reasonToStop(context.access.caller, run),
+        reasonToStop: async () =>
+          revoked() ?? await reasonToStop(context.access.caller, run),
         start() {
           if (!installed) return startInBackground(run, context);
           // The call has been answered by then, so its signal means nothing.
@@ -295,7 +327,8 @@ export async function openScripts(
             startInBackground(run, { ...context, signal: undefined });
           return Promise.resolve(afterInstall(installed, later));
         },
-      }),
+      });
+    },
     install({ skills, isSkillsOwn, requested = [] }, { name }) {
       if (codeOwnerOf(skills, isSkillsOwn) !== "agent") {
         throw new RunError(

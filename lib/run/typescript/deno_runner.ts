@@ -1,3 +1,5 @@
+import type { Settings } from "../../policy/config/settings.ts";
+import { grantsIn, revocation } from "../../policy/grants.ts";
 import { deniedPorts } from "../../policy/permissions/deno_grant.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
 import { declaredPaths, needsOf } from "../../policy/permissions/needs.ts";
@@ -31,6 +33,7 @@ export interface DenoRunnerOptions {
   readonly enforcer: Enforcer;
   /** The library as it is now. */
   library(): Library;
+  settingsNow(): Settings;
   /** Rejects with a `UserError` where no sandbox can start. */
   sandbox(): Promise<Pick<Scripts, "spawn" | "withInputs">>;
 }
@@ -67,7 +70,8 @@ const versionOf = memoize(({ isLocked, key, omitted, entries }: SkillView) =>
 
 /** Runs TypeScript and JavaScript code skills, each in confined `deno` processes of its own. */
 export function createDenoRunner(
-  { deno, scheduler, enforcer, library, sandbox }: DenoRunnerOptions,
+  { deno, scheduler, enforcer, library, settingsNow, sandbox }:
+    DenoRunnerOptions,
 ): Runner {
   const busy = new Set<Child>();
   let watchdog: ReturnType<typeof setInterval> | undefined;
@@ -121,7 +125,7 @@ export function createDenoRunner(
       return {
         ...child,
         isUsable: () =>
-          child.isAlive() &&
+          child.isAlive() && !revocation(skill.table, settingsNow()) &&
           library().findSkill(skill.name)?.location === skill.location,
       };
     } catch (error) {
@@ -165,11 +169,16 @@ export function createDenoRunner(
     const { caller } = access;
     const revision = revisionOf(skill.location);
     let spawn: Spawn;
-    return scheduler.runIn({ caller, skill: skill.name, signal, run }, {
+    const reasonToStop = (): string | undefined =>
+      revocation(skill.table, settingsNow());
+    const owner = { caller, skill: skill.name, signal, run, reasonToStop };
+    return scheduler.runIn(owner, {
       key: JSON.stringify([
         caller.name,
         revision,
         skill.permissions,
+        skill.table?.env,
+        grantsIn(skill.table),
         inputs.length > 0,
         workflowFolder,
       ]),

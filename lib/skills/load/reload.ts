@@ -21,18 +21,16 @@ import { buildLibrary } from "./load_library.ts";
 import type { FirstClaims } from "./match_tables.ts";
 import { type ParseResult, parseSkill } from "./parse.ts";
 import { scan } from "./scan.ts";
-import { type Watched, watchLibrary } from "./watch.ts";
+import type { Watched } from "./watch.ts";
 
 export interface Reloader {
   /** Loads everything again. Wait for one load to end before starting the next. */
-  load(): Promise<Library>;
-  /** Calls `reload` whenever a load is due, until the returned function is called. */
-  watch(reload: () => Promise<void>): () => void;
+  load(options: LoadOptions): Promise<Library>;
+  /** The folders that the last load found. */
+  watched(): Watched;
 }
 
-/** @param optionsNow Is called before each load. */
-export function createReloader(optionsNow: () => LoadOptions): Reloader {
-  let loadedFolders: readonly string[] = [];
+export function createReloader(): Reloader {
   let watched: Watched;
   const firstClaims: FirstClaims = new Map();
   /** By the skill's path. */
@@ -40,8 +38,7 @@ export function createReloader(optionsNow: () => LoadOptions): Reloader {
   /** The most that each real folder has declared, even if its skill is broken now. */
   const declarations = new Map<string, Permissions>();
 
-  async function load(): Promise<Library> {
-    const options = optionsNow();
+  async function load(options: LoadOptions): Promise<Library> {
     const found = await scan(options);
     const nextRevisions: typeof revisions = new Map();
 
@@ -86,7 +83,6 @@ export function createReloader(optionsNow: () => LoadOptions): Reloader {
       if (stampOf(folder) === undefined) declarations.delete(folder);
     }
     revisions = nextRevisions;
-    loadedFolders = options.folders;
     watched = { trees: found.trees, isInWorkspace: found.isInWorkspace };
     return library;
   }
@@ -102,19 +98,7 @@ export function createReloader(optionsNow: () => LoadOptions): Reloader {
     return withdrawn;
   }
 
-  function hasNewOptions(): boolean {
-    try {
-      return optionsNow().folders.join() !== loadedFolders.join();
-    } catch {
-      // The load will say what is wrong.
-      return true;
-    }
-  }
-
-  return {
-    load,
-    watch: (reload) => watchLibrary(() => watched, hasNewOptions, reload),
-  };
+  return { load, watched: () => watched };
 }
 
 const CODE = /\.([cm]?[jt]s|[jt]sx|wasm|py|sh)$/i;

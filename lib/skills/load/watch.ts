@@ -25,13 +25,13 @@ interface Watch {
  * Calls `reload` after each change, never twice at a time, until the returned
  * function is called.
  *
- * @param watched Gives what the last load found.
- * @param isOutdated Is polled for changes outside those folders.
+ * @param isOutdated Is polled for changes outside the watched folders.
+ * @param watched Gives the folders that the last load found. Default: none.
  */
 export function watchLibrary(
-  watched: () => Watched,
-  isOutdated: () => boolean,
   reload: () => Promise<void>,
+  isOutdated: () => boolean,
+  watched: () => Watched = () => ({ trees: [], isInWorkspace: () => false }),
 ): () => void {
   /** By real path. */
   const watches = new Map<string, Watch>();

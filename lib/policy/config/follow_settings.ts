@@ -1,0 +1,99 @@
+/** Keeps a running server's settings up to date with the operator's file. */
+
+import { isDeepStrictEqual } from "node:util";
+import { followFile } from "../../util/follow_file.ts";
+import { log } from "../../util/log.ts";
+import { messageOf } from "../../util/text.ts";
+import { UserError } from "../../util/user_error.ts";
+import { readOperatorFile } from "./operator_file.ts";
+import { OPTIONS, type Options } from "./options.ts";
+import { type Settings, settingsOver } from "./settings.ts";
+import type { Team } from "./team.ts";
+import { readOperatorText } from "./toml_table.ts";
+
+/** Any other option takes effect only at a start. */
+const LIVE_OPTIONS: readonly (keyof Options)[] = [
+  "include",
+  "exclude",
+  "project",
+  "packages",
+  "commonPackages",
+];
+
+const NOBODY: Team = { callers: [], groups: new Map() };
+
+export interface FollowedSettings {
+  /** The same object until the file changes. While the file is wrong, it is the last good one. */
+  now(): Settings;
+  /**
+   * Lays an edit over the file's text, from now until the server stops.
+   *
+   * @throws {UserError} if the file cannot be used now.
+   */
+  overlay(edit: (text: string) => string): void;
+}
+
+/** A server with no operator's file has an empty one, for the sake of overlays. */
+export function followSettings(first: Settings): FollowedSettings {
+  const { config, given } = first;
+  const { folders, ...flags } = given;
+  let edits: ((text: string) => string)[] = [];
+  let last = first;
+  let lastOptions: Options | undefined;
+
+  function read(): Settings {
+    const saved = config ? readOperatorText(config) : "";
+    // An editor may empty a file before it writes the new text.
+    if (config && lastOptions && saved === "") {
+      throw new UserError(`${config} is empty.`);
+    }
+    const text = edits.reduce((text, edit) => edit(text), saved);
+    const file = readOperatorFile(config ?? "/grants of this server", text);
+    const fresh = settingsOver(file, folders, flags);
+    for (const { name, flag } of OPTIONS) {
+      const isChanged = lastOptions && !(name in flags) &&
+        !isDeepStrictEqual(file.options[name], lastOptions[name]);
+      if (isChanged && !LIVE_OPTIONS.includes(name)) {
+        log(`${flag} has changed in ${config}. Restart the server to use it.`);
+      }
+    }
+    lastOptions = file.options;
+    return last = {
+      ...first,
+      ...Object.fromEntries(LIVE_OPTIONS.map((name) => [name, fresh[name]])),
+      folders: fresh.folders,
+      sources: fresh.sources,
+      tables: fresh.tables,
+      // A file that has lost its callers must not open the server to all.
+      team: fresh.team ?? (last.team && NOBODY),
+    };
+  }
+
+  function follow(): () => Settings {
+    if (!config) {
+      const settings = read();
+      return () => settings;
+    }
+    return followFile(config, read, (error) => {
+      log(
+        `error: ${messageOf(error)} The settings as last read stay in force.`,
+      );
+      return last;
+    });
+  }
+
+  let current = follow();
+  return {
+    now: () => current(),
+    overlay(edit) {
+      const before = edits;
+      edits = [...edits, edit];
+      try {
+        current = follow();
+      } catch (error) {
+        edits = before;
+        throw error;
+      }
+    },
+  };
+}
