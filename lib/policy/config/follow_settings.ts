@@ -1,6 +1,5 @@
 /** Keeps a running server's settings up to date with the operator's file. */
 
-import { isDeepStrictEqual } from "node:util";
 import { followFile } from "../../util/follow_file.ts";
 import { log } from "../../util/log.ts";
 import { messageOf } from "../../util/text.ts";
@@ -52,7 +51,7 @@ export function followSettings(first: Settings): FollowedSettings {
     const fresh = settingsOver(file, folders, flags);
     for (const { name, flag } of OPTIONS) {
       const isChanged = lastOptions && !(name in flags) &&
-        !isDeepStrictEqual(file.options[name], lastOptions[name]);
+        String(file.options[name]) !== String(lastOptions[name]);
       if (isChanged && !LIVE_OPTIONS.includes(name)) {
         log(`${flag} has changed in ${config}. Restart the server to use it.`);
       }

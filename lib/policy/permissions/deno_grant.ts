@@ -1,7 +1,7 @@
 import { type Kind, splitHost } from "../../skills/permissions/scope.ts";
 
 /** `denied` means that a `--deny-*` flag overlaps what was asked for. */
-export type Grant = "granted" | "missing" | "denied";
+export type DenoGrantState = "granted" | "missing" | "denied";
 
 const FIELD = {
   net: "host",
@@ -13,7 +13,10 @@ const FIELD = {
 } as const;
 
 /** What Deno has granted this process of a scope. Never prompts. */
-export function denoGrant(kind: Kind, scope: true | readonly string[]): Grant {
+export function denoGrant(
+  kind: Kind,
+  scope: true | readonly string[],
+): DenoGrantState {
   const items = scope === true ? [undefined] : scope;
   const grants = items.map((item) => query(kind, item));
   if (grants.includes("denied")) return "denied";
@@ -25,7 +28,7 @@ export function isBlanket(kind: Kind): boolean {
   return Deno.permissions.querySync({ name: kind }).state === "granted";
 }
 
-function query(kind: Kind, item?: string): Grant {
+function query(kind: Kind, item?: string): DenoGrantState {
   // Deno takes a wildcard in a flag but not in a query, so ask for one match.
   const sample = kind === "net" ? item?.replace(/^\*\./, "any.") : item;
   try {

@@ -229,7 +229,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       }
       const value = readVariable(variable)?.trim();
       if (value && value.length < SHORTEST_SECRET) {
-        return `${variable} is too short to hide: a secret needs ${SHORTEST_SECRET} characters. Grant it with env-read in place of secrets.`;
+        return `${variable} is too short to hide: a secret needs ${SHORTEST_SECRET} characters. DenoGrantState it with env-read in place of secrets.`;
       }
     }
   }

@@ -1,6 +1,5 @@
 /** Starts a server's launcher, once the settings' folders are known to be safe for scripts. */
 
-import { isDeepStrictEqual } from "node:util";
 import type { Caller } from "../../policy/caller.ts";
 import { protectedFiles, type Settings } from "../../policy/config/settings.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
@@ -56,7 +55,7 @@ export async function openLauncher(
     checkProjects(places.projects);
     let named = settings.project;
     const setProjects = async ({ project }: Settings): Promise<void> => {
-      if (!scripts || isDeepStrictEqual(project, named)) return;
+      if (!scripts || project.join("\0") === named.join("\0")) return;
       named = project;
       try {
         places.projects = checkProjects(await link.setProjects(project));

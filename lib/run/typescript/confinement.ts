@@ -28,7 +28,7 @@ export interface Confinement {
   readonly setup: ChildSetup;
 }
 
-type Grant = Pick<Need, "kind" | "scope">;
+type DenoNeed = Pick<Need, "kind" | "scope">;
 
 const FIXED_FLAGS = [
   "--quiet",
@@ -79,7 +79,7 @@ export function confine(
   deniedPorts: readonly string[],
 ): Confinement {
   const { location, entry = "", table } = skill;
-  const granted: Grant[] = [
+  const granted: DenoNeed[] = [
     { kind: "read", scope: readablePaths(location, view) },
     ...grantsOf(skill),
   ];
@@ -87,7 +87,7 @@ export function confine(
     readVariable("TMPDIR") || readVariable("TEMP") || "/tmp",
     `effector-${crypto.randomUUID()}`,
   );
-  const held: Grant[] = [
+  const held: DenoNeed[] = [
     ...granted,
     { kind: "read", scope: [cache] },
     { kind: "write", scope: [cache] },
@@ -156,7 +156,7 @@ export function confineInSandbox(
   };
 }
 
-function grantsOf({ permissions = {}, table }: Skill): Grant[] {
+function grantsOf({ permissions = {}, table }: Skill): DenoNeed[] {
   const supplied = Object.keys({ ...table?.env, ...table?.secrets });
   return [
     ...needsOf(permissions),
@@ -172,7 +172,7 @@ function argumentsWith(flags: readonly string[]): string[] {
   return ["run", ...FIXED_FLAGS, ...flags, relayUrl()];
 }
 
-function setupWith(granted: readonly Grant[]): Omit<ChildSetup, "entry"> {
+function setupWith(granted: readonly DenoNeed[]): Omit<ChildSetup, "entry"> {
   const scopes = KINDS.map((kind) => {
     const ofKind = granted.filter((grant) => grant.kind === kind);
     return [kind, ofKind.length > 0 && mergedScope(ofKind)];
