@@ -143,7 +143,7 @@ export function auditSkill(
   const deadline = performance.now() + LIMITS.auditSeconds * 1000;
   const around = { files: names, notes, deadline };
   // The first evidence of a need is kept, so the strongest kind goes first.
-  noteDeclaredPackages(
+  const unparsed = noteDeclaredPackages(
     files.filter(({ isFixture }) => !isFixture),
     work,
     notes,
@@ -179,6 +179,7 @@ export function auditSkill(
     ),
     [
       ...[...findings.values()].flatMap((found) => [...found.values()]),
+      ...unparsed.slice(0, LIMITS.auditFindings),
       ...[...dependencies].slice(0, LIMITS.auditFindings)
         .map((folder) => notAnalysed(folder, "it holds installed packages")),
       ...[shared.rest() ?? []].flat().map((plugin) =>

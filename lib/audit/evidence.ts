@@ -94,3 +94,15 @@ export function linesFrom(
   const lineAt = lineFinder(text);
   return (part) => lineAt(Math.max(text.indexOf(part, from), from, 0));
 }
+
+/** A finding as a sentence. Only one about a whole file or folder has no line to name. */
+export function describeFinding(
+  { rule, file, line, message }: Finding,
+): string {
+  const place = /^[./]+$/.test(file)
+    ? "A part of the skill or its plugin"
+    : file;
+  return rule === "not-analysed" && line === 1
+    ? `${place} ${message}`
+    : `${file}:${line} ${message}`;
+}

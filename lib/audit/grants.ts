@@ -28,15 +28,11 @@ export interface AskedItem {
   readonly toml?: string;
 }
 
-/**
- * Has the last word on an item that is the user's own data: anything but a
- * host, a program or a package. `key` is the one that it is listed under.
- */
-export type Decide = (key: string, item: AskedItem) => AskedItem;
-
 export interface Grants {
   /** The lines of the permissions table. */
   readonly lines: readonly string[];
+  readonly hosts: readonly AskedItem[];
+  readonly commands: readonly AskedItem[];
   readonly secrets: readonly AskedItem[];
   readonly env: readonly AskedItem[];
   /** What the lines grant as they stand. */
@@ -61,6 +57,7 @@ const CHANGES_PROGRAMS =
 const SYSTEM_FOLDER =
   /^\/(etc|proc|sys|dev|run|var|root|home|Users|private|boot|Library|System|usr|Volumes|mnt|media)(\/|$)/i;
 
+const NOT_ON_PATH = "not found on PATH";
 const NO_HOST = "fill in the host";
 
 const noDoubt = (): undefined => undefined;
@@ -92,7 +89,7 @@ function commandDoubt(value: string, found?: Evidence): string | undefined {
   if (RUNS_ANYTHING.test(basename(value))) return "can run any program";
   if (value !== basename(value)) return "a path, which may lead to any program";
   // Deno grants no program that it cannot find, so the grant would block the skill.
-  if (found && !isOnPath(value)) return "not found on PATH";
+  if (found && !isOnPath(value)) return NOT_ON_PATH;
 }
 
 function isOnPath(program: string): boolean {
@@ -137,9 +134,8 @@ export function sourceOf({ file, line }: FileLine): string {
 export function grantsFor(
   audit: Audit,
   declared: Permissions = {},
-  { forManifest = false, decide, kept }: {
+  { forManifest = false, kept }: {
     forManifest?: boolean;
-    decide?: Decide;
     kept?: ReadonlySet<string>;
   } = {},
 ): Grants {
@@ -173,8 +169,6 @@ export function grantsFor(
         doubt: doubtOf(one.value, one) ?? distrust,
       })),
   ];
-  const decided = (key: string, list: AskedItem[]): AskedItem[] =>
-    list.map((item) => decide?.(key, item) ?? item);
   const doubtOfHost = (host: string): string | undefined =>
     hostDoubt(host) ?? exampleDoubt(host, audit, declared);
   const modes = declared.filesystem?.length ? declared.filesystem : undefined;
@@ -186,53 +180,33 @@ export function grantsFor(
   const commands = items(
     "command",
     declared.subprocessCommands,
-    // What `add` writes is for other machines too, whose PATH differs.
-    forManifest
-      ? noDoubt
-      : (name, found) => commandDoubt(name, decide ? undefined : found),
+    forManifest ? noDoubt : commandDoubt,
   );
-  const supplied = forManifest
+  const { secrets, env } = forManifest
     ? { secrets: [], env: [] }
     : suppliedBy(audit, distrust, doubtOfHost);
-  const [secrets, env] = (["secrets", "env"] as const).map((key) =>
-    supplied[key].map((item) =>
-      item.doubt === NO_HOST ? item : decide?.(key, item) ?? item
-    )
+  const reads = items(
+    "env",
+    declared.envRead,
+    (name) =>
+      kept?.has(name)
+        ? "another skill has it in secrets, so none may read it"
+        : variableDoubt(name),
+  ).filter(({ value }) =>
+    ![...secrets, ...env].some((item) => item.value === value)
   );
-  const reads = decided(
-    "env-read",
-    items(
-      "env",
-      declared.envRead,
-      (name) =>
-        kept?.has(name)
-          ? "another skill has it in secrets, so none may read it"
-          : variableDoubt(name),
-    ).filter(({ value }) =>
-      ![...secrets, ...env].some((item) => item.value === value)
-    ),
+  const writes = items(undefined, declared.envWrite, variableDoubt);
+  const paths = items(
+    "path",
+    modes && (declared.filesystemPaths ?? ["."]),
+    (path) =>
+      [pathDoubt(path), modes?.includes("write") && "would be written to"]
+        .filter(Boolean).join(", and ") || undefined,
   );
-  const writes = decided(
-    "env-write",
-    items(undefined, declared.envWrite, variableDoubt),
-  );
-  const paths = decided(
-    "filesystem-paths",
-    items(
-      "path",
-      modes && (declared.filesystemPaths ?? ["."]),
-      (path) =>
-        [pathDoubt(path), modes?.includes("write") && "would be written to"]
-          .filter(Boolean).join(", and ") || undefined,
-    ),
-  );
-  const system = decided(
-    "system",
-    items(
-      undefined,
-      Array.isArray(declared.system) ? declared.system : [],
-      noDoubt,
-    ),
+  const system = items(
+    undefined,
+    Array.isArray(declared.system) ? declared.system : [],
+    noDoubt,
   );
 
   const untold = evidence.find(({ kind }) => kind === "network");
@@ -274,6 +248,8 @@ export function grantsFor(
     list.filter(({ doubt }) => !doubt).map(({ value }) => value);
   return {
     lines,
+    hosts,
+    commands,
     secrets,
     env,
     granted: {
@@ -290,6 +266,28 @@ export function grantsFor(
       filesystemPaths: sure(paths),
       system: sure(system),
     },
+  };
+}
+
+/** What `add` grants by itself: the hosts and programs that raise no doubt. The user's own data is never among them. */
+export function grantsWithoutAsking(
+  audit: Audit,
+  declared: Permissions = {},
+): Pick<Grants, "lines" | "secrets" | "env"> {
+  const { hosts, commands } = grantsFor(audit, declared);
+  // What `add` writes is for other machines too, whose PATH differs.
+  const sure = (items: readonly AskedItem[]): AskedItem[] =>
+    items.filter(({ doubt }) => !doubt || doubt === NOT_ON_PATH).map((
+      item,
+    ) => ({ ...item, doubt: undefined }));
+  const lines = [
+    ...listLines("network-hosts", sure(hosts)),
+    ...listLines("subprocess-commands", sure(commands)),
+  ];
+  return {
+    lines: ownFindings(audit).length > 0 ? [] : lines,
+    secrets: [],
+    env: [],
   };
 }
 

@@ -10,6 +10,15 @@ const KEY = /^[A-Z\d_]*(KEY|TOKEN|SECRET|PASSWORD|_PAT)$/;
 const NEVER_SENT =
   /^(AWS|EFFECTOR)_|SIGN|PRIVATE|CLIENT_SECRET|REFRESH|WEBHOOK/;
 const BASE_URL = /(URL|ENDPOINT|_BASE|_HOST)$/;
+/** A skill cannot work without its key or its service's address. Other variables mostly have defaults. */
+export function isKeyOrUrl(name: string): boolean {
+  return KEY.test(name) || BASE_URL.test(name);
+}
+
+export function looksLikeKey(name: string): boolean {
+  return KEY.test(name);
+}
+
 const SIGNS = /\b(hmac|createHmac|jwt\.(encode|sign)|OAuth1)/i;
 const IN_HEADER =
   /authorization|bearer|["'][a-z]+(-[a-z]+)*-(key|token)["']|\bauth\s*=|header/i;
@@ -131,6 +140,12 @@ export function keyUses(
       ([, value]): Evidence => ({ kind: "env", value, file, line }),
     )
   );
+  const isAssigned = ({ value }: Evidence): boolean =>
+    shell.some(({ text }) =>
+      new RegExp(
+        String.raw`\b${value}=["']?(\$\(|\x60)|\bread (-r )?${value}\b`,
+      ).test(text)
+    );
   const baseUrls = firstOfEach([
     ...curls.flatMap(({ base, isExample, file, line }) =>
       base && (isExample || !base.value && BASE_URL.test(base.name))
@@ -141,7 +156,9 @@ export function keyUses(
       .map(({ value: name, file, line }) => ({ name, file, line })),
   ]);
 
-  const candidates = [...read, ...named].map((key) => ({
+  const candidates = [...read, ...named.filter((key) => !isAssigned(key))].map((
+    key,
+  ) => ({
     ...key,
     name: key.value,
   }))

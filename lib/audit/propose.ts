@@ -6,7 +6,7 @@ import type { Kind } from "../skills/permissions/scope.ts";
 import { type Skill, skillPath, type SkillTable } from "../skills/skill.ts";
 import { absolutePath } from "../util/paths.ts";
 import { shellWord } from "../util/text.ts";
-import type { Audit } from "./evidence.ts";
+import { type Audit, describeFinding } from "./evidence.ts";
 import {
   type Grants,
   grantsFor,
@@ -58,7 +58,7 @@ export function propose(
       exclude,
     }),
     "# scripts = true # lets an agent run the skills' scripts, confined",
-    "common-packages = true # the usual libraries for data, plots, images and documents",
+    `common-packages = "on-demand" # the usual libraries, each installed when first needed`,
     ...sources.flatMap(sourceLines),
     ...tables,
   ].join("\n");
@@ -71,7 +71,7 @@ export function propose(
 export function tableLines(
   { name, source, path }: Pick<SkillTable, "name" | "source" | "path">,
   { evidence, findings, keyUses: { curlExample } }: Audit,
-  grants: Grants,
+  grants: Pick<Grants, "lines" | "secrets" | "env">,
 ): string[] {
   const packages = evidence.flatMap((found) =>
     found.requirement
@@ -85,8 +85,8 @@ export function tableLines(
   const key = `skills.${tomlKey(name)}`;
   return [
     "",
-    ...findings.map(({ file, line, message }) =>
-      tomlComment(`FINDING: ${file}:${line} ${message}`)
+    ...findings.map((finding) =>
+      tomlComment(`FINDING: ${describeFinding(finding)}`)
     ),
     `[${key}]`,
     ...tomlPairs({ source, path }),
@@ -108,9 +108,15 @@ export function tableLines(
   ];
 }
 
-export function sourceLines({ url, ref, path, skills }: SourceEntry): string[] {
+export function sourceLines(
+  { url, ref, path, skills, editable }: SourceEntry,
+): string[] {
   const within = url && path === "." ? undefined : path;
-  return ["", "[[sources]]", ...tomlPairs({ url, ref, path: within, skills })];
+  return [
+    "",
+    "[[sources]]",
+    ...tomlPairs({ url, ref, path: within, skills, editable }),
+  ];
 }
 
 /** OpenCV's usual build needs a desktop's libraries, which a server may lack. */

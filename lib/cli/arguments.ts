@@ -1,6 +1,8 @@
-/** The one importer of `parseArgs`, which stands in for `@std/cli`. */
+/** Reads the command line: its flags, and the options that they set. This is the one importer of `parseArgs`. */
 
 import { parseArgs } from "node:util";
+import { type Group, OPTIONS, type Options } from "../policy/config/options.ts";
+import { valueProblem } from "../policy/config/values.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { UsageError } from "../util/user_error.ts";
 
@@ -9,6 +11,8 @@ export interface Flag {
   /** What its value is called. In `[brackets]` if it may be left out. */
   readonly value?: string;
   readonly alias?: string;
+  /** It sets one of the server's options. A command may have another flag of that name. */
+  readonly isOption?: boolean;
 }
 
 export type Flags = Readonly<Record<string, Flag>>;
@@ -16,6 +20,7 @@ export type Flags = Readonly<Record<string, Flag>>;
 export interface Arguments {
   readonly positionals: readonly string[];
   has(flag: string): boolean;
+  isOption(flag: string): boolean;
   /** The value given last. */
   value(flag: string): string | undefined;
   /** The text after each use of a flag, or `undefined` where it stood alone. */
@@ -69,6 +74,7 @@ export function parseArguments(
   return {
     positionals,
     has: (flag) => given.has(flag),
+    isOption: (flag) => flags[flag].isOption === true,
     value: (flag) => given.get(flag)?.at(-1),
     uses: (flag) => given.get(flag) ?? [],
   };
@@ -93,4 +99,43 @@ function tokenize(
     ) => [name, { type: "string" as const }]),
   );
   return parseArgs({ args: [...args], options, strict: false, tokens: true });
+}
+
+export const GENERAL_FLAGS: Flags = {
+  help: { alias: "h", help: "Show this help" },
+  version: { help: "Show the version" },
+};
+
+export const JSON_FLAG: Flags = { json: { help: "Print JSON" } };
+
+export function flagsOf(...groups: Group[]): Flags {
+  return Object.fromEntries(
+    OPTIONS.filter(({ group }) => groups.includes(group)).map((option) => {
+      const { flag, alias, kind, commandDefault: usual = option.default } =
+        option;
+      const shown = typeof usual === "number" ? ` (${usual})` : "";
+      const help = option.help + shown;
+      return [flag, { help, alias, value: kind.placeholder, isOption: true }];
+    }),
+  );
+}
+
+/** @throws {UsageError} for a value that a flag cannot have. */
+export function optionsFrom(args: Arguments): Options {
+  return Object.fromEntries(
+    OPTIONS.filter(({ flag }) => args.has(flag) && args.isOption(flag)).map(
+      (option) => {
+        const { name, flag, kind, isNegated } = option;
+        const value = !isNegated && kind.fromFlag(args.uses(flag));
+        const problem = valueProblem(`--${flag}`, kind, value);
+        if (problem) throw new UsageError(problem);
+        return [name, value];
+      },
+    ),
+  );
+}
+
+export function pickFlags(...names: string[]): Flags {
+  const all = flagsOf("load", "call");
+  return Object.fromEntries(names.map((name) => [name, all[name]]));
 }

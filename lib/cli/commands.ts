@@ -1,5 +1,10 @@
-import type { Arguments, Flags } from "./arguments.ts";
-import { flagsOf, JSON_FLAG } from "./flags.ts";
+import {
+  type Arguments,
+  type Flags,
+  flagsOf,
+  JSON_FLAG,
+  pickFlags,
+} from "./arguments.ts";
 
 export interface Command {
   readonly usage: string;
@@ -8,6 +13,41 @@ export interface Command {
   /** Only the command in use is loaded. Its `run` resolves with the exit code. */
   load(): Promise<{ run(args: Arguments): number | Promise<number> }>;
 }
+
+const GRANT_FLAGS: Flags = {
+  "host": {
+    value: "HOST",
+    help: "A host or host:port that its scripts may reach",
+  },
+  "private-host": {
+    value: "HOST",
+    help: "The same, even at a private address",
+  },
+  "secret": {
+    value: "NAME:HOST",
+    help: "A key that it may send to a host, and never sees",
+  },
+  "env": {
+    value: "NAME",
+    help: "One of the server's variables, or with NAME=VALUE a setting",
+  },
+  "read": { value: "PATH", help: "A file or folder to read" },
+  "write": { value: "PATH", help: "A file or folder to read and write" },
+  "package": {
+    value: "NAME",
+    help: "A package, such as geopy or npm:three. With no skill, for all",
+  },
+  "project": {
+    value: "read|write",
+    help: "The project and its network together",
+  },
+  "agent-code": { help: "Its hosts and secrets, for the agent's own code too" },
+  "run": { value: "PROGRAM", help: "A program that its manifest declares" },
+  "sys": {
+    value: "KIND",
+    help: "System information that its manifest declares",
+  },
+};
 
 export const SERVE: Command = {
   usage: "<dir>...",
@@ -24,12 +64,64 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       flags: {
         skill: { value: "NAME,...", help: "Add only these skills" },
         ref: { value: "REF", help: "The branch, tag or commit to take" },
+        list: { help: "Show the source's skills, and change nothing" },
+        editable: {
+          help: "Serve a folder of your own without pinning its files",
+        },
+        verbose: { help: "Show all that each skill's files need" },
+        ...pickFlags("project", "workspace"),
         yes: {
           alias: "y",
           help: "Ask nothing, and grant no variable, secret or path",
         },
       },
       load: () => import("./commands/add.ts"),
+    },
+    allow: {
+      usage: "allow <skill>",
+      summary: "Grant a skill something, or show what it has and lacks",
+      flags: GRANT_FLAGS,
+      load: () => import("./commands/allow.ts"),
+    },
+    revoke: {
+      usage: "revoke <skill>",
+      summary: "Take a grant back",
+      flags: GRANT_FLAGS,
+      load: () => import("./commands/revoke.ts"),
+    },
+    remove: {
+      usage: "remove <skill|source>...",
+      summary: "Take out a skill or a source, with its grants and secrets",
+      flags: {
+        yes: { alias: "y", help: "Delete its home folder without asking" },
+      },
+      load: () => import("./commands/remove.ts"),
+    },
+    clean: {
+      usage: "clean",
+      summary: "Delete the checkouts and packages that are not used",
+      flags: {
+        data: {
+          help:
+            "Also old workspaces, and the folders of skills and callers that are gone",
+        },
+        verbose: { help: "Name each folder of packages" },
+        yes: { alias: "y", help: "Delete without asking" },
+      },
+      load: () => import("./commands/clean.ts"),
+    },
+    run: {
+      usage: "run <skill> <script> [-- args]",
+      summary: "Run one script in the sandbox",
+      flags: {
+        cwd: { value: "DIR", help: "A folder of the workspace, or project" },
+        input: {
+          value: "PATH",
+          help: "Copy this from the project into the workspace first",
+        },
+        ...pickFlags("timeout", "max-memory"),
+      },
+      load: () => import("./commands/run.ts"),
     },
     sync: {
       usage: "sync",
@@ -49,7 +141,10 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
     undo: {
       usage: "undo",
       summary: "Take back the last save in the project",
-      flags: { list: { help: "Show the saves, and change nothing" } },
+      flags: {
+        list: { help: "Show the saves, and change nothing" },
+        ...pickFlags("project"),
+      },
       load: () => import("./commands/undo.ts"),
     },
     doctor: {

@@ -1,11 +1,14 @@
+import { existsSync } from "node:fs";
 import { createCore } from "../mcp/create_core.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { resolveSettings, type Settings } from "../policy/config/settings.ts";
 import { defaultOperatorFile } from "../policy/grants.ts";
-import { absolutePath, infoOf } from "../util/paths.ts";
+import type { Library, Skill } from "../skills/skill.ts";
+import { absolutePath, infoOf, mayRead } from "../util/paths.ts";
+import { didYouMean } from "../util/spelling.ts";
+import { quote } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
-import type { Arguments } from "./arguments.ts";
-import { optionsFrom } from "./flags.ts";
+import { type Arguments, optionsFrom } from "./arguments.ts";
 import { deniesByDefault, policyFrom, revokeUnused } from "./policy.ts";
 
 export interface OpenOptions {
@@ -22,7 +25,8 @@ export async function openCore(
   { folders = args.positionals, ...rest }: OpenOptions = {},
 ): Promise<Core> {
   const given = await settingsFrom(args, folders);
-  if (given.folders.length + given.sources.length === 0) {
+  // A server goes on without skills, since it follows the file to which they are added.
+  if (given.folders.length + given.sources.length === 0 && !rest.runsSkills) {
     throw new UsageError(
       `No folder given. Name one, add folders = ["..."] to ${given.config}, or run \`effector-serve add\`.`,
     );
@@ -82,4 +86,42 @@ export async function coreFor(
     ignoreLock,
     onlyLooks: !runsSkills,
   });
+}
+
+/** After the first folder, a bare word names a skill, or else another folder. */
+export async function openNamed(
+  args: Arguments,
+): Promise<{ core: Core; named: Skill[] }> {
+  const exists = (path: string): boolean => mayRead(path) && existsSync(path);
+  const words = args.positionals.filter((word, index) =>
+    /^[\w-]+$/.test(word) &&
+    (index > 0 || hasOperatorFile(args) && !exists(word))
+  );
+  const openWithout = (names: readonly string[]): Promise<Core> =>
+    openCore(args, {
+      folders: args.positionals.filter((word, index) =>
+        !names.includes(word) || index === 0 && exists(word)
+      ),
+      ignoreLock: true,
+    });
+  let core = await openWithout(words);
+  const names = words.filter((word) =>
+    core.library.findSkill(word) || !exists(word)
+  );
+  if (names.length < words.length) core = await openWithout(names);
+  const named = names.map((name) => {
+    const skill = core.library.findSkill(name);
+    if (skill) return skill;
+    const hint = didYouMean(name, core.library.skills.map((one) => one.name));
+    throw new UsageError(`There is no skill or folder ${quote(name)}.${hint}`);
+  });
+  return { core, named: [...new Set(named)] };
+}
+
+/** @throws {UsageError} with the nearest name, if there is no such skill. */
+export function skillNamed(library: Library, name: string): Skill {
+  const skill = library.findSkill(name);
+  if (skill) return skill;
+  const hint = didYouMean(name, library.skills.map((skill) => skill.name));
+  throw new UsageError(`There is no skill ${quote(name)}.${hint}`);
 }

@@ -1,258 +1,244 @@
 /** What stands between each skill and its work, on this machine and under these settings. */
 
-import { join } from "node:path";
 import { auditorOf } from "../audit/audit_skill.ts";
 import type { Audit, Evidence } from "../audit/evidence.ts";
+import { isKeyOrUrl } from "../audit/key_uses.ts";
+import { requiresOf } from "../audit/requires.ts";
 import { undeclared } from "../audit/undeclared.ts";
 import { readLock } from "../install/lock/lock.ts";
-import {
-  type FoundList,
-  missingIn,
-  prepareCommand,
-  programFolders,
-  programsOf,
-  unlistedPackages,
-} from "../install/packages/missing_packages.ts";
-import type { PackageList } from "../install/packages/package_list.ts";
-import {
-  packagesOf,
-  sharedPackages,
-  type SkillPackages,
-} from "../install/packages/packages_of.ts";
+import { sharedPackages } from "../install/packages/packages_of.ts";
 import type { Core } from "../mcp/protocol/core.ts";
-import type { Settings } from "../policy/config/settings.ts";
+import { OPERATOR } from "../policy/caller.ts";
+import {
+  type Audience,
+  commandFor,
+  type Grant,
+  grantsOfKind,
+} from "../policy/grants.ts";
+import { fixOf, type Lack, mendedBy } from "../run/missing/lack.ts";
+import {
+  type Installed,
+  softwareLacks,
+  unsetSecrets,
+  unsetVariables,
+  type Uses,
+} from "../run/missing/skill_lacks.ts";
 import { hasRunner } from "../run/runner.ts";
 import { isDenoSkill } from "../run/typescript/confinement.ts";
-import { installCommand } from "../sandbox/install_command.ts";
+import type { ProbeResult } from "../sandbox/probe.ts";
 import { hasScripts } from "../search/has_scripts.ts";
+import { isPrivateHost } from "../skills/permissions/addresses.ts";
 import type { Skill } from "../skills/skill.ts";
-import { readVariable } from "../util/environment.ts";
-import { infoOf } from "../util/paths.ts";
-import { ecosystemOf, packageName } from "../util/requirement.ts";
-import type { OpenInstaller } from "./installer_for.ts";
-
-export interface Lack {
-  readonly what: string;
-  readonly fix: string;
-  /** The settings ask for it. Otherwise it is only that they do not grant it, or that an example uses it. */
-  readonly isNeeded: boolean;
-}
+import { isOwnSecret } from "../util/environment.ts";
+import { ecosystemOf } from "../util/requirement.ts";
+import { count, printable } from "../util/text.ts";
+import { installerFor } from "./apply_plan.ts";
+import type { Arguments } from "./arguments.ts";
+import { coreFor, settingsFrom } from "./open_core.ts";
+import { paint, print } from "./output/terminal.ts";
+import { trySandbox } from "./try_system.ts";
 
 export interface Readiness {
   /** A skill, or a part of the system. */
   readonly name: string;
   readonly version?: string;
   readonly missing: readonly Lack[];
+  /** What the probe found, for the sandbox. */
+  readonly promises?: readonly ProbeResult[];
 }
-
-const GRANTED_BY: Partial<
-  Record<Evidence["kind"], [noun: string, key: string]>
-> = {
-  env: ["the variable", "env-read"],
-  host: ["the host", "network-hosts"],
-  path: ["the path", "filesystem-paths"],
-};
 
 export async function readinessOf(
   core: Core,
   skills: readonly Skill[],
-  installer: OpenInstaller,
 ): Promise<Readiness[]> {
   const { library, settings } = core;
-  const auditOf = auditorOf(library);
-  const audits = skills.map(auditOf);
-  const programs = skills.map((skill, index) =>
-    programsOf(skill, audits[index].evidence)
-  );
-  const names = [...new Set(programs.flatMap((some) => [...some.keys()]))];
-  const absent = names.length > 0 ? await installer.absent(names) : [];
-  const shared = sharedPackages(
+  await using installer = await installerFor(settings);
+  const installed: Installed = {
     settings,
-    settings.lock ? readLock(settings.lock) : undefined,
-  );
-  const runsScripts = settings.scripts !== false;
-  const find = async (lists: readonly PackageList[]): Promise<FoundList[]> =>
-    (lists.length > 0 ? await installer.find(lists) : []).map((
-      installation,
-      index,
-    ) => ({ list: lists[index], installation }));
-  const beneath = await find(shared.lists);
-  let system: readonly string[] | undefined;
+    stock: await installer.stock(),
+    shared: sharedPackages(
+      settings,
+      settings.lock ? readLock(settings.lock) : undefined,
+    ),
+  };
+  const auditOf = auditorOf(library);
 
-  const all: Readiness[] = [];
-  for (const [index, skill] of skills.entries()) {
-    const own = packagesOf(skill, shared);
-    const found = [
-      ...await find(own.lists.map(({ list }) => list)),
-      ...beneath,
-    ];
-    // No list would help a TypeScript skill, which cannot import from npm.
-    const used = unlistedPackages(own, audits[index].evidence).filter((one) =>
-      !isDenoSkill(skill) || ecosystemOf(one) !== "npm"
-    );
-    if (used.length > 0) system ??= await installer.systemPackages();
-    const isAbsent = (program: string): boolean =>
-      absent.includes(program) &&
-      !programFolders(skill, found).some((bin) => infoOf(join(bin, program)));
-    all.push({
+  return skills.map((skill) => {
+    const audit = auditOf(skill);
+    const software = softwareLacks(skill, usesIn(audit, skill), installed)
+      .map((lack) => ({
+        ...lack,
+        isNeeded: lack.isNeeded && settings.scripts !== false,
+      }));
+    return {
       name: skill.name,
       missing: [
-        ...objections(core, skill),
-        ...[...programs[index]].filter(([name]) => isAbsent(name)).map((
-          [name, isSure],
-        ) => ({
-          what: `the program ${name} is not installed${
-            isSure ? "" : ", and an example uses it"
-          }`,
-          fix: `If the system has a package for it, run: ${
-            installCommand([name])
-          }`,
-          isNeeded: isSure && runsScripts,
-        })),
-        ...packageLacks(skill, settings, { own, found, used, system }),
+        ...whatBlocks(core, skill),
+        ...software,
+        ...unsetSecrets(skill, core, OPERATOR),
         ...unsetVariables(skill),
-        ...notGranted(skill, audits[index]),
+        ...notGranted(core, skill, audit),
       ],
-    });
-  }
-  return all;
+    };
+  });
 }
 
-function objections(
-  { accessFor, library, services, settings }: Core,
-  skill: Skill,
-): Lack[] {
-  const { denied, table } = accessFor().verdict(skill);
-  const lacks = denied.length === 0 ? [] : [{
-    what: "it is blocked",
-    fix: [
-      ...denied.map(({ reason }) => reason),
-      ...table ? ["Or grant that to this skill alone:", table] : [],
-    ].join("\n"),
-    isNeeded: denied.some(({ permission }) => permission === "lock"),
-  }];
+function usesIn({ evidence }: Audit, skill: Skill): Uses {
+  const commands = evidence.filter(({ kind }) => kind === "command");
+  return {
+    // No list would help a TypeScript skill, which cannot import from npm.
+    packages: evidence.flatMap(({ requirement }) => requirement ?? [])
+      .filter((one) => !isDenoSkill(skill) || ecosystemOf(one) !== "npm"),
+    programs: commands.filter(({ isExample }) => !isExample).map(({ value }) =>
+      value
+    ),
+    possiblePrograms: commands.map(({ value }) => value),
+  };
+}
+
+function whatBlocks(core: Core, skill: Skill): Lack[] {
+  const { library, services, settings } = core;
+  const access = core.accessFor();
+  const { denied } = access.verdict(skill);
+  const grants = access.missingGrants(skill);
+  const lacks: Lack[] = [];
+  if (denied.length > 0) {
+    const reasons = denied.map(({ reason }) => reason).join("\n");
+    lacks.push({
+      what: "It is blocked",
+      // Under an operator's file, a table's grant is all that it takes.
+      ...grants.length === 0 || !settings.config ? { fix: reasons } : {},
+      ...grants.length > 0 && mendedBy(core, skill, grants),
+      isNeeded: denied.some(({ permission }) => permission === "lock"),
+    });
+  }
+
   const isOff = isDenoSkill(skill)
     ? !hasRunner(services.runners, skill)
     : !settings.scripts && hasScripts(library, skill);
-  const [flag, line] = isDenoSkill(skill)
-    ? ["--allow-run=deno", `allow-run = ["deno"]`]
-    : ["--scripts", "scripts = true"];
-  const fix = settings.config
-    ? `Put ${line} at the top of ${settings.config}.`
-    : `Add ${flag}.`;
-  return isOff
-    ? [...lacks, { what: "its code is not run", fix, isNeeded: false }]
-    : lacks;
+  if (isOff) {
+    const [flag, line] = isDenoSkill(skill)
+      ? ["--allow-run=deno", `allow-run = ["deno"]`]
+      : ["--scripts", "scripts = true"];
+    const fix = settings.config
+      ? `Put ${line} at the top of ${settings.config}.`
+      : `Add ${flag}.`;
+    lacks.push({ what: "Its code is not run", fix });
+  }
+  return lacks;
 }
 
-interface PackageFacts {
-  readonly own: SkillPackages;
-  /** The skill's own lists, and then the shared ones. */
-  readonly found: readonly FoundList[];
-  /** What its files use without listing it. */
-  readonly used: readonly string[];
-  readonly system?: readonly string[];
+/**
+ * What a skill's files show that it cannot work without: its service's hosts, key and URL.
+ * A path or a port of its own lies in the sandbox, and needs no grant.
+ */
+function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
+  const { permissions, declared, table } = skill;
+  const { keys, baseUrls, curlExample } = audit.keyUses;
+  const found = undeclared(audit, permissions).filter(({ isExample }) =>
+    !isExample || !audit.hasScripts
+  );
+  const valuesOf = (kind: Evidence["kind"]): string[] =>
+    found.filter((one) => one.kind === kind).map(({ value }) => value);
+  const lacks: Lack[] = [];
+  const lack = (what: string, grants: Grant[]): void =>
+    void lacks.push({ what, ...mendedBy(audience, skill, grants) });
+
+  const givenHosts = Object.values(table?.env ?? {}).flatMap((value) =>
+    URL.parse(value)?.host || []
+  );
+  const hosts = [
+    ...valuesOf("host").filter((host) => !isPrivateHost(host)),
+    ...givenHosts,
+  ]
+    .filter((host) => !permissions?.networkHosts?.includes(host));
+  for (const host of new Set(hosts)) {
+    lack(`The host ${host} is not granted`, grantsOfKind("host", [host]));
+  }
+
+  const given = { ...table?.secrets, ...table?.env };
+  const required = requiresOf(skill).env;
+  const variables = [
+    ...valuesOf("env").filter((name) =>
+      isKeyOrUrl(name) || required.includes(name)
+    ),
+    ...keys.map(({ name }) => name).filter((name) =>
+      !permissions?.envRead?.includes(name)
+    ),
+  ].filter((name) =>
+    !Object.hasOwn(given, name) && !declared?.envRead?.includes(name) &&
+    !isOwnSecret(name)
+  );
+  const lacksUrl = baseUrls.some(({ name }) => variables.includes(name));
+  for (const name of new Set(variables)) {
+    const key = keys.find((key) => key.name === name);
+    const recipients = key?.recipients.length === 0
+      ? givenHosts
+      : key?.recipients ?? [];
+    if (recipients.length > 0) {
+      lack(
+        `The key ${name} is not granted`,
+        grantsOfKind("secret", recipients.map((host) => `${name}:${host}`)),
+      );
+    } // A key can stay secret once the URL says where it goes.
+    else if (!key || !lacksUrl) {
+      lack(`The variable ${name} is not granted`, grantsOfKind("env", [name]));
+    }
+  }
+
+  const needsAgentCode = curlExample && !audit.hasScripts &&
+    permissions?.network && !table?.agentCode;
+  if (needsAgentCode) {
+    lack(
+      "It has no scripts, and the agent's own curl gets none of its grants",
+      [{ kind: "agent-code" }],
+    );
+  }
+  return lacks;
 }
 
-function packageLacks(
-  skill: Skill,
-  settings: Settings,
-  { own, found, used, system }: PackageFacts,
-): Lack[] {
-  const missing = [
-    ...missingIn(own, found),
-    ...missingIn({ requirements: used, hasVenv: false }, found, system),
-  ];
-  const ownFound = found.slice(0, own.lists.length);
-  const failures = new Map([
-    ...own.problems,
-    ...ownFound.flatMap(({ installation }) => installation?.failures ?? []),
-    ...missing.flatMap(({ failure }) => failure ?? []),
-  ].map((failure) => [`${failure.what}: ${failure.reason}`, failure]));
-  const listed = found.flatMap(({ list }) =>
-    list.requirements.map(packageName)
-  );
-  const { untried = [], unlisted = [] } = Object.groupBy(
-    missing.flatMap(({ requirement, failure }) => failure ? [] : requirement),
-    (one) =>
-      [one, `${one}-headless`].some((name) =>
-          listed.includes(packageName(name))
-        )
-        ? "untried"
-        : "unlisted",
-  );
-  // The shared lists may have its packages, but only prepare checks these terms.
-  const unchecked = ownFound.flatMap(({ list, installation }) =>
-    !installation && (list.requiresPython || list.hashes)
-      ? list.requirements
-      : []
-  );
-  const unprepared = [...new Set([...untried, ...unchecked])];
-  const prepare = prepareCommand(settings, skill.name);
-  const isNeeded = settings.scripts !== false;
+export function readinessLines(
+  { name, version, missing, promises = [] }: Readiness,
+): string[] {
+  let status = paint("green", "ready");
+  if (missing.some(({ isNeeded }) => isNeeded)) {
+    status = paint("red", "not ready");
+  } else if (missing.length > 0) status = paint("yellow", "incomplete");
   return [
-    ...unprepared.length === 0 ? [] : [{
-      what: `its packages are not prepared: ${unprepared.join(", ")}`,
-      fix: `Run: ${prepare}`,
-      isNeeded,
-    }],
-    ...failures.entries().map(([text, { fix, isTooLarge }]) => ({
-      what: `its packages have a problem with ${text}`,
-      fix: isTooLarge ? `Run: ${prepare}` : fix,
-      isNeeded,
-    })),
-    ...unlisted.length === 0 ? [] : [{
-      what: `it uses packages that no list names: ${unlisted.join(", ")}`,
-      fix: `Add ${
-        unlisted.map((one) => JSON.stringify(one)).join(", ")
-      } to packages in ${tableOf(skill)}, and run: ${prepare}`,
-      isNeeded: false,
-    }],
+    `${name}: ${status}${version ? ` (${printable(version)})` : ""}`,
+    ...promises.map(({ promise, held }) =>
+      `  ${promise}: ${held ? "held" : paint("red", "did not hold")}`
+    ),
+    ...missing.flatMap((lack) => `${lack.what}. ${fixOf(lack)}`.split("\n"))
+      .map((line) => `  ${printable(line)}`),
   ];
 }
 
-/** Where the operator writes a key for a skill. */
-function tableOf({ name, table }: Skill, part = ""): string {
-  return table
-    ? `its table, at ${table.file}:${table.line}`
-    : `[skills.${name}${part}] in the operator's file`;
-}
+/** After `add` and `sync`, the rest is left to `doctor`. */
+const SHOWN_SKILLS = 10;
 
-function unsetVariables({ permissions, table }: Skill): Lack[] {
-  const granted = [
-    ...table?.permissions?.envRead ?? [],
-    ...Object.keys(table?.secrets ?? {}),
-  ];
-  return [...new Set([...permissions?.envRead ?? [], ...granted])]
-    .filter((name) =>
-      name !== "*" && !table?.env?.[name] && readVariable(name) === undefined
-    )
-    .map((name) => ({
-      what: `the variable ${name} is not set`,
-      fix:
-        `Run export ${name}=..., or set it in the client's entry for this server.`,
-      isNeeded: true,
-    }));
-}
-
-/** A script needs no grant to start a program, so only hosts, variables and paths count. */
-function notGranted(skill: Skill, audit: Audit): Lack[] {
-  const { permissions, table } = skill;
-  const supplied = { ...table?.secrets, ...table?.env };
-  const place = tableOf(skill, ".permissions");
-  const found = undeclared(audit, permissions).filter(({ kind, value }) =>
-    kind !== "env" || !Object.hasOwn(supplied, value)
+/** Looks at these skills as a server would that started now. */
+export async function printMissing(
+  args: Arguments,
+  skills: readonly Skill[],
+): Promise<void> {
+  const core = await coreFor(await settingsFrom(args, []), {});
+  const served = skills.flatMap(({ name }) =>
+    core.library.findSkill(name) ?? []
   );
-  return [...Map.groupBy(found, ({ kind }) => kind)].flatMap(([kind, some]) => {
-    const [noun, key] = GRANTED_BY[kind] ?? [];
-    if (!noun) return [];
-    const values = some.map(({ value }) => value).join(", ");
-    return {
-      what: some.length > 1
-        ? `${noun}s ${values} are not granted`
-        : `${noun} ${values} is not granted`,
-      fix: `To allow that, add to ${key} in ${place}.`,
-      isNeeded: false,
-    };
-  });
+  const all = [
+    ...core.settings.scripts ? await trySandbox(core) : [],
+    ...await readinessOf(core, served),
+  ];
+  const lacking = all.filter(({ missing }) => missing.length > 0);
+  if (lacking.length === 0) return print("Nothing is missing.");
+
+  print("\nStill missing:");
+  lacking.slice(0, SHOWN_SKILLS).flatMap(readinessLines).forEach(print);
+  const more = lacking.length - SHOWN_SKILLS;
+  if (more > 0) {
+    print(
+      `\`${commandFor(core, "doctor")}\` shows ${count(more, "more skill")}.`,
+    );
+  }
 }

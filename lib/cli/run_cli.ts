@@ -2,32 +2,35 @@ import { resolve } from "node:path";
 import { log } from "../util/log.ts";
 import {
   LAUNCHER_ARGUMENT,
+  PROBE_ARGUMENT,
   RELAY_ARGUMENT,
   SERVER_INFO,
 } from "../util/program.ts";
 import { didYouMean } from "../util/spelling.ts";
-import { shellWord } from "../util/text.ts";
+import { quote, shellWord } from "../util/text.ts";
 import { UsageError, UserError } from "../util/user_error.ts";
 import {
   type Arguments,
   firstPositionalIndex,
+  flagsOf,
+  GENERAL_FLAGS,
   parseArguments,
 } from "./arguments.ts";
 import { COMMANDS, SERVE } from "./commands.ts";
-import { flagsOf, GENERAL_FLAGS } from "./flags.ts";
 import { helpFor } from "./output/help.ts";
 import { print } from "./output/terminal.ts";
 
 /** Runs the command line, and resolves with its exit code. */
 export async function runCli(argv: readonly string[]): Promise<number> {
-  if (Deno.build.standalone && argv.at(-1) === LAUNCHER_ARGUMENT) {
-    const launcher = await import(
-      "../run/launcher/serve_requests.ts"
-    );
-    return await launcher.serveRequests(Deno.mainModule);
-  }
-  if (Deno.build.standalone && argv.at(-1) === RELAY_ARGUMENT) {
-    return await (await import("../sandbox/linux/relay.ts")).relay();
+  switch (Deno.build.standalone && argv.at(-1)) {
+    case LAUNCHER_ARGUMENT:
+      return await (await import("../run/launcher/entry.ts")).runLauncher(
+        Deno.mainModule,
+      );
+    case RELAY_ARGUMENT:
+      return await (await import("../sandbox/linux/relay.ts")).relay();
+    case PROBE_ARGUMENT:
+      return await (await import("../sandbox/probe.ts")).tryToEscape();
   }
   // Flags may come first: `deno install` puts its fixed arguments there.
   const index = firstPositionalIndex(
@@ -41,7 +44,7 @@ export async function runCli(argv: readonly string[]): Promise<number> {
   try {
     const args = parseArguments(
       command === SERVE ? argv : argv.toSpliced(index, 1),
-      { ...command.flags, ...flagsOf("load", "policy"), ...GENERAL_FLAGS },
+      { ...flagsOf("load", "policy"), ...command.flags, ...GENERAL_FLAGS },
     );
     if (args.has("help")) print(helpFor(command));
     else if (args.has("version")) print(SERVER_INFO.version);
@@ -54,7 +57,7 @@ export async function runCli(argv: readonly string[]): Promise<number> {
     return 0;
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    log(`effector-serve: ${error.message}`);
+    `effector-serve: ${error.message}`.split("\n").forEach(log);
     if (!(error instanceof UsageError)) return 1;
     log(
       `See effector-serve ${command === SERVE ? "" : `${argv[index]} `}--help.`,
@@ -88,8 +91,14 @@ function misreadArgument(
   const bare = ["http", "scripts", "allow-net", "allow-run", "allow-env"].find((
     flag,
   ) => uses(flag).includes(undefined));
-  const hint = missing === positionals[0]
-    ? didYouMean(missing, COMMANDS.keys())
-    : bare && ` A flag's value follows "=", as in --${bare}=${missing}.`;
+  const command = missing === positionals[0] &&
+    didYouMean(missing, COMMANDS.keys());
+  if (command) {
+    return new UsageError(
+      `There is no command or folder ${quote(missing)}.${command}`,
+    );
+  }
+  const hint = bare &&
+    ` A flag's value follows "=", as in --${bare}=${missing}.`;
   return hint ? new UsageError(error.message + hint) : undefined;
 }

@@ -1,6 +1,7 @@
 /** Tries the sandbox, each interpreter inside it, and each program that the server itself starts. */
 
 import { packagesOf, sharedPackages } from "../install/packages/packages_of.ts";
+import { OLDEST_UV } from "../install/packages/uv.ts";
 import { defaultDeno } from "../mcp/create_core.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import type { Language } from "../run/launcher/messages.ts";
@@ -38,17 +39,19 @@ export async function trySystem(core: Core): Promise<Readiness[]> {
   );
   const runsScripts = settings.scripts !== false;
   return [
-    ...await trySandbox(core),
+    ...await trySandbox(core, { isThorough: true }),
     await tryProgram(
       "deno",
       "npm install -g deno",
       settings.execute && library.skills.some(isDenoSkill),
       settings.deno ?? defaultDeno(),
     ),
-    await tryProgram(
-      "uv",
-      "pip install uv",
-      runsScripts && ecosystems.has("python"),
+    tooOld(
+      await tryProgram(
+        "uv",
+        "pip install uv",
+        runsScripts && ecosystems.has("python"),
+      ),
     ),
     // Deno can run npm itself, unless this is the compiled binary.
     await tryProgram(
@@ -64,7 +67,23 @@ export async function trySystem(core: Core): Promise<Readiness[]> {
   ];
 }
 
-async function trySandbox(core: Core): Promise<Readiness[]> {
+function tooOld(uv: Readiness): Readiness {
+  if (
+    !uv.version ||
+    uv.version.localeCompare(OLDEST_UV, "en", { numeric: true }) >= 0
+  ) return uv;
+  const what = `It is older than ${OLDEST_UV}`;
+  return {
+    ...uv,
+    missing: [{ what, command: "pip install --upgrade uv", isNeeded: true }],
+  };
+}
+
+/** @param isThorough Probes it again, and tries each interpreter in it. */
+export async function trySandbox(
+  core: Core,
+  { isThorough = false } = {},
+): Promise<Readiness[]> {
   const { settings, library, enforcer, accessFor } = core;
   const { deno = defaultDeno(), scripts: mode } = settings;
   const scheduler = createScheduler(settings);
@@ -83,12 +102,22 @@ async function trySandbox(core: Core): Promise<Readiness[]> {
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     return [
-      lacking("sandbox", "it does not start", error.message, mode !== false),
+      {
+        name: "sandbox",
+        missing: [{
+          what: "It does not start",
+          fix: error.message,
+          isNeeded: mode !== false,
+        }],
+      },
     ];
   }
   opened.defer(scripts.close);
 
   const tried: Readiness[] = [{ name: "sandbox", missing: [] }];
+  if (!isThorough) return tried;
+  tried[0] = { ...tried[0], promises: await scripts.probe() };
+
   for (const [language, [name, files, code]] of Object.entries(INTERPRETERS)) {
     const program = { code, language: language as Language };
     const { exitCode, stdout, stderr } = await scripts.run(
@@ -115,8 +144,8 @@ async function trySandbox(core: Core): Promise<Readiness[]> {
     tried.push(
       exitCode === 0 ? { name, version: stdout.trim(), missing: [] } : lacking(
         name,
-        `it does not run in the sandbox: ${stderr.trim().split("\n").at(-1)}`,
-        `Run: ${installCommand([name])}`,
+        `It does not run in the sandbox: ${stderr.trim().split("\n").at(-1)}`,
+        installCommand([name]),
         mode === "any" || mode && isUsed(),
       ),
     );
@@ -137,14 +166,14 @@ async function tryProgram(
     [];
   return output?.success
     ? { name, version, missing: [] }
-    : lacking(name, "it cannot be started", `Run: ${install}`, isNeeded);
+    : lacking(name, "It cannot be started", install, isNeeded);
 }
 
 function lacking(
   name: string,
   what: string,
-  fix: string,
+  command: string,
   isNeeded: boolean,
 ): Readiness {
-  return { name, missing: [{ what, fix, isNeeded }] };
+  return { name, missing: [{ what, command, isNeeded }] };
 }

@@ -20,7 +20,7 @@ import {
   type Served,
   unknownPermissionsCheck,
 } from "../run/access/access.ts";
-import type { CallContext } from "../run/context.ts";
+import type { CallContext, Granting } from "../run/context.ts";
 import {
   createTelemetry,
   recordTelemetry,
@@ -34,6 +34,8 @@ import { isPythonName } from "../skills/file_names.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
 import type { Library } from "../skills/skill.ts";
 import { stampOf } from "../util/follow_file.ts";
+import { log } from "../util/log.ts";
+import { SandboxError } from "../util/user_error.ts";
 import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
 
@@ -56,6 +58,10 @@ export async function createCore(
     ...grants,
     reserved: { deno, hosts: ownHosts(settings) },
     tables: () => served.settings.tables,
+    callersKeys: () =>
+      served.settings.team?.callers.flatMap(({ secrets }) =>
+        Object.values(secrets)
+      ) ?? [],
     runsEntry: (entry) =>
       isPythonName(entry) ? settings.scripts !== false : runsDeno,
   });
@@ -89,8 +95,7 @@ export async function createCore(
   const context = inventoryContextOf(settings);
   const applyLock = settings.lock && !ignoreLock
     ? (await import("../install/lock/locked_library.ts")).openLock(
-      settings.lock,
-      context,
+      settings,
       (skills) =>
         announce({ tools: skills, prompts: skills, resources: skills }),
     )
@@ -108,7 +113,7 @@ export async function createCore(
     ];
     const options = settings.sources.length === 0
       ? settings
-      : (await import("../install/sources/load_options.ts")).pinnedLoadOptions(
+      : (await import("../install/sources/checkouts.ts")).pinnedLoadOptions(
         settings,
       );
     const loaded = await (reloader?.load ?? loadLibrary)(options);
@@ -154,7 +159,18 @@ export async function createCore(
     }
   }
 
-  const scripts = settings.scripts && !onlyLooks ? await sandbox() : undefined;
+  let noSandbox: string | undefined;
+  const scripts = settings.scripts && !onlyLooks
+    ? await sandbox().catch((error) => {
+      // Whoever asked for scripts at this very start would rather hear of it now.
+      if (!(error instanceof SandboxError) || settings.given.scripts) {
+        throw error;
+      }
+      noSandbox = error.message;
+      log(`error: ${noSandbox} Instructions are still served.`);
+      return undefined;
+    })
+    : undefined;
   if (scripts) {
     const python = await import("../run/script/python_runner.ts");
     runners.push(python.createPythonRunner(scripts));
@@ -210,9 +226,28 @@ export async function createCore(
     return watchLibrary(reload, isOutdated, reloader?.watched);
   }
 
+  const granting: Granting = {
+    async give(skill, grant, isForGood) {
+      const { editFor, saveEdit, savePins } = await import("./save_grant.ts");
+      const edit = editFor(served.settings, skill, grant);
+      if (isForGood) saveEdit(served.settings, edit);
+      else (followed ??= await follow()).overlay(edit);
+      await reload();
+      if (grant.kind !== "package") return;
+
+      const pins = await scripts!.installs.ofSkill(
+        served.library.findSkill(skill.name)!,
+        OPERATOR,
+      );
+      if (isForGood) savePins(served.settings, pins);
+    },
+  };
+
   const services = {
+    granting,
     runners,
     scripts,
+    noSandbox,
     observers,
     telemetry,
     rank: meaning?.rank,
@@ -237,12 +272,6 @@ export async function createCore(
     onReload(listener) {
       listeners.push(listener);
       if (isReloading(settings)) watching ??= watch();
-    },
-    reload,
-    async overlay(edit) {
-      followed ??= await follow();
-      followed.overlay(edit);
-      await reload();
     },
     windDown: () => runners.forEach((runner) => runner.windDown?.()),
     async close() {

@@ -3,6 +3,8 @@ export interface Caller {
   readonly name: string;
   /** The skills that exist for this caller. Without it, all of them do. */
   readonly skills?: NameFilter;
+  /** For a skill's secret, the variable that holds this caller's own value. */
+  readonly secrets?: Readonly<Record<string, string>>;
   /** For work that outlasts a request: this caller as things are now, unless revoked. */
   readonly now?: () => Caller | undefined;
 }

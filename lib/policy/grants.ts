@@ -3,24 +3,26 @@
 import { join } from "node:path";
 import type { GrantTable } from "../skills/permissions/grant_table.ts";
 import type { Kind } from "../skills/permissions/scope.ts";
-import type { Skill, SkillTable } from "../skills/skill.ts";
+import type { SkillTable } from "../skills/skill.ts";
 import { ownFolder } from "../util/paths.ts";
 import { shellWord } from "../util/text.ts";
 import type { Settings } from "./config/settings.ts";
 import { type Need, needsOf } from "./permissions/needs.ts";
 
-export type GrantKind =
-  | "host"
-  | "private-host"
-  | "read"
-  | "write"
-  | "env"
-  | "run"
-  | "sys"
-  | "package"
-  | "project"
-  | "agent-code"
-  | "secret";
+export const GRANT_KINDS = [
+  "host",
+  "private-host",
+  "read",
+  "write",
+  "env",
+  "run",
+  "sys",
+  "package",
+  "project",
+  "agent-code",
+  "secret",
+] as const;
+export type GrantKind = typeof GRANT_KINDS[number];
 
 export interface Grant {
   readonly kind: GrantKind;
@@ -60,6 +62,7 @@ export function grantsIn(table: GrantTable = {}): Grant[] {
   );
   return [
     ...needsOf(permissions).flatMap(grantsForNeed),
+    ...grantsOfKind("env", Object.keys(table.env ?? {})),
     ...grantsOfKind("private-host", privateHosts),
     ...grantsOfKind("secret", recipients),
     ...grantsOfKind("project", project && [...new Set(["read", project])]),
@@ -115,7 +118,7 @@ export function commandFor(
 /** The command that gives a skill some grants. A server with no operator's file first needs one. */
 export function allowCommand(
   audience: Audience,
-  { name }: Pick<Skill, "name">,
+  { name }: { readonly name: string },
   grants: readonly Grant[],
 ): string {
   const { given } = audience.settings;

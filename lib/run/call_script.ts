@@ -1,6 +1,11 @@
 import { Buffer } from "node:buffer";
 import { join, parse } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import {
+  comesOnDemand,
+  sharedPackages,
+} from "../install/packages/packages_of.ts";
+import { commandFor } from "../policy/grants.ts";
 import { type FileAccess, listFiles } from "../skills/files/files.ts";
 import { resolveFile } from "../skills/files/resolve_file.ts";
 import type { Skill } from "../skills/skill.ts";
@@ -11,12 +16,13 @@ import { nearest } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import type { InputFiles } from "../workspace/workspace.ts";
 import { failureMessage, useSkill } from "./call_skill.ts";
-import type { CallContext } from "./context.ts";
+import { type CallContext, whyNoScripts } from "./context.ts";
 import type {
   Language,
   ScriptProgram,
   ScriptResult,
 } from "./launcher/messages.ts";
+import { askUserToRun } from "./missing/lack.ts";
 import type { Ending, Outcome } from "./runner.ts";
 import { failureOf, TimedOut } from "./script/result.ts";
 
@@ -42,12 +48,17 @@ export interface JobStart {
 /**
  * Runs a script for a client or a workflow. It is `ok` only with exit code 0.
  * After any other, and after a time-out, the outcome has the result as `details.result`.
+ *
+ * @param waits A slow install does not make it a job.
  */
 export function callScript(
   context: CallContext,
   skills: readonly Skill[],
   call: ScriptCall,
-  { whole }: { readonly whole?: boolean } = {},
+  { whole, waits = whole }: {
+    readonly whole?: boolean;
+    readonly waits?: boolean;
+  } = {},
 ): Answer<Outcome<ScriptResult | JobStart>> {
   const { script, code, language, args = [], stdin = "", files = {} } = call;
   const { packages: requested = [] } = call;
@@ -111,8 +122,7 @@ export function callScript(
       if (!scripts) {
         return {
           status: "failed",
-          message:
-            "Scripts are off. The operator can allow them with --scripts.",
+          message: whyNoScripts(context),
         };
       }
       const program = programOf(context);
@@ -132,13 +142,12 @@ export function callScript(
         whole,
       };
       return async () => {
-        const installed = requested.length > 0
-          ? scripts.install(run, context.access.caller)
-          : undefined;
+        const installed = scripts.installs.before(run, context.access.caller);
         // Whoever comes to wait for it hears of its failure.
         installed?.catch(() => {});
-        const isLong = installed && !call.background &&
+        const isLong = installed && !call.background && !waits &&
           await outlastsCall(installed, context);
+        if (waits) await installed;
         if (call.background || isLong) {
           const job = await scripts.startJob(
             run,
@@ -153,6 +162,10 @@ export function callScript(
         }
         try {
           const result = await scripts.run(run, context);
+          // A server that is started for one call would end before the install.
+          const coming = result.retry &&
+            scripts.installs.before(run, context.access.caller);
+          if (coming) await (waits ? coming : outlastsCall(coming, context));
           return result.exitCode === 0
             ? { status: "ok", output: result }
             : ending("failed", failureOf(result), result);
@@ -169,7 +182,7 @@ const LONG_INSTALL =
   "Its packages take long to install, so it has become a job, and runs once they are there. Follow it with effector_job.";
 
 /** Most clients give up on a call after a minute, whatever progress they hear of. */
-async function outlastsCall(
+export async function outlastsCall(
   installed: Promise<void>,
   { signal }: CallContext,
 ): Promise<boolean> {
@@ -184,14 +197,21 @@ async function outlastsCall(
 
 function packagesProblem(
   { script, packages = [] }: ScriptCall,
-  { settings }: CallContext,
+  { settings, remote }: CallContext,
 ): string | undefined {
   if (packages.length === 0) return undefined;
   if (script !== undefined) {
     return "packages goes only with your own code. A skill's script gets what the operator has prepared.";
   }
-  if (!settings.install) {
-    return "This server installs no packages on request. The operator can allow it with --install.";
+  const other = packages.find((one) =>
+    packageName(one) !== one || !comesOnDemand(one, sharedPackages(settings))
+  );
+  if (other !== undefined && !settings.install) {
+    return `This server does not install ${quote(other)} on request. ${
+      askUserToRun(
+        commandFor({ settings, remote }, "allow", `--package=${other}`),
+      )
+    }`;
   }
   const odd = packages.find((one) => !packageName(one) || one.includes(";"));
   return odd === undefined

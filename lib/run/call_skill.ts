@@ -1,6 +1,7 @@
 /** The one call path: admit, run, settle. */
 
 import { pathToFileURL } from "node:url";
+import { allowCommand } from "../policy/grants.ts";
 import type { Denial } from "../policy/permissions/enforcer.ts";
 import { FileError } from "../skills/files/files.ts";
 import { baseDirOf } from "../skills/fill_in.ts";
@@ -13,6 +14,7 @@ import { LIMITS } from "../util/limits.ts";
 import { DeniedError } from "./access/access.ts";
 import type { CallContext } from "./context.ts";
 import { instructionsFor } from "./instructions.ts";
+import { askUserToRun } from "./missing/lack.ts";
 import { observe, type Subject } from "./observers/observe.ts";
 import { RunError } from "./run_error.ts";
 import type { Ending, Outcome, TypeCheck } from "./runner.ts";
@@ -103,18 +105,23 @@ const TOO_DEEP: Ending = {
 };
 
 function refusalOf(
-  { access }: CallContext,
+  context: CallContext,
   skill: Skill,
   isScript: boolean,
 ): Ending<never> | undefined {
-  const { allowed, denied, table } = access.verdict(skill, isScript);
-  return allowed ? undefined : refusal(denied, table);
+  const { allowed, denied } = context.access.verdict(skill, isScript);
+  if (allowed) return undefined;
+  const grants = context.access.missingGrants(skill, isScript);
+  return refusal(
+    denied,
+    grants.length > 0 ? allowCommand(context, skill, grants) : undefined,
+  );
 }
 
-function refusal(denied: readonly Denial[], table?: string): Ending<never> {
+function refusal(denied: readonly Denial[], command?: string): Ending<never> {
   const reasons = denied.map(({ reason }) => reason).join("; ");
-  const remedy = table
-    ? `\nTo grant this skill alone, add to the operator's file (--config):\n${table}`
+  const remedy = command
+    ? `\nIt can also be granted to this skill alone. ${askUserToRun(command)}`
     : "";
   return {
     status: "denied",

@@ -1,6 +1,8 @@
 import type { Settings } from "../policy/config/settings.ts";
-import type { SkillDirectory, SkillSummary } from "../skills/skill.ts";
+import type { Grant } from "../policy/grants.ts";
+import type { Skill, SkillDirectory, SkillSummary } from "../skills/skill.ts";
 import type { Answer } from "../util/answer.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Observed, Observer } from "./observers/observe.ts";
 import type { Telemetry } from "./observers/telemetry.ts";
 import type { RunContext, Runner } from "./runner.ts";
@@ -12,10 +14,27 @@ export interface Services {
   readonly runners: readonly Runner<CallContext>[];
   /** Absent when scripts are off. */
   readonly scripts?: Scripts;
+  /** Why there are none although they are on. */
+  readonly noSandbox?: string;
+  readonly granting: Granting;
   readonly observers: readonly Observer[];
   readonly telemetry: Telemetry | null;
   /** Semantic search, if the operator has set it up. */
   readonly rank?: (library: Searchable, query: string) => Answer<Ranking>;
+}
+
+export interface Granting {
+  /** Gives a grant that the user has agreed to, and resolves once its package, if any, is installed. */
+  give(skill: Skill, grant: Grant, isForGood: boolean): Promise<void>;
+}
+
+/** How to reach the user. Only the operator on stdio has this, and only with a client that shows forms. */
+export interface Asking {
+  /** Sends `elicitation/create`. From 2026-07-28 there is no such request. */
+  elicit?(params: JsonObject): Promise<unknown>;
+  /** What a client of that revision brings when it repeats a call. */
+  readonly requestState?: string;
+  readonly inputResponses?: JsonObject;
 }
 
 export interface Progress {
@@ -24,20 +43,12 @@ export interface Progress {
   readonly message: string;
 }
 
-export interface FileUrls {
-  /** Where the client reached the server. */
-  readonly origin: string;
-  /** A URL that begins with its path. */
-  urlOf(path: string, version: string): string;
-}
-
 /** Everything that one request may use. It is an argument, never a global. */
 export interface CallContext extends Services, RunContext, Observed {
   /** The answer is needed at once, even if that holds up other requests. */
   readonly cannotWait?: boolean;
-  /** Over HTTP: how the caller can fetch a file of its workspace with no token. */
-  readonly fileUrls?: FileUrls;
   readonly onProgress?: (progress: Progress) => void;
+  readonly asking?: Asking;
 }
 
 /** What a caller can search. A restricted view has the whole library behind it. */
@@ -55,4 +66,9 @@ export interface Ranking {
   isWeak(at: number): boolean;
   /** Why the embeddings had no part in this ranking. */
   readonly wordsOnly?: string;
+}
+
+export function whyNoScripts({ noSandbox }: Services): string {
+  return noSandbox ??
+    "Scripts are off. The user can turn them on with scripts = true in the operator's file, or with --scripts.";
 }

@@ -1,3 +1,4 @@
+import type { Caller } from "../policy/caller.ts";
 import { deniedPorts } from "../policy/permissions/deno_grant.ts";
 import { secretOf } from "../policy/stored_secrets.ts";
 import type { NetworkRules } from "../sandbox/proxy/rules.ts";
@@ -11,6 +12,7 @@ import type { Skill } from "../skills/skill.ts";
 /** What the code of an allowed skill may reach, and the secrets that it may send there. */
 export async function networkOf(
   skill: Skill,
+  caller: Caller,
 ): Promise<NetworkRules> {
   const { permissions = {}, declared, table } = skill;
   const { hosts: written = [], privateHosts = [] } = table ?? {};
@@ -26,7 +28,7 @@ export async function networkOf(
     isPublicOpen: permissions.network === true && !permissions.networkHosts,
     deniedPorts: await deniedPorts(hosts),
     secrets: Object.keys(table?.secrets ?? {}).flatMap((name) => {
-      const secret = secretOf(skill, name);
+      const secret = secretOf(skill, name, caller);
       return secret ? { name, ...secret } : [];
     }),
   };

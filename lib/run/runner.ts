@@ -76,6 +76,15 @@ export interface RunContext {
   readonly workflowFolder?: string;
   /** The client cannot see this machine's files. */
   readonly remote?: boolean;
+  /** Over HTTP: how the caller can fetch a file of its workspace with no token. */
+  readonly fileUrls?: FileUrls;
+}
+
+export interface FileUrls {
+  /** Where the client reached the server. */
+  readonly origin: string;
+  /** A URL that begins with its path. */
+  urlOf(path: string, version: string): string;
 }
 
 /** One way of running a skill. A skill that no runner accepts gives its instructions. */

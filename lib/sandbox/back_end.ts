@@ -6,6 +6,8 @@ import type { Proxy } from "./proxy/open_proxy.ts";
 import type { NetworkRules } from "./proxy/rules.ts";
 
 export interface BackEnd {
+  /** The program that confines a run. */
+  readonly program: string;
   /** The mounts that give a run its system, with this home folder and this folder for `/tmp`. */
   systemMounts(home: string, tmp: string): Mount[];
   /** Opens a loopback for some runs to share, and their proxy. */
@@ -38,7 +40,10 @@ export interface ConfinedCommand {
 
 export interface ResourceUse {
   readonly processes: number;
+  /** This counts a page once for each process that shares it. */
   readonly memoryBytes: number;
+  /** The true share, which is slow to read. It is 0 if it cannot be. */
+  exactMemoryBytes(): number;
   readonly writtenBytes: number;
 }
 
@@ -49,6 +54,6 @@ export interface Confined {
   readonly stderr: Readable;
   /** Resolves once nothing is left of it. */
   readonly ended: Promise<{ exitCode: number; leftProcesses: boolean }>;
-  kill(): void;
+  kill(signal: "SIGTERM" | "SIGKILL"): void;
   usage(): ResourceUse | undefined;
 }

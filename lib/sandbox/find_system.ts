@@ -50,16 +50,36 @@ export interface System {
   readonly env: Readonly<Record<string, string>>;
 }
 
+/** Programs and their data. All of macOS's `/System` would take in the user's files, under `Volumes/Data`. */
+// deno-fmt-ignore
 const PROGRAMS = [
-  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"],
-  ...["/opt/homebrew", "/System", "/Library/Developer", "/Library/Frameworks"],
-  "/private/var/select",
+  "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
+  "/var/cache/fontconfig", "/var/lib/texmf", "/var/lib/ghostscript", "/var/lib/libreoffice",
+  "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/Applications", "/opt/homebrew",
+  "/Library/Apple", "/Library/Developer", "/Library/Fonts", "/Library/Frameworks",
+  "/private/var/select", "/private/var/db/timezone",
 ];
 
-const PROGRAM_DATA = [
-  ...["/var/cache/fontconfig", "/var/lib/texmf", "/var/lib/ghostscript"],
-  "/var/lib/libreoffice",
+/** What lies among the programs and is none: an image's application, and the data and settings of Homebrew's services. */
+const AMONG_PROGRAMS = [
+  "/usr/src",
+  ...Deno.build.os === "darwin"
+    ? [
+      "/opt/homebrew/var",
+      "/opt/homebrew/etc",
+      "/usr/local/var",
+      "/usr/local/etc",
+    ]
+    : [],
 ];
+
+/** WSL adds Windows' PATH to its own, with folders that hold the user's files. */
+export function isWindowsFolder(
+  path: string,
+  kernel = Deno.osRelease(),
+): boolean {
+  return /microsoft/i.test(kernel) && /^\/mnt\/[a-z](\/|$)/.test(path);
+}
 
 /** The real path of a program on the launcher's PATH. */
 export function findProgram(name: string): string | undefined {
@@ -83,7 +103,9 @@ export async function findSystem(
   const isOutside = (path: string): boolean =>
     isAbsolute(path) && !isWithinAny(userFolders, resolveLinks(path));
   const entries = (Deno.env.get("PATH") ?? "/usr/local/bin:/usr/bin:/bin")
-    .split(delimiter).filter(isOutside);
+    .split(delimiter).filter((entry) =>
+      isOutside(entry) && !isWindowsFolder(entry)
+    );
   Deno.env.set("PATH", entries.join(delimiter));
 
   const [python, node, gitIgnore] = await Promise.all([
@@ -94,25 +116,19 @@ export async function findSystem(
   const deno = Deno.build.standalone ? findProgram("deno") : Deno.execPath();
   const programs = [python?.executable, node?.executable, deno]
     .filter((path) => path !== undefined);
-  // These prefixes hold the user's own files beside the interpreter's.
-  const isShared = (folder: string): boolean =>
-    isWithin(folder, home) || folder === join(home, ".local");
   const prefixes = [
     ...python?.prefixes ?? [],
     ...node ? [dirname(dirname(node.executable))] : [],
-  ].flatMap((prefix) =>
-    isShared(prefix) ? [join(prefix, "bin"), join(prefix, "lib")] : prefix
-  );
+  ].flatMap(partsOfPrefix);
   const read = outermost(
     [
       ...PROGRAMS,
-      ...PROGRAM_DATA,
       ...entries.filter((entry) => !isWithin(home, resolveLinks(entry))),
       ...prefixes,
       ...python?.path ?? [],
     ].filter((path) => isOutside(path) && existsSync(path)).concat(programs)
       .flatMap((path) => [path, resolveLinks(path)])
-      .filter((path) => !isShared(path)),
+      .filter((path) => !holdsUsersFiles(path)),
   );
   // An interpreter behind a shim, as pyenv's are, takes the shim's place.
   const path = entries.filter((entry) =>
@@ -132,8 +148,9 @@ export async function findSystem(
         ? { path, mode: "link", target: resolveLinks(path) }
         : { path, mode: "read", source: path }
     ),
-    // /usr is for programs, but images often keep the application in /usr/src.
-    closed: [home, "/usr/src", ...ownFolders].filter((path) => path !== "/"),
+    closed: [home, ...AMONG_PROGRAMS, ...ownFolders].filter((path) =>
+      path !== "/"
+    ),
     ownFolders,
     ownCode: ownCode.map(resolveLinks),
     path: [...new Set([...behindShims, ...path])],
@@ -165,9 +182,33 @@ print(json.dumps({
     "userBase": site.getuserbase(),
 }))`;
 
-/** The `python3` on PATH, as it describes itself. */
-export function findPython(): Promise<Python | undefined> {
-  return ask("python3", ["-E", "-c", ASK_PYTHON]);
+/** A Python, as it describes itself. */
+export function findPython(program = "python3"): Promise<Python | undefined> {
+  return ask(program, ["-E", "-c", ASK_PYTHON]);
+}
+
+/** What a run must be able to read in order to start a Python. */
+export function foldersOfPython({ prefixes, path }: Python): string[] {
+  return realFolders([...prefixes.flatMap(partsOfPrefix), ...path]);
+}
+
+/** The home folder and `~/.local` hold the user's own files beside an interpreter's. */
+function holdsUsersFiles(folder: string): boolean {
+  const home = resolveLinks(homedir());
+  return isWithin(folder, home) || folder === join(home, ".local");
+}
+
+function partsOfPrefix(prefix: string): string[] {
+  return holdsUsersFiles(prefix)
+    ? [join(prefix, "bin"), join(prefix, "lib")]
+    : [prefix];
+}
+
+function realFolders(paths: readonly string[]): string[] {
+  const present = paths.filter((path) => isAbsolute(path) && existsSync(path));
+  return outermost(
+    present.map(resolveLinks).filter((path) => !holdsUsersFiles(path)),
+  );
 }
 
 /** Where there is no Node, Deno puts a link to itself on PATH under that name. */

@@ -25,7 +25,20 @@ const PACKAGES: readonly (readonly [RegExp, string])[] = [
   [/^dot$/, "graphviz"],
   [/^gs$/, "ghostscript"],
   [/^rg$/, "ripgrep"],
+  [/^(cc|c\+\+|make|(\w+-linux-gnu-)?g(cc|\+\+))$/, "build-essential"],
+  [/^Python\.h$/, "python3-dev"],
+  [/^rustc$/, "cargo"],
 ];
+
+/** Well-known programs that come in a package of their own name. */
+const OWN_PACKAGE =
+  /^(bash|bc|cargo|chromium|cmake|curl|ffmpeg|file|gfortran|gh|git|gnuplot|inkscape|jq|libreoffice|npm|openssl|pandoc|perl|php|pkg-config|python3|qpdf|rsync|ruby|sox|sqlite3|tmux|tree|unzip|weasyprint|wget|wkhtmltopdf|zip|zsh)$/;
+
+/** Whether `installCommand` knows the package that has a program. */
+export function isKnownProgram(name: string): boolean {
+  return OWN_PACKAGE.test(name) ||
+    PACKAGES.some(([program]) => program.test(name));
+}
 
 /** The names that a system goes by, from the text of its `/etc/os-release`. */
 export function systemNames(
@@ -46,5 +59,6 @@ export function installCommand(
   const packages = programs.map((name) =>
     PACKAGES.find(([program]) => program.test(name))?.[1] ?? name
   );
-  return [install, ...packages.map(shellWord)].join(" ");
+  const sudo = system.includes("darwin") ? "" : "sudo ";
+  return sudo + [install, ...new Set(packages.map(shellWord))].join(" ");
 }

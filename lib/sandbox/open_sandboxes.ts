@@ -4,9 +4,9 @@
  */
 
 import { addAbortListener } from "node:events";
-import fs from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { LIMITS } from "../util/limits.ts";
 import { removeTree } from "../util/paths.ts";
 import { truncate } from "../util/text.ts";
 import type {
@@ -18,10 +18,20 @@ import type {
 } from "./back_end.ts";
 import type { System } from "./find_system.ts";
 import { mountEach, resolveMounts, type WantedMount } from "./mounts.ts";
+import { proveOnce } from "./probe.ts";
 import { type NetworkRules, NO_NETWORK } from "./proxy/rules.ts";
-import { createLimitCheck, keepMeasuring } from "./run_limits.ts";
+import {
+  type AllRuns,
+  createLimitCheck,
+  keepMeasuring,
+  sharedMemoryLimit,
+} from "./run_limits.ts";
+import fs from "node:fs";
 
-export interface SandboxRequest extends Omit<ConfinedCommand, "mounts"> {
+export interface SandboxRequest
+  extends Omit<ConfinedCommand, "mounts" | "memoryBytes"> {
+  /** Its own limit, beside that of all runs together. */
+  readonly memoryBytes?: number;
   /** Runs with the same home folder and rules are in one sandbox. */
   readonly home: string;
   readonly rules: NetworkRules;
@@ -48,16 +58,17 @@ export interface SandboxRun
   wasEnded(): boolean;
   /** @param reason Completes the note "It was ended, because". */
   end(reason?: string): void;
+  /** Gives it a moment to save its work first. */
+  endGently(): void;
 }
 
 export interface OwnCommand
-  extends
-    Partial<Pick<SandboxRequest, "mounts" | "cwd" | "env" | "memoryBytes">> {
+  extends Partial<Pick<SandboxRequest, "mounts" | "cwd" | "env">> {
   readonly argv: readonly string[];
   readonly signal: AbortSignal;
 }
 
-export interface Sandboxes {
+export interface Sandboxes extends Pick<BackEnd, "program"> {
   start(request: SandboxRequest): Promise<SandboxRun>;
   /** Runs one of the server's own commands to its end, with no network and a new home folder. */
   runToEnd(
@@ -82,33 +93,34 @@ export async function openSandboxes(
   system: System,
   scratch: () => string,
 ): Promise<Sandboxes> {
-  async function tried(backEnd: BackEnd): Promise<Sandboxes> {
+  async function proved(backEnd: BackEnd): Promise<Sandboxes> {
     const sandboxes = sandboxesIn(backEnd, system, scratch);
-    const { exitCode, stderr } = await sandboxes.runToEnd({
-      argv: ["true"],
-      signal: AbortSignal.timeout(60_000),
+    await proveOnce(sandboxes, scratch).catch(async (error) => {
+      await sandboxes.close();
+      throw error;
     });
-    if (exitCode === 0) return sandboxes;
-    throw new Error(`the sandbox cannot start: ${stderr.trim()}`);
+    return sandboxes;
   }
   if (Deno.build.os === "darwin") {
-    return tried((await import("./macos/open_macos.ts")).openMacos(scratch));
+    return proved((await import("./macos/open_macos.ts")).openMacos(scratch));
   }
   const { openLinux, withRemedy } = await import("./linux/open_linux.ts");
   try {
-    return await tried(openLinux(scratch));
+    return await proved(openLinux(scratch));
   } catch (error) {
     throw new Error(withRemedy(error));
   }
 }
 
-function sandboxesIn(
+export function sandboxesIn(
   backEnd: BackEnd,
   system: System,
   scratch: () => string,
+  memoryBytes = sharedMemoryLimit(),
 ): Sandboxes {
   /** Those with runs in them, and the last one to have had any. */
   const networks = new Map<string, OpenNetwork>();
+  const allRuns: AllRuns = { uses: new Map(), memoryBytes };
   let running = 0;
   /** Counts each start and end, so that a run can tell that it has been alone. */
   let startsAndEnds = 0;
@@ -163,6 +175,7 @@ function sandboxesIn(
     }));
     const command: ConfinedCommand = {
       ...request,
+      memoryBytes: request.memoryBytes ?? memoryBytes,
       mounts: resolveMounts([
         ...system.mounts,
         ...mountEach("closed", system.closed),
@@ -181,14 +194,19 @@ function sandboxesIn(
         TMPDIR: Deno.build.os === "linux" ? "/tmp" : tmp,
       },
     };
-    const check = createLimitCheck(command);
+    const check = createLimitCheck(command, allRuns);
     const confined = await network.start(command);
 
     let wasEnded = false;
     function end(reason?: string): void {
       if (reason && !wasEnded) notes.push(`It was ended, because ${reason}.`);
       wasEnded ||= reason !== undefined;
-      confined.kill();
+      confined.kill("SIGKILL");
+    }
+    function endGently(): void {
+      confined.kill("SIGTERM");
+      const timer = setTimeout(end, LIMITS.stopSeconds * 1000);
+      void confined.ended.finally(() => clearTimeout(timer));
     }
     let lastSeen = ++startsAndEnds;
     function enforceLimits(use?: ResourceUse): void {
@@ -217,6 +235,7 @@ function sandboxesIn(
       notes,
       refusedHosts,
       end,
+      endGently,
       wasEnded: () => wasEnded,
     };
   }
@@ -231,7 +250,6 @@ function sandboxesIn(
       mounts: [],
       cwd: home,
       env: {},
-      memoryBytes: 2 ** 30,
       ...command,
       home,
       tmp: home,
@@ -248,6 +266,7 @@ function sandboxesIn(
   };
 
   return {
+    program: backEnd.program,
     start,
     runToEnd,
     async close() {
@@ -263,8 +282,12 @@ function proxyVariables(
   const url = `http://127.0.0.1:${proxyPort}`;
   const direct = sendsLoopbackToProxy ? "" : "localhost,127.0.0.1,::1,0.0.0.0";
   return {
-    ...{ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: direct },
-    ...{ http_proxy: url, https_proxy: url, no_proxy: direct },
+    HTTP_PROXY: url,
+    HTTPS_PROXY: url,
+    NO_PROXY: direct,
+    http_proxy: url,
+    https_proxy: url,
+    no_proxy: direct,
     NODE_USE_ENV_PROXY: "1",
     ...proxy.env,
   };

@@ -49,6 +49,8 @@ export interface SkillLocation {
   /** The URL of the repository whose checkout `root` is. */
   readonly source?: string;
   readonly commit?: string;
+  /** Its author is still writing it, so the lock does not pin its files. */
+  readonly isEditable?: boolean;
 }
 
 /**
@@ -128,6 +130,9 @@ export interface SkillChoice {
   readonly root: string;
   /** What `root` is a checkout of. */
   readonly pin?: { readonly url: string; readonly commit: string };
+  /** In a checkout that has only a part of its commit, the folders that are whole. */
+  readonly fetched?: readonly string[];
+  readonly editable?: boolean;
   /** The skills lie here, in `root`. */
   readonly folder: string;
   /** Names, or paths from `folder` that start with a dot. Default: all. */

@@ -3,7 +3,7 @@
 import type { Core, RequestContext } from "../mcp/protocol/core.ts";
 import type { RequestId } from "../mcp/protocol/json_rpc.ts";
 import type { Origin } from "../run/observers/observe.ts";
-import type { JsonObject } from "../util/json.ts";
+import { asObject, isObject, type JsonObject } from "../util/json.ts";
 
 /** A reply or a notification, as an SDK sends it. */
 export interface Outgoing {
@@ -34,6 +34,12 @@ export interface Client {
   readonly context: Omit<RequestContext, "signal" | "onProgress">;
   /** Whether it can take notifications ahead of a reply. */
   readonly streams: boolean;
+  /** On stdio: sends a request to the client, and gives its result. */
+  request?(
+    method: string,
+    params: JsonObject,
+    signal: AbortSignal,
+  ): Promise<unknown>;
   /** Maps the id that the SDK sees back to the client's own id and revision. */
   originOf?(id: RequestId): Origin;
 }
@@ -69,4 +75,11 @@ export function requestContext(
         params: { progressToken, ...progress },
       }).catch(() => {}),
   };
+}
+
+/** An empty `elicitation` stands for forms. */
+export function showsForms(capabilities: unknown): boolean {
+  const { elicitation } = asObject(capabilities);
+  return isObject(elicitation) &&
+    ("form" in elicitation || !("url" in elicitation));
 }

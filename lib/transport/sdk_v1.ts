@@ -9,11 +9,13 @@ import type {
 } from "@modelcontextprotocol/sdk/types.js";
 import { answer } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
+import type { JsonObject } from "../util/json.ts";
 import {
   type Client,
   requestContext,
   type SdkServer,
   type SdkTransport,
+  showsForms,
 } from "./sdk_binding.ts";
 
 /**
@@ -35,6 +37,7 @@ export async function connectV1(
   transport: SdkTransport,
 ): Promise<SdkServer> {
   const server = new BareServer();
+  let canAsk = false;
   // The API calls the same methods, so its answers cannot differ from these.
   server.fallbackRequestHandler = async (
     { method, params = {} },
@@ -42,7 +45,14 @@ export async function connectV1(
   ) => {
     const token = params._meta?.progressToken;
     const request = requestContext(client, id, signal, token, notify);
-    return { ...await answer(core, method, params, request) };
+    if (method === "initialize") canAsk = showsForms(params.capabilities);
+    const send = canAsk && client.request;
+    const asking = send
+      ? {
+        elicit: (form: JsonObject) => send("elicitation/create", form, signal),
+      }
+      : undefined;
+    return { ...await answer(core, method, params, { ...request, asking }) };
   };
   await server.connect(transport);
   return {

@@ -4,14 +4,17 @@ import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { answer } from "../mcp/protocol/answer.ts";
 import type { Core } from "../mcp/protocol/core.ts";
+import { invalidParams } from "../mcp/protocol/errors.ts";
 import { capabilitiesOf, instructionsOf } from "../mcp/protocol/initialize.ts";
 import { isReloading } from "../policy/config/settings.ts";
+import { asObject } from "../util/json.ts";
 import { SERVER_INFO } from "../util/program.ts";
 import {
   type Client,
   requestContext,
   type SdkServer,
   type SdkTransport,
+  showsForms,
 } from "./sdk_binding.ts";
 import { readPublishedDocument, skillsExtension } from "./skills_extension.ts";
 
@@ -27,13 +30,17 @@ export const SHARED_METHODS: readonly string[] = [
   "completion/complete",
 ];
 
+const CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities";
+
 /** One server: for a stdio connection, or for a single HTTP request. */
 export function createV2Server(core: Core, client: Client): McpServer {
   const { settings } = core;
-  const { library } = core.accessFor(client.context.caller);
   const mcp = new McpServer(SERVER_INFO, {
     capabilities: capabilitiesOf(isReloading(settings)),
-    instructions: instructionsOf(settings, library),
+    instructions: instructionsOf(
+      settings,
+      core.accessFor(client.context.caller),
+    ),
     extensions: [skillsExtension(core, client.context)],
   });
   // A handler that is registered by name gets the SDK's own check of its
@@ -41,8 +48,16 @@ export function createV2Server(core: Core, client: Client): McpServer {
   for (const method of SHARED_METHODS) mcp.server.removeRequestHandler(method);
   mcp.server.fallbackRequestHandler = async (
     { method, params = {} },
-    { mcpReq: { id, signal, _meta, notify } },
+    { mcpReq },
   ) => {
+    const { id, signal, _meta, notify, envelope, inputResponses } = mcpReq;
+    const requestState = mcpReq.requestState<string>();
+    const canAsk = client.request &&
+      showsForms(asObject(envelope)[CAPABILITIES_KEY]);
+    const asking = canAsk ? { requestState, inputResponses } : undefined;
+    if (requestState !== undefined && !asking) {
+      throw invalidParams("Invalid or expired requestState");
+    }
     const request = requestContext(
       client,
       id,
@@ -53,7 +68,10 @@ export function createV2Server(core: Core, client: Client): McpServer {
     const published = method === "resources/read"
       ? await readPublishedDocument(core, params, request)
       : undefined;
-    return { ...published ?? await answer(core, method, params, request) };
+    return {
+      ...published ??
+        await answer(core, method, params, { ...request, asking }),
+    };
   };
   return mcp;
 }

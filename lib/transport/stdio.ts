@@ -13,6 +13,7 @@ import {
   type Payload,
   refusedPayload,
 } from "../mcp/protocol/json_rpc.ts";
+import type { JsonObject } from "../util/json.ts";
 import { LIMITS } from "../util/limits.ts";
 import { NEWLINE, readLines, TOO_LONG } from "../util/lines.ts";
 import { createConnection } from "./connection.ts";
@@ -56,10 +57,31 @@ export function serveStdio(core: Core): Serving {
     },
   });
   const connection = createConnection(core, {
-    client: { context: { origin: { transport: "pipe" } }, streams: true },
+    client: {
+      context: { origin: { transport: "pipe" } },
+      streams: true,
+      request,
+    },
     replyBytes: LIMITS.messageBytes,
     onMessage: output.write,
   });
+
+  /** The server's own requests. An id is random, so that nothing but the client can answer one. */
+  const sent = new Map<unknown, (result?: unknown) => void>();
+
+  async function request(
+    method: string,
+    params: JsonObject,
+    signal: AbortSignal,
+  ): Promise<unknown> {
+    const id = crypto.randomUUID();
+    const { promise, resolve } = Promise.withResolvers<unknown>();
+    if (!reading || signal.aborted) return undefined;
+    sent.set(id, resolve);
+    signal.addEventListener("abort", () => resolve(undefined));
+    output.write(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+    return await promise.finally(() => sent.delete(id));
+  }
 
   async function read(): Promise<void> {
     for await (
@@ -67,7 +89,8 @@ export function serveStdio(core: Core): Serving {
     ) {
       if (!reading) break;
       const payload = parseLine(line, connection.revision);
-      const { isBatch } = payload;
+      const { isBatch, response } = payload;
+      sent.get(response?.id)?.(response?.result);
       await (receiving = connection.receive(payload, (replies) => {
         if (replies.length > 0) {
           output.write(isBatch ? `[${replies.join(",")}]` : replies[0]);
@@ -94,6 +117,8 @@ export function serveStdio(core: Core): Serving {
 
   async function run(): Promise<boolean> {
     await Promise.race([read(), stopped.promise]);
+    reading = false;
+    sent.forEach((resolve) => resolve());
     await receiving;
     core.windDown();
     while (!broken && connection.open > 0) await nextReply();

@@ -75,3 +75,17 @@ async function write(lines: readonly string[]): Promise<boolean> {
     return false;
   }
 }
+
+let progressLoggedAt = Date.now();
+
+/** Redraws one line on a terminal, and elsewhere logs it every ten seconds. An empty text clears it. */
+export function showProgress(text: string): void {
+  if (Deno.stderr.isTerminal()) {
+    Deno.stderr.writeSync(
+      new TextEncoder().encode(`\r\x1b[K${printable(text)}`),
+    );
+  } else if (text && Date.now() - progressLoggedAt > 10_000) {
+    progressLoggedAt = Date.now();
+    log(text);
+  }
+}

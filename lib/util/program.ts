@@ -8,3 +8,15 @@ export const SERVER_INFO = {
 // helper processes by running itself with one of these arguments.
 export const LAUNCHER_ARGUMENT = "--script-launcher";
 export const RELAY_ARGUMENT = "--script-relay";
+
+export const PROBE_ARGUMENT = "--script-probe";
+
+/** The command that runs a function which uses nothing outside itself. A binary knows it by the argument. */
+export function ownProgram(main: () => unknown, argument: string): string[] {
+  return [
+    Deno.execPath(),
+    ...Deno.build.standalone
+      ? [argument]
+      : ["eval", "--no-config", `(${main})()`],
+  ];
+}

@@ -1,11 +1,10 @@
 // What each system is told, as data.
 import { wrapCommandWithSandboxMacOS } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
-import assert from "node:assert/strict";
 import { bwrapArguments } from "../../lib/sandbox/linux/bwrap_arguments.ts";
 import { remedyFor } from "../../lib/sandbox/linux/remedy_for.ts";
-import { seatbeltSettings } from "../../lib/sandbox/macos/seatbelt_settings.ts";
 import { settleMounts } from "../../lib/sandbox/mounts.ts";
 import { WINDOWS } from "../support/processes.ts";
+import assert from "node:assert/strict";
 
 const test = (name: string, fn: () => void) =>
   Deno.test({ name, fn, ignore: WINDOWS });

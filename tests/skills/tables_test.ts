@@ -75,25 +75,26 @@ for (
 
 Deno.test("a table stays with the folder that it first matched, whatever comes or goes", async () => {
   using dir = folder(skill("deep/weather"), skill("a/twin"), skill("b/twin"));
-  const reloader = createReloader(() => ({
+  const reloader = createReloader();
+  const options = {
     folders: [dir.path],
     tables: [table("weather"), table("twin")],
-  }));
-  await reloader.load();
+  };
+  await reloader.load(options);
   dir.write(skill("weather", { body: "new" }));
-  const both = await reloader.load();
+  const both = await reloader.load(options);
   assert.deepEqual([granted(both), both.findSkill("weather")?.location.key], [[
     "/deep/weather",
   ], "/deep/weather"]);
   for (const gone of ["deep", "a"]) {
     Deno.removeSync(dir.at(gone), { recursive: true });
   }
-  const after = await reloader.load();
+  const after = await reloader.load(options);
   assert.deepEqual(granted(after), []);
   assert.match(
     notesOf(after, dir.path)[0],
     /belongs to deep.weather, so it grants nothing to weather/,
   );
   dir.write(skill("deep/weather"));
-  assert.deepEqual(granted(await reloader.load()), ["/deep/weather"]);
+  assert.deepEqual(granted(await reloader.load(options)), ["/deep/weather"]);
 });

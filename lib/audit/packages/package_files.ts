@@ -4,9 +4,14 @@ import { posix } from "node:path";
 import { asObject, isObject, isString, parseJson } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { packageName } from "../../util/requirement.ts";
-import { count } from "../../util/text.ts";
+import { count, messageOf } from "../../util/text.ts";
 import type { Source } from "../code/program.ts";
-import { type FileLine, linesFrom, type Notes } from "../evidence.ts";
+import {
+  type FileLine,
+  type Finding,
+  linesFrom,
+  type Notes,
+} from "../evidence.ts";
 import { inCommands, inImports } from "./named_packages.ts";
 import { readPyproject, readScriptBlock } from "./read_project.ts";
 import { type ReadOwnFile, readRequirements } from "./read_requirements.ts";
@@ -69,12 +74,12 @@ export function readerOf(
 
 type Files = Parameters<typeof readerOf>[0];
 
-/** Notes what the lists declare. `prepare` reads those itself, so they are not proposed. */
+/** Notes what the lists declare. `prepare` reads those itself, so they are not proposed. Returns the lists that cannot be parsed. */
 export function noteDeclaredPackages(
   files: Files,
   scripts: readonly Source[],
   notes: Notes,
-): void {
+): Finding[] {
   const read = readerOf(files);
   const statements = [
     ...files.filter(({ name }) => isPackageList(name)).map(({ name }) =>
@@ -91,6 +96,19 @@ export function noteDeclaredPackages(
       packageName(text);
     if (name) notes.need("package", name, { file, line });
   }
+  return statements.flatMap((some) => some ?? [])
+    .filter(({ says, text }) =>
+      says === "problem" && /^it is not (JSON|TOML)/.test(text)
+    )
+    .map(({ file, line, text }) => (
+      {
+        rule: "not-analysed",
+        file,
+        line,
+        message: `was not read: ${text}`,
+        isDependency: true,
+      }
+    ));
 }
 
 /** Notes what install commands name, and what the instructions import. */
@@ -120,7 +138,7 @@ export function readPackageJson(file: string, read: ReadOwnFile): Statement[] {
   const text = read(file) ?? "";
   const manifest = parseJson(text);
   if (!isObject(manifest)) {
-    return [problemAt({ file, line: 1 }, "it is not JSON")];
+    return [problemAt({ file, line: lineOfFault(text) }, "it is not JSON")];
   }
   const lineOf = linesFrom(text, text.indexOf('"dependencies"'));
   const lock = file.replace(/\.json$/, "-lock.json");
@@ -137,6 +155,15 @@ export function readPackageJson(file: string, read: ReadOwnFile): Statement[] {
       { file: lock, line: 1, says: "constraint", text }
     )),
   ];
+}
+
+function lineOfFault(json: string): number {
+  try {
+    JSON.parse(json);
+  } catch (error) {
+    return Number(/\(line (\d+)/.exec(messageOf(error))?.[1] ?? 1);
+  }
+  return 1;
 }
 
 /** Each `npm:name@version` of a package-lock.json. Its addresses are never used. */

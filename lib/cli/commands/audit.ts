@@ -5,9 +5,9 @@ import { undeclared } from "../../audit/undeclared.ts";
 import { mergePermissions } from "../../skills/permissions/merge_permissions.ts";
 import { UsageError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
+import { openNamed } from "../open_core.ts";
 import { type Audited, details, overview } from "../output/audit_report.ts";
-import { openNamed } from "../open_named.ts";
-import { logErrors } from "../output/log_errors.ts";
+import { logErrors } from "../output/summary.ts";
 import { print, printJson } from "../output/terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {

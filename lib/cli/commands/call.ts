@@ -18,7 +18,7 @@ import { log } from "../../util/log.ts";
 import { UsageError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
 import { hasOperatorFile, openCore } from "../open_core.ts";
-import { logErrors } from "../output/log_errors.ts";
+import { logErrors } from "../output/summary.ts";
 import { printJson, printText } from "../output/terminal.ts";
 
 export async function run(args: Arguments): Promise<number> {

@@ -1,25 +1,44 @@
 import { resolve } from "node:path";
+import { fixOf } from "../../run/missing/lack.ts";
 import { RunError } from "../../run/run_error.ts";
 import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import { unloadableImports } from "../../run/typescript/unloadable_imports.ts";
 import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
 import { positionsIn } from "../../skills/load/parse.ts";
-import type { Library, Skill } from "../../skills/skill.ts";
+import { type Library, mainFile, type Skill } from "../../skills/skill.ts";
 import { isSpecName, specBreaches } from "../../skills/specification.ts";
 import { publish } from "../../transport/skills_extension.ts";
 import { compileSchema } from "../../types/compile_schema.ts";
 import { SchemaError } from "../../types/shape.ts";
 import { compareText, count, printable, quote } from "../../util/text.ts";
 import type { Arguments } from "../arguments.ts";
-import { openCore } from "../open_core.ts";
+import { openCore, skillNamed } from "../open_core.ts";
 import { paint, placeOf, print, printJson } from "../output/terminal.ts";
+import { readinessOf } from "../readiness.ts";
 
 export async function run(args: Arguments): Promise<number> {
-  const { library, settings } = await openCore(args);
+  const core = await openCore(args);
+  const { library, settings } = core;
   const diagnostics = [...library.diagnostics];
   for (const skill of library.skills) {
     diagnostics.push(...await examine(library, skill));
+  }
+  // With scripts on, the question is also whether they could run here.
+  for (
+    const { name, missing } of settings.scripts
+      ? await readinessOf(core, library.skills)
+      : []
+  ) {
+    const file = mainFile(skillNamed(library, name).location);
+    for (const lack of missing) {
+      diagnostics.push({
+        severity: "warning",
+        file,
+        cause: lack.what,
+        fix: fixOf(lack),
+      });
+    }
   }
   if (library.skills.length === 0 && diagnostics.length === 0) {
     diagnostics.push({

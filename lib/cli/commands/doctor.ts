@@ -1,14 +1,12 @@
 import { resolveSettings } from "../../policy/config/settings.ts";
+import { fixOf } from "../../run/missing/lack.ts";
 import { isError } from "../../skills/diagnostic.ts";
 import { count } from "../../util/text.ts";
-import type { Arguments } from "../arguments.ts";
-import { optionsFrom } from "../flags.ts";
-import { installerFor } from "../installer_for.ts";
+import { type Arguments, optionsFrom } from "../arguments.ts";
 import { coreFor, hasOperatorFile, settingsFrom } from "../open_core.ts";
-import { logErrors } from "../output/log_errors.ts";
-import { readinessLines } from "../output/missing.ts";
+import { logErrors } from "../output/summary.ts";
 import { print, printJson } from "../output/terminal.ts";
-import { readinessOf } from "../readiness.ts";
+import { type Readiness, readinessLines, readinessOf } from "../readiness.ts";
 import { trySystem } from "../try_system.ts";
 
 export async function run(args: Arguments): Promise<number> {
@@ -18,14 +16,14 @@ export async function run(args: Arguments): Promise<number> {
   const core = await coreFor(settings, {});
   const { library } = core;
   const system = await trySystem(core);
-  await using installer = await installerFor(settings);
-  const skills = await readinessOf(core, library.skills, installer);
+  const skills = await readinessOf(core, library.skills);
   const lacks = [...system, ...skills].flatMap(({ missing }) => missing);
   const needed = lacks.filter(({ isNeeded }) => isNeeded).length;
 
   logErrors(library.diagnostics);
-  if (args.has("json")) printJson({ system, skills });
-  else {
+  if (args.has("json")) {
+    printJson({ system: system.map(asJson), skills: skills.map(asJson) });
+  } else {
     const ready = skills.filter(({ missing }) => missing.length === 0);
     print(
       [
@@ -39,5 +37,19 @@ export async function run(args: Arguments): Promise<number> {
       ].filter(Boolean).join("\n\n"),
     );
   }
-  return needed > 0 || library.diagnostics.some(isError) ? 1 : 0;
+  const isBroken = system.some(({ promises }) =>
+    promises?.some(({ held, isRequired }) => isRequired && !held)
+  );
+  return needed > 0 || isBroken || library.diagnostics.some(isError) ? 1 : 0;
+}
+
+function asJson({ missing, ...rest }: Readiness): object {
+  return {
+    ...rest,
+    missing: missing.map((lack) => ({
+      what: lack.what,
+      fix: fixOf(lack),
+      isNeeded: Boolean(lack.isNeeded),
+    })),
+  };
 }

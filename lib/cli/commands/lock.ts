@@ -16,11 +16,10 @@ import type { Library } from "../../skills/skill.ts";
 import { count, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
-import { openCore } from "../open_core.ts";
+import { openCore, skillNamed } from "../open_core.ts";
 import { describeChanges } from "../output/lock_changes.ts";
-import { logErrors } from "../output/log_errors.ts";
+import { logErrors } from "../output/summary.ts";
 import { placeOf, print, printJson } from "../output/terminal.ts";
-import { skillNamed } from "../skill_named.ts";
 
 export async function run(args: Arguments): Promise<number> {
   if (args.has("check") && args.has("update")) {

@@ -6,8 +6,7 @@ import { count, messageOf, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import { resolveProjects } from "../../workspace/projects.ts";
 import { listSaves, type Save, undoSave } from "../../workspace/undo.ts";
-import type { Arguments } from "../arguments.ts";
-import { optionsFrom } from "../flags.ts";
+import { type Arguments, optionsFrom } from "../arguments.ts";
 import { hasOperatorFile, settingsFrom } from "../open_core.ts";
 import { placeOf, print } from "../output/terminal.ts";
 

@@ -1,7 +1,8 @@
-/** What `add` shows and asks. */
+/** What `add` shows before it asks. */
 
-import type { AskedItem } from "../../audit/grants.ts";
-import type { FetchedSource } from "../../install/sources/fetch_source.ts";
+import { describeFinding, ownFindings } from "../../audit/evidence.ts";
+import { grantsFor } from "../../audit/grants.ts";
+import { skillsElsewhere } from "../../install/sources/fetch_source.ts";
 import type {
   AdditionPlan,
   Candidate,
@@ -9,77 +10,69 @@ import type {
 import { AUTO_PROJECT, type Options } from "../../policy/config/options.ts";
 import { plainName } from "../../skills/names.ts";
 import { inlineTable } from "../../skills/permissions/declaration.ts";
-import type { Skill } from "../../skills/skill.ts";
-import { count, printable, shellWord, truncate } from "../../util/text.ts";
+import { printable, truncate } from "../../util/text.ts";
 import { details } from "./audit_report.ts";
+import { table } from "./terminal.ts";
 
-const ASKS_TO: Readonly<Record<string, string>> = {
-  "env-read": "read the variable",
-  secrets: "send, without seeing it, the key in",
-  env: "have the variable",
-  "env-write": "set the variable",
-  "filesystem-paths": "use the path",
-  system: "read the system's",
-};
-
+/** One line for each skill, with what it is granted. With `verbose`, all that its files show. */
 export function additionLines(
-  { entry, choice, leftOut }: FetchedSource,
-  { candidates, unserved }: AdditionPlan,
+  { candidates, unserved, passedOver }: AdditionPlan,
+  verbose: boolean,
 ): string[] {
-  const { needy = [], plain = [] } = Object.groupBy(
-    candidates,
-    ({ audit, skill }) =>
-      audit.evidence.length + audit.findings.length > 0 || skill.declared
-        ? "needy"
-        : "plain",
+  const rows = candidates.map((
+    one,
+  ) => [`  ${one.skill.name}`, printable(truncate(summaryOf(one), 150))]);
+  const findings = candidates.flatMap(({ skill, audit }) =>
+    ownFindings(audit).slice(0, 3).map((finding) =>
+      printable(`Finding in ${skill.name}: ${describeFinding(finding)}`)
+    )
   );
-  const names = plain.map(({ skill }) => skill.name).join(", ");
   return [
-    printable(
-      choice.pin
-        ? `${entry.url} at ${choice.pin.commit.slice(0, 7)}, in ${choice.root}`
-        : entry.path,
-    ),
-    ...leftOutLines(leftOut),
-    ...needy.map(needsOf),
-    ...plain.length > 0
-      ? [
-        `\nThe files of ${count(plain.length, "skill")} show no needs: ${
-          truncate(names, 1000)
-        }`,
-      ]
-      : [],
+    ...verbose ? candidates.map(detailsOf) : [],
+    ...rows.length > 0 ? [table(rows)] : [],
+    ...findings,
     ...candidates.flatMap(notesOn),
     ...unserved.map(({ name }) =>
       `${name} is not added: the same skill is served already, or include or exclude leaves it out.`
     ),
-    ...needy.length > 0
+    ...passedOver.length > 0
       ? [
-        "\nPackages, programs and hosts are granted to that skill alone, unless they are broad or local, or it has a finding.",
-        "A variable, a secret or a path is granted only if you answer yes to it.",
+        `Copies for other agents, test fixtures and internal skills come only by --skill: ${
+          truncate(passedOver.map(({ name }) => name).join(", "), 300)
+        }`,
       ]
       : [],
   ];
 }
 
-export function leftOutLines(leftOut: readonly string[]): string[] {
-  const more = leftOut.length - 10;
-  return [...leftOut.slice(0, 10), ...more > 0 ? [`${more} more`] : []]
-    .map((what) => printable(`Left out of the checkout: ${what}.`));
+function summaryOf({ skill, audit }: Candidate): string {
+  const parts = Object.entries({
+    hosts: ownFindings(audit).length > 0 || skill.table
+      ? []
+      : grantsFor(audit, skill.declared).hosts.filter(({ doubt }) => !doubt)
+        .map(({ value }) => value),
+    packages: audit.needs.packages,
+    programs: audit.evidence.filter(({ kind, isExample }) =>
+      kind === "command" && !isExample
+    ).map(({ value }) => value),
+  }).filter(([, values]) => values.length > 0);
+  return parts.map(([kind, values]) => `${kind}: ${values.join(", ")}`).join(
+    "; ",
+  ) || "gets nothing";
 }
 
-function needsOf({ skill, audit }: Candidate): string {
+function detailsOf({ skill, audit }: Candidate): string {
   const { declared, location } = skill;
   // A checkout's own path is long, and says nothing.
   const folder = location.source ? `.${location.key}` : location.folder;
   return [
-    "",
     details({
       ...audit,
       undeclared: [],
       skill: { ...skill, location: { ...location, folder } },
     }),
     ...declared ? [printable(`  It declares ${inlineTable(declared)}`)] : [],
+    "",
   ].join("\n");
 }
 
@@ -100,23 +93,28 @@ function notesOn({ skill }: Candidate): string[] {
   ];
 }
 
-export function itemQuestion(
-  { name }: Skill,
-  key: string,
-  { value, source, doubt, toml }: AskedItem,
-): string {
-  const note = doubt ? `${source}: ${doubt}` : source;
-  return `Let ${name} ${ASKS_TO[key] ?? `have ${key}`} ${
-    toml ? `${value} = ${toml}` : value
-  } (${note})?`;
+function firstTen(lines: readonly string[]): string[] {
+  return [
+    ...lines.slice(0, 10),
+    ...lines.length > 10 ? [`${lines.length - 10} more`] : [],
+  ];
 }
 
-/** @param config The operator's file, unless it is the default one. */
-export function connectLines(config: string | undefined): string[] {
-  const flag = config ? ` ${shellWord(`--config=${config}`)}` : "";
+export function leftOutLines(leftOut: readonly string[]): string[] {
+  return firstTen(leftOut).map((what) =>
+    printable(`Left out of the checkout: ${what}.`)
+  );
+}
+
+export function elsewhereLines(
+  root: string,
+  url: string | undefined,
+): string[] {
+  const commands = firstTen(skillsElsewhere(root, url));
+  if (commands.length === 0) return [];
   return [
-    "\nA server that is running needs a restart for new sources and grants. To connect a client:",
-    printable(`  claude mcp add skills -- effector-serve${flag}`),
+    "It points to other repositories, whose skills are added apart:",
+    ...commands.map((one) => `  ${printable(one)}`),
   ];
 }
 

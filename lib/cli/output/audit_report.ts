@@ -1,7 +1,12 @@
 /** An audit as text for a terminal. */
 
 import { join } from "node:path";
-import type { Audit, Evidence, Finding } from "../../audit/evidence.ts";
+import {
+  type Audit,
+  describeFinding,
+  type Evidence,
+  type Finding,
+} from "../../audit/evidence.ts";
 import { type Skill, skillPath } from "../../skills/skill.ts";
 import { compareText, count, printable, truncate } from "../../util/text.ts";
 import { paint, placeOf, table } from "./terminal.ts";
@@ -99,8 +104,14 @@ function weight({ needs }: Audited): number {
 
 function findingLine(
   { location }: Skill,
-  { rule, file, line, message }: Finding,
+  finding: Finding,
 ): string {
+  const { rule, file, line, message } = finding;
+  if (/^[./]+$/.test(file)) {
+    return `  ${paint("red", rule)}: ${
+      printable(describeFinding(finding))
+    }, in ${placeOf({ file: location.folder })}`;
+  }
   return `  ${placeOf({ file: join(location.folder, file), line })}: ${
     paint("red", rule)
   }: ${printable(message)}`;

@@ -1,21 +1,28 @@
-import type { Flags } from "../arguments.ts";
+import { type Flags, flagsOf, GENERAL_FLAGS, pickFlags } from "../arguments.ts";
 import { type Command, COMMANDS, SERVE } from "../commands.ts";
-import { flagsOf, GENERAL_FLAGS } from "../flags.ts";
 import { table } from "./terminal.ts";
 
 export function helpFor(command: Command): string {
   const commands = [...COMMANDS.values()].map((
     { usage, summary },
   ) => ["", usage, summary]);
-  return [
+  const start = [
     `${command.summary}.`,
     `Usage: effector-serve ${command.usage} [options]`,
-    ...command === SERVE
-      ? [`Other commands, each with --help:\n${table(commands)}`]
-      : [],
-    `Options:\n${
-      flagTable({ ...command.flags, ...flagsOf("load"), ...GENERAL_FLAGS })
+  ];
+  if (command !== SERVE) {
+    return [
+      ...start,
+      `Options:\n${flagTable({ ...command.flags, ...pickFlags("config") })}`,
+    ].join("\n\n");
+  }
+  return [
+    ...start,
+    `Other commands, each with --help:\n${table(commands)}`,
+    `Options of the server:\n${
+      flagTable({ ...command.flags, ...GENERAL_FLAGS })
     }`,
+    `What to serve, for every command:\n${flagTable(flagsOf("load"))}`,
     `What skills may have, within what Deno granted:\n${
       flagTable(flagsOf("policy"))
     }`,

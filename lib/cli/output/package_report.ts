@@ -9,7 +9,7 @@ import {
   type PreparedPackages,
   SHARED_NAME,
 } from "../../install/packages/prepare_packages.ts";
-import { log } from "../../util/log.ts";
+import { showProgress } from "../../util/log.ts";
 import { count, printable, truncate } from "../../util/text.ts";
 import { paint, table } from "./terminal.ts";
 
@@ -67,19 +67,12 @@ export function withBar<T>(
   verb: string,
   work: (onProgress: OnProgress) => Promise<T>,
 ): Promise<T> {
-  const isTerminal = Deno.stderr.isTerminal();
-  const draw = (text: string): void =>
-    void Deno.stderr.writeSync(new TextEncoder().encode(`\r\x1b[K${text}`));
-  let logged = performance.now();
   return work((done, total, what) => {
-    const text = `${done}/${total} ${truncate(printable(what), 36)}`;
-    if (isTerminal) {
-      draw(`${verb} ${"█".repeat(20 * done / total).padEnd(20, "░")} ${text}`);
-    } else if (performance.now() - logged > 10_000) {
-      logged = performance.now();
-      log(`${verb} ${text}`);
-    }
-  }).finally(() => isTerminal && draw(""));
+    const bar = Deno.stderr.isTerminal()
+      ? ` ${"█".repeat(20 * done / total).padEnd(20, "░")}`
+      : "";
+    showProgress(`${verb}${bar} ${done}/${total} ${truncate(what, 36)}`);
+  }).finally(() => showProgress(""));
 }
 
 /** @param commandFor Gives the command that prepares one skill by name. */
@@ -115,9 +108,7 @@ export function reportLines(
   return [
     ...fine.length > ROWS
       ? []
-      : fine.map(({ name, status, folder }) =>
-        printable(`${name}: ${status}${folder ? ` (${folder})` : ""}`)
-      ),
+      : fine.map(({ name, status }) => printable(`${name}: ${status}`)),
     ...notes.entries().map(([note, some]) =>
       printable(
         `${truncate(some.map(({ name }) => name).join(", "), 60)}: ${note}`,

@@ -9,6 +9,7 @@ import { KINDS } from "../../skills/permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { readToken, TOKEN_VARIABLE } from "../../util/environment.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { log } from "../../util/log.ts";
 import { SERVER_INFO } from "../../util/program.ts";
 import { count, shellWord, truncate } from "../../util/text.ts";
 import { workflowOf } from "../../workflows/steps.ts";
@@ -83,7 +84,10 @@ function lockLines({ settings, accessFor }: Core): string[] {
   ];
 }
 
-function scriptsLine({ settings, services: { scripts } }: Core): string {
+function scriptsLine(
+  { settings, services: { scripts, noSandbox } }: Core,
+): string {
+  if (noSandbox) return "Scripts: none can run, since there is no sandbox.";
   if (!scripts) return "Scripts: off. To run them, confined, add --scripts.";
   const whose = settings.scripts === "any"
     ? "the skills' and the agent's own"
@@ -216,4 +220,9 @@ function blocked({ library, enforcer }: Core): string[] {
       { reason },
     ) => `  ${reason}`),
   ];
+}
+
+/** Names the skills that did not load, which a command's result then leaves out. */
+export function logErrors(diagnostics: readonly Diagnostic[]): void {
+  diagnosticLines(diagnostics.filter(isError)).forEach(log);
 }

@@ -2,9 +2,10 @@
 
 import { resolve } from "node:path";
 import type { Lock } from "../../install/lock/lock.ts";
-import { differingFiles } from "../../install/sources/differing_files.ts";
+import { differingFiles } from "../../install/sources/git.ts";
 import type { SourceState, SyncPlan } from "../../install/sources/plan_sync.ts";
 import type { Settings } from "../../policy/config/settings.ts";
+import { commandFor } from "../../policy/grants.ts";
 import { skillPath } from "../../skills/skill.ts";
 import { isWithin } from "../../util/paths.ts";
 import { count, printable, shellWord } from "../../util/text.ts";
@@ -84,7 +85,9 @@ export function syncedLines(
       ? [
         `The lock blocks ${
           count(mismatches.length, "skill")
-        }. Accept one as it is with \`effector-serve lock --update=NAME\`.`,
+        }. Accept one as it is with \`${
+          commandFor({ settings }, "lock", "--update=NAME")
+        }\`.`,
       ]
       : [],
     ...[...roots].map((root) =>

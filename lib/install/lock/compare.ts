@@ -35,7 +35,7 @@ export function* compareWithLock(
   }
   let listing: Listing;
   try {
-    listing = yield* readListing(context, skill, !entry.listing);
+    listing = yield* readListing(context, skill, entry);
   } catch (error) {
     if (!(error instanceof FileError)) throw error;
     return "cannot be compared with the lock, as one of its files cannot be read";

@@ -15,6 +15,7 @@ import type { Skill } from "../../skills/skill.ts";
 import { memoize } from "../../util/memoize.ts";
 import type { Pausable } from "../../util/pace.ts";
 import { relativeName } from "../../util/paths.ts";
+import type { LockedSkill } from "./lock.ts";
 
 /** What the lock covers of one skill. */
 export interface Listing {
@@ -39,16 +40,18 @@ const pluginCodeIn = memoize((_: InventoryContext) =>
 const pluginChecksums = new WeakMap<readonly Content[], string>();
 
 /**
- * @param firstListing Uses the rules for a lock's entry that has no `listing` key.
+ * @param entry Its `listing` says which rules to use. Default: the latest.
  * @throws {FileError} if a file or folder cannot be read.
  */
 export function* readListing(
   context: InventoryContext,
   skill: Skill,
-  firstListing = false,
+  entry?: LockedSkill,
 ): Pausable<Listing> {
+  const listing = entry && Number(entry.listing ?? 1);
+  const firstListing = listing === 1;
   const { location } = skill;
-  const ownItems = inventory(location, context, { firstListing });
+  const ownItems = inventory(location, context, { listing });
   const own = yield* readContents(ownItems, location);
   // These are named from the real folder, so that serving it through a link changes nothing.
   const markdownItems = sharedMarkdown(context, skill, firstListing).map((

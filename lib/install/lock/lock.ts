@@ -19,8 +19,6 @@ import { compareText } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
 
 export const LOCK_VERSION = 1;
-/** Which files a checksum covers. An entry without the key is of the first listing. */
-export const LISTING = 2;
 
 /** One `[[package]]`. `declared` is the skill's own permissions table. */
 export interface LockedSkill extends JsonObject {

@@ -1,14 +1,18 @@
 /** Knows which skills the lock blocks, and keeps what their authors wrote from callers. */
 
+import {
+  inventoryContextOf,
+  type Settings,
+} from "../../policy/config/settings.ts";
+import { type Audience, commandFor } from "../../policy/grants.ts";
 import type { Denial } from "../../policy/permissions/enforcer.ts";
-import type { InventoryContext } from "../../skills/files/inventory.ts";
 import { restrictLibrary } from "../../skills/library.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
 import { followFile } from "../../util/follow_file.ts";
 import { isString } from "../../util/json.ts";
 import { log } from "../../util/log.ts";
 import { type Pausable, runPaced } from "../../util/pace.ts";
-import { messageOf, quote, shellWord } from "../../util/text.ts";
+import { messageOf, quote } from "../../util/text.ts";
 import { compareWithLock } from "./compare.ts";
 import type { Listing } from "./listing.ts";
 import { EMPTY_LOCK, type Lock, type LockedSkill, readLock } from "./lock.ts";
@@ -55,10 +59,11 @@ export type ApplyLock = (
  * @throws {UsageError} if the lock cannot be used now.
  */
 export function openLock(
-  file: string,
-  context: InventoryContext,
+  settings: Settings,
   onChange: (skills: ReadonlySet<Skill>) => void,
 ): ApplyLock {
+  const [file, context] = [settings.lock!, inventoryContextOf(settings)];
+  const audience = { settings, remote: settings.address !== undefined };
   let hasExisted = false;
   const lockByCommit = new Map<string | undefined, Lock>();
   const currentLock = followFile(file, () => {
@@ -113,9 +118,11 @@ export function openLock(
       const queue = new Set(skills.map(originalOf));
       for (const skill of queue) {
         const entry = findEntry(skill, lock);
-        const result = yield* compareWithLock(fresh, skill, entry, loadedAt);
+        const result = skill.location.isEditable
+          ? undefined
+          : yield* compareWithLock(fresh, skill, entry, loadedAt);
         const { denial, listing }: LockVerdict = isString(result)
-          ? { denial: denialFor(skill, result) }
+          ? { denial: denialFor(skill, result, audience) }
           : { listing: result };
         first ??= { denial, listing };
         if (Boolean(denial) !== blocked.has(skill.name)) {
@@ -176,12 +183,13 @@ const JUST_ACCEPTED: Denial = {
   reason: "The lock blocked this skill until a moment ago. Try again.",
 };
 
-function denialFor({ name }: Skill, cause: string): Denial {
-  const accept = shellWord(`--update=${name}`);
+function denialFor({ name }: Skill, cause: string, audience: Audience): Denial {
+  const command = (flag: string): string => commandFor(audience, "lock", flag);
   return {
     permission: "lock",
-    reason: `Skill ${quote(name)} ${cause}. The operator can ` +
-      `review it with \`effector-serve lock --check\`, and accept it with \`lock ${accept}\`.`,
+    reason: `Skill ${quote(name)} ${cause}. The user can review it with \`${
+      command("--check")
+    }\`, and accept it with \`${command(`--update=${name}`)}\`.`,
   };
 }
 

@@ -21,7 +21,7 @@ import {
   type Listing,
   readListing,
 } from "./listing.ts";
-import { LISTING, type Lock, type LockedSkill } from "./lock.ts";
+import type { Lock, LockedSkill } from "./lock.ts";
 
 /** A skill that differs from the lock. A new one has no `locked`, and one that is gone has only that. */
 export interface LockChange {
@@ -58,7 +58,11 @@ export function updateLock(
 ): LockUpdate {
   const context = { ...inventoryContextOf(settings), library };
   const auditOf = auditorOf(library);
-  const served = new Map(library.skills.map((skill) => [skill.name, skill]));
+  const served = new Map(
+    library.skills.filter(({ location }) => !location.isEditable).map((
+      skill,
+    ) => [skill.name, skill]),
+  );
   const skills = new Map(before.skills);
   const changes: LockChange[] = [];
   for (const name of new Set(names ?? [...served.keys(), ...skills.keys()])) {
@@ -70,8 +74,8 @@ export function updateLock(
     }
     try {
       const listing = runNow(readListing(context, skill));
-      const asLocked = locked && !locked.listing
-        ? runNow(readListing(context, skill, true))
+      const asLocked = locked && locked.listing !== listingOf(skill)
+        ? runNow(readListing(context, skill, locked))
         : listing;
       const difference = locked ? findDifference(asLocked, locked) : "files";
       if (!difference && onlyChanges) continue;
@@ -108,6 +112,11 @@ function findDifference(
   return now.checksum === locked.checksum ? "shared code" : "files";
 }
 
+/** Which files a checksum covers. The third listing differs from the second only in a checkout. */
+function listingOf({ location }: Skill): number {
+  return location.source ? 3 : 2;
+}
+
 function joinChecksums({ checksum, shared }: Checksums): string {
   return shared ? `${checksum} ${shared}` : checksum;
 }
@@ -142,10 +151,11 @@ function checksumsWithLineEnds(
 
 /** An entry holds no time and no local path, so it is the same on every machine. */
 function createEntry(
-  { name, version = "0.0.0", declared = {} }: Skill,
+  skill: Skill,
   listing: Listing,
   needs: Needs,
 ): LockedSkill {
+  const { name, version = "0.0.0", declared = {} } = skill;
   const checksums = runNow(checksumsOf(listing));
   const lf = joinChecksums(checksumsWithLineEnds(listing, "\n"));
   const permissions = Object.entries(declared)
@@ -159,7 +169,7 @@ function createEntry(
     ...checksums,
     declared: Object.fromEntries(permissions),
     needs: Object.fromEntries(actualNeeds),
-    listing: LISTING,
+    listing: listingOf(skill),
     lf: lf === joinChecksums(checksums) ? undefined : lf,
   };
 }

@@ -4,12 +4,13 @@
  * - `lists/KEY/installed.json`, the installations of a list;
  * - `parts`, with one folder for each wheel or npm tree, whichever lists have it;
  * - `common`, the same for the lists of all skills, so that one mount shows them all;
+ * - `built`, the wheels that were built from source archives;
  * - `joined`, folders of links that join some parts for a run.
  */
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Python } from "../../sandbox/find_system.ts";
+import type { Python, System } from "../../sandbox/find_system.ts";
 import { asList, parseJson } from "../../util/json.ts";
 import {
   infoOf,
@@ -39,7 +40,8 @@ export function packagesFolder(python?: Python): string {
 }
 
 function recordFile(folder: string, list: PackageList): string {
-  return join(folder, "lists", listKey(list), "installed.json");
+  const name = list.onDemandKey ? "on-demand.json" : "installed.json";
+  return join(folder, "lists", listKey(list), name);
 }
 
 function readRecord(file: string): readonly Installation[] {
@@ -109,8 +111,7 @@ export interface Stock {
   /** The cache's folder for each ecosystem. */
   readonly python?: string;
   readonly npm: string;
-  /** The way from a wheel's folder to its modules. */
-  readonly site: string;
+
   /** The packages that the system's Python has. */
   readonly system: readonly string[];
   /** The entries of a script's PATH. */
@@ -118,14 +119,11 @@ export interface Stock {
 }
 
 /** Needs the launcher's permissions. */
-export function takeStock(
-  python: Python | undefined,
-  path: readonly string[],
-): Stock {
+export function takeStock({ python, path }: System): Stock {
   return {
     python: python && packagesFolder(python),
     npm: packagesFolder(),
-    site: `lib/python${python?.version}/site-packages`,
+
     system: (python?.sites ?? []).filter(infoOf)
       .flatMap((site) => [...Deno.readDirSync(site)])
       .flatMap(({ name }) =>
@@ -141,17 +139,4 @@ export function inStock(
 ): Installation | undefined {
   const folder = stock[list.ecosystem];
   return folder && mayRead(folder) ? findInstallation(folder, list) : undefined;
-}
-
-/** Whether a list is installed, and has what an import names: `yaml`, or `npm:docx`. */
-export function hasModule(
-  stock: Stock,
-  list: PackageList,
-  module: string,
-): boolean {
-  const parts = inStock(stock, list)?.parts ?? [];
-  const paths = module.startsWith("npm:")
-    ? [join("node_modules", module.slice(4))]
-    : [join(stock.site, module), join(stock.site, `${module}.py`)];
-  return parts.some((part) => paths.some((path) => infoOf(join(part, path))));
 }

@@ -1,6 +1,6 @@
 /**
  * What `common-packages` installs: what hosted code sandboxes have, and what
- * public document skills use. Each has wheels, and none needs an install script.
+ * public document skills use. Each has wheels, and none needs a compiler.
  * The bounds keep the major versions that public skills are written for.
  */
 export const COMMON_SET: readonly string[] = [

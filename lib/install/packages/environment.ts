@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Python } from "../../sandbox/find_system.ts";
+import { foldersOfPython, type Python } from "../../sandbox/find_system.ts";
 import { isWithin, resolveLinks } from "../../util/paths.ts";
 import { packageName } from "../../util/requirement.ts";
 import { findInstallation, makeOnce, packagesFolder } from "./cache.ts";
@@ -13,7 +13,7 @@ import {
 } from "./package_list.ts";
 import type { RunPackages } from "./packages_of.ts";
 import { runProgram } from "./programs.ts";
-import { NPM_INSTALL, SCRIPTS_VARIABLE, UV_RUN } from "./shims.ts";
+import { NPM_SHIM, SCRIPTS_VARIABLE, UV_SHIM } from "./shims.ts";
 
 /** What a sandbox must do so that a run finds its packages. */
 export interface PackageEnvironment {
@@ -49,11 +49,13 @@ export async function environmentFor(
   if (trees.length === 0) return python;
   const joined = await joinOnce(
     [packagesFolder(), spare],
-    [trees, NPM_INSTALL],
+    [trees, NPM_SHIM],
     (draft) => {
       const bin = join(draft, "node_modules/.bin");
       Deno.mkdirSync(bin, { recursive: true });
-      Deno.writeTextFileSync(join(bin, "npm"), NPM_INSTALL, { mode: 0o755 });
+      for (const name of ["npm", "npx"]) {
+        Deno.writeTextFileSync(join(bin, name), NPM_SHIM, { mode: 0o755 });
+      }
       // Node follows a link, so each package finds the dependencies of its own tree.
       linkAll(trees, draft, (name) => name.startsWith("@"));
     },
@@ -83,11 +85,12 @@ function installed(
 }
 
 async function pythonFor(
-  { layers, scripts, venvs }: RunPackages,
+  { layers, scripts, venvs, ownList }: RunPackages,
   { python, read: readable }: BareSystem,
   spare: string,
 ): Promise<PackageEnvironment> {
-  const wheels = python ? wheelsOf(layers, python) : [];
+  const main = python && choose(layers, ownList, python);
+  const wheels = main?.wheels ?? [];
   const [own] = venvs;
   const fits = (venv: string): boolean =>
     existsSync(join(venv, "lib", `python${python?.version}`));
@@ -103,7 +106,7 @@ async function pythonFor(
     };
   }
   const pythonPath = venvs.flatMap(sitesOf);
-  if (!python || wheels.length === 0) {
+  if (!main || wheels.length === 0 && main.python === python) {
     return {
       python: python?.executable,
       read: [],
@@ -114,25 +117,26 @@ async function pythonFor(
   }
   const common = join(packagesFolder(python), "common");
   const read = new Set<string>();
-  const interpreterOf = async (wheels: readonly string[]): Promise<string> => {
-    const venv = await joinWheels(wheels, python, spare);
-    for (const part of [venv, ...wheels]) {
+  async function interpreterOf(chosen: Chosen): Promise<string> {
+    const venv = await joinWheels(chosen.wheels, chosen.python, spare);
+    const own = chosen.python === python ? [] : foldersOfPython(chosen.python);
+    for (const part of [venv, ...chosen.wheels, ...own]) {
       read.add(isWithin(common, part) ? common : part);
     }
     return join(venv, "bin/python3");
-  };
-  const main = await interpreterOf(wheels);
+  }
+  const interpreter = await interpreterOf(main);
   const others: Record<string, string> = {};
   for (const [script, lists] of Object.entries(scripts)) {
-    others[script] = await interpreterOf(wheelsOf(lists, python));
+    others[script] = await interpreterOf(choose(lists, lists[0], python));
   }
   return {
-    python: main,
+    python: interpreter,
     read: [...read],
-    path: [join(main, ".."), ...venvs.map((venv) => join(venv, "bin"))],
+    path: [join(interpreter, ".."), ...venvs.map((venv) => join(venv, "bin"))],
     pythonPath,
     env: {
-      VIRTUAL_ENV: join(main, "../.."),
+      VIRTUAL_ENV: join(interpreter, "../.."),
       [SCRIPTS_VARIABLE]: JSON.stringify(others),
     },
   };
@@ -151,18 +155,27 @@ function sitesOf(venv: string): string[] {
     .map(({ name }) => join(lib, name, "site-packages"));
 }
 
-/** The folder of each package, from the first list that has it. */
-function wheelsOf(
+/** An interpreter, and the folder of each of its packages. */
+interface Chosen {
+  readonly python: Python;
+  readonly wheels: readonly string[];
+}
+
+/** The run's own list decides which Python it has. A package comes from the first list that has it for that one. */
+function choose(
   layers: readonly PackageList[],
-  python: Python,
-): string[] {
+  own: PackageList | undefined,
+  usual: Python,
+): Chosen {
+  const other = own && installed([own], usual)[0]?.python;
   const folders = new Map<string | undefined, string>();
-  for (const { versions, parts } of installed(layers, python)) {
+  for (const { versions, parts, python } of installed(layers, usual)) {
+    if (python?.executable !== other?.executable) continue;
     versions.forEach((one, index) =>
       folders.getOrInsert(packageName(one), parts[index])
     );
   }
-  return [...folders.values()];
+  return { python: other ?? usual, wheels: [...folders.values()] };
 }
 
 /** A virtual environment, unlike PYTHONPATH, holds for a child that is given other variables. */
@@ -174,7 +187,7 @@ function joinWheels(
   return joinOnce([packagesFolder(python), spare], [
     wheels,
     python.sites,
-    UV_RUN,
+    UV_SHIM,
   ], async (draft) => {
     await runProgram([
       python.executable,
@@ -189,7 +202,11 @@ function joinWheels(
       join(sitesOf(draft)[0], "system.pth"),
       python.sites.join("\n"),
     );
-    Deno.writeTextFileSync(join(draft, "bin/uv"), UV_RUN, { mode: 0o755 });
+    for (const name of ["uv", "uvx"]) {
+      Deno.writeTextFileSync(join(draft, "bin", name), UV_SHIM, {
+        mode: 0o755,
+      });
+    }
     // uv does not see a package whose record is a link.
     linkAll(
       wheels,

@@ -1,13 +1,20 @@
 /** Resolves and installs one list. It runs in the launcher, which alone may write the cache and start uv and npm. */
 
 import { existsSync } from "node:fs";
-import type { Python } from "../../sandbox/find_system.ts";
+import { dirname } from "node:path";
+import { formatBytes, LIMITS } from "../../util/limits.ts";
 import {
   findInstallation,
   packagesFolder,
   recordInstallation,
+  type Stock,
   takeStock,
 } from "./cache.ts";
+import {
+  installWheel,
+  installWheels,
+  type WheelRequest,
+} from "./install_wheels.ts";
 import { installNpm, resolveNpm } from "./npm.ts";
 import type {
   Installation,
@@ -15,19 +22,14 @@ import type {
   Resolution,
   ResolveRequest,
 } from "./package_list.ts";
-import {
-  installWheel,
-  installWheels,
-  resolvePython,
-  type WheelRequest,
-} from "./uv.ts";
+import { diskUse, type PythonTools, type Tools } from "./programs.ts";
+import { choosePython, resolvePython } from "./resolve_python.ts";
 
 /** A method rejects if an index or a program is out of reach. */
 export interface Installer {
+  stock(): Promise<Stock>;
   find(lists: readonly PackageList[]): Promise<(Installation | null)[]>;
-  /** The names of the packages that the system's Python has. */
-  systemPackages(): Promise<readonly string[]>;
-  /** Chooses versions, and downloads no package. */
+  /** Chooses versions. It downloads only what must be built to learn its dependencies. */
   resolve(request: ResolveRequest): Promise<Resolution>;
   /** Installs one wheel ahead of `finish`, so that progress can be shown. */
   download(request: WheelRequest): Promise<unknown>;
@@ -35,42 +37,68 @@ export interface Installer {
   finish(resolution: Resolution): Promise<Installation>;
 }
 
-/** `signal` ends the programs that it has started. */
-export function createInstaller(
-  system: Python | undefined,
-  signal: AbortSignal,
-): Installer {
-  function python(): Python {
-    if (!system) throw new Error("python3 is not on PATH");
-    return system;
+export function createInstaller(tools: Tools): Installer {
+  const { system } = tools;
+
+  function withPython(python = system.python): PythonTools {
+    if (!python) throw new Error("python3 is not on PATH");
+    return { ...tools, python };
   }
   const folderFor = ({ ecosystem }: PackageList): string =>
-    packagesFolder(ecosystem === "python" ? python() : undefined);
+    packagesFolder(ecosystem === "python" ? withPython().python : undefined);
 
   function find(list: PackageList): Installation | null {
-    if (list.ecosystem === "python" && !system) return null;
+    if (list.ecosystem === "python" && !system.python) return null;
     const found = findInstallation(folderFor(list), list);
     return found?.parts.every((part) => existsSync(part)) ? found : null;
   }
 
+  async function resolve(request: ResolveRequest): Promise<Resolution> {
+    const { list } = request;
+    if (list.requestedWith) await checkCacheSize();
+    if (list.ecosystem === "npm") return await resolveNpm(request, tools);
+
+    const { python, failures } = await choosePython(list, withPython());
+    const resolution = await resolvePython(request, withPython(python));
+    return {
+      ...resolution,
+      python,
+      failures: [...failures, ...resolution.failures],
+    };
+  }
+
+  async function finish(resolution: Resolution): Promise<Installation> {
+    const { list, python, failures, notes } = resolution;
+    const done = list.ecosystem === "npm"
+      ? await installNpm(resolution, tools)
+      : await installWheels(resolution, withPython(python));
+    const earlier = list.onDemandKey ? find(list) : null;
+    return recordInstallation(folderFor(list), list, {
+      python,
+      versions: [...new Set([...done.versions, ...earlier?.versions ?? []])],
+      parts: [...new Set([...done.parts, ...earlier?.parts ?? []])],
+      failures: [...failures, ...done.failures],
+      notes,
+    });
+  }
+
   return {
+    stock: () => Promise.resolve(takeStock(system)),
     find: (lists) => Promise.resolve(lists.map(find)),
-    systemPackages: () => Promise.resolve(takeStock(system, []).system),
-    resolve: async (request) =>
-      request.list.ecosystem === "npm"
-        ? await resolveNpm(request, signal)
-        : await resolvePython(request, python(), signal),
-    download: async (request) => await installWheel(request, python(), signal),
-    async finish(resolution) {
-      const { list, failures, notes } = resolution;
-      const done = list.ecosystem === "npm"
-        ? await installNpm(resolution, signal)
-        : await installWheels(resolution, python(), signal);
-      return recordInstallation(folderFor(list), list, {
-        ...done,
-        failures: [...failures, ...done.failures],
-        notes,
-      });
-    },
+    resolve,
+    download: async (request) =>
+      await installWheel(request, withPython(request.python)),
+    finish,
   };
+}
+
+/** Bounds what calls install, which no person has to agree to. */
+async function checkCacheSize(): Promise<void> {
+  if (await diskUse(dirname(packagesFolder())) > LIMITS.cacheBytes) {
+    throw new Error(
+      `the cache of packages has passed the limit of ${
+        formatBytes(LIMITS.cacheBytes)
+      }. To free it, run: effector-serve clean`,
+    );
+  }
 }

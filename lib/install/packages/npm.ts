@@ -2,11 +2,15 @@
 
 import { join } from "node:path";
 import { lockedVersions } from "../../audit/packages/package_files.ts";
+import { asObject, parseJson } from "../../util/json.ts";
+import { infoOf } from "../../util/paths.ts";
 import { packageName } from "../../util/requirement.ts";
+import { runInstallScripts } from "./build.ts";
 import { inDraft, makeOnce, packagesFolder } from "./cache.ts";
 import {
   type Installation,
   type Obstacle,
+  type PackageFailure,
   type PackageList,
   type Resolution,
   type ResolveRequest,
@@ -15,9 +19,9 @@ import {
   solveWhatFits,
   tooLarge,
 } from "./package_list.ts";
-import { diskUse, ProgramError, runProgram } from "./programs.ts";
+import { diskUse, ProgramError, runProgram, type Tools } from "./programs.ts";
 
-/** No script runs. A package from git would be built, so git is out of reach too. */
+/** No script runs here. A package from git would be built, so git is out of reach too. */
 // deno-fmt-ignore
 const SETTINGS = [
   "--ignore-scripts", "--git=false", "--allow-git=none", "--allow-remote=none",
@@ -58,7 +62,7 @@ async function npm(
 
 export function resolveNpm(
   request: ResolveRequest,
-  signal: AbortSignal,
+  { signal }: Tools,
 ): Promise<Resolution> {
   // What is installed stays as it is when a failure is tried again.
   const pins = request.list.pins ?? request.previous?.versions;
@@ -74,7 +78,11 @@ function solveNpm(
   return inDraft(packagesFolder(), async (draft) => {
     Deno.writeTextFileSync(join(draft, "package.json"), manifest);
     try {
-      await npm(["install", "--package-lock-only"], draft, signal);
+      await npm(
+        ["install", "--package-lock-only", "--prefer-online"],
+        draft,
+        signal,
+      );
     } catch (error) {
       if (!(error instanceof ProgramError) || OUT_OF_REACH.test(error.stderr)) {
         throw error;
@@ -82,8 +90,8 @@ function solveNpm(
       return explain(error);
     }
     const lock = Deno.readTextFileSync(join(draft, "package-lock.json"));
-    // An older npm lacks --allow-remote. Only what is not the registry's has an address here.
-    if (lock.includes('"resolved": "')) return FROM_ELSEWHERE;
+    // An older npm lacks --allow-remote.
+    if (dependsOnAddress(lock)) return FROM_ELSEWHERE;
     return {
       versions: lockedVersions(lock),
       wheels: [],
@@ -94,7 +102,7 @@ function solveNpm(
 
 export async function installNpm(
   { list, versions, project, limit = Infinity }: Resolution,
-  signal: AbortSignal,
+  tools: Tools,
 ): Promise<Pick<Installation, "versions" | "parts" | "failures">> {
   if (!project) return { versions: [], parts: [], failures: [] };
   const name = shortHash([project, Deno.build.target]);
@@ -111,13 +119,13 @@ export async function installNpm(
           if (limit < Infinity && await diskUse(draft) > limit) full.abort();
         };
         const timer = setInterval(measure, 2000);
-        await npm(["ci"], draft, AbortSignal.any([signal, full.signal]))
+        await npm(["ci"], draft, AbortSignal.any([tools.signal, full.signal]))
           .finally(() => clearInterval(timer));
         await measure();
         full.signal.throwIfAborted();
       },
     );
-    return { versions, parts: [tree], failures: [] };
+    return { versions, parts: [tree], failures: await buildOnce(tree, tools) };
   } catch (error) {
     if (!full.signal.aborted) throw error;
     const failures = list.requirements.map((what) => ({
@@ -126,6 +134,34 @@ export async function installNpm(
     }));
     return { versions: [], parts: [], failures };
   }
+}
+
+/** A tree whose build has failed is still of use, and is built again the next time. */
+async function buildOnce(
+  tree: string,
+  tools: Tools,
+): Promise<PackageFailure[]> {
+  const mark = join(tree, "built");
+  if (infoOf(mark)) return [];
+  const failures = await runInstallScripts(tree, tools);
+  if (failures.length === 0) Deno.writeTextFileSync(mark, "");
+  return failures;
+}
+
+/** A range of versions holds neither `:` nor `/`, unless it is an alias. */
+function dependsOnAddress(lock: string): boolean {
+  const entries = Object.values(asObject(asObject(parseJson(lock)).packages))
+    .map(asObject);
+  return entries
+    .flatMap((
+      entry,
+    ) => [
+      entry.dependencies,
+      entry.optionalDependencies,
+      entry.peerDependencies,
+    ])
+    .flatMap((ranges) => Object.values(asObject(ranges)))
+    .some((range) => /^(?!npm:).*[:/]/.test(String(range)));
 }
 
 function split(requirement: string): [name: string, range: string] {

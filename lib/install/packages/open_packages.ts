@@ -1,4 +1,4 @@
-/** The packages of a running server, and installing those that a call asks for. */
+/** The packages of a running server, and the installs that calls bring about. */
 
 import type { Settings } from "../../policy/config/settings.ts";
 import type { Skill } from "../../skills/skill.ts";
@@ -18,6 +18,7 @@ import {
 } from "./package_list.ts";
 import {
   listsOf,
+  partOf,
   runPackages,
   type SharedPackages,
   sharedPackages,
@@ -26,14 +27,17 @@ import { installLists, planFailures, planList } from "./prepare_packages.ts";
 
 export interface ServedPackages {
   readonly stock: Stock;
-  /** With the pins of the lock as it is now. */
+  /** The lock as it is now. While it is damaged, the last good one holds. */
+  lock(): Lock;
   shared(): SharedPackages;
   /** The lists for what a call asks for, which keep to its skills' bounds. No skill's own list is ever the same. */
   requested(
     requirements: readonly string[],
     skills: readonly Skill[],
   ): PackageList[];
-  /** Installs a requested list, once for all who ask, and gives what failed. */
+  /** The parts of the common set that have these packages, and are not installed yet. */
+  demanded(names: readonly string[]): PackageList[];
+  /** Installs a list, once for all who ask, and gives what failed. */
   install(
     list: PackageList,
     caller: string,
@@ -45,10 +49,22 @@ export function openPackages(
   stock: Stock,
   installer: Installer,
 ): ServedPackages {
-  const shared = followSharedPackages(settingsNow);
+  const { lock: file } = settingsNow();
+  const lock = file === undefined
+    ? () => EMPTY_LOCK
+    : followFile(file, () => readLock(file) ?? EMPTY_LOCK, (_, last) => last);
+  const sharedBy = memoize((settings: Settings) =>
+    memoize((lock: Lock) => sharedPackages(settings, lock))
+  );
+  const shared = (): SharedPackages => sharedBy(settingsNow())(lock());
+
   const installing = new Map<string, Promise<readonly PackageFailure[]>>();
-  const installedVersions = (lists: readonly PackageList[]): string[] =>
-    lists.flatMap((one) => inStock(stock, one)?.versions ?? []);
+  /** The parts of the common set add to one record, so they take turns. */
+  let lastDemand: Promise<unknown> = Promise.resolve();
+  const versionsOf = (lists: readonly PackageList[]): string[] =>
+    lists.flatMap((
+      one,
+    ) => [...inStock(stock, one)?.versions ?? [], ...one.pins ?? []]);
 
   /** A request changes a version that a skill has chosen only by naming that package. */
   function toRequest(list: PackageList, skills: readonly Skill[]): PackageList {
@@ -66,7 +82,7 @@ export function openPackages(
     return {
       ...list,
       constraints: firstOfEach(bounds).sort(),
-      requestedWith: firstOfEach(installedVersions(own)),
+      requestedWith: firstOfEach(versionsOf(own)),
       pins: undefined,
     };
   }
@@ -75,29 +91,54 @@ export function openPackages(
     list: PackageList,
     caller: string,
   ): Promise<readonly PackageFailure[]> {
+    const isShared = list.onDemandKey !== undefined;
     const plan = await planList(installer, {
       list,
-      preferred: [...list.requestedWith!, ...installedVersions(shared().lists)],
-      limit: LIMITS.packageBytes,
+      isShared,
+      preferred: [...list.requestedWith ?? [], ...versionsOf(shared().lists)],
+      limit: isShared ? undefined : LIMITS.packageBytes,
     });
     const [done] = await installLists(installer, [plan]);
     const failures = planFailures(done);
     log([
       `${caller} asked for ${list.requirements.join(", ")}.`,
-      `Installed: ${done.installation?.versions.join(", ") || "nothing"}.`,
+      `Installed: ${plan.resolution?.versions.join(", ") || "nothing"}.`,
       ...failures.map(({ what, reason }) => `Not ${what}: ${reason}.`),
     ].join(" "));
     return failures.map(withNpmHint);
   }
 
+  function installInTurn(
+    list: PackageList,
+    caller: string,
+  ): Promise<readonly PackageFailure[]> {
+    if (!list.onDemandKey) return install(list, caller);
+    const start = () => install(list, caller);
+    return lastDemand = lastDemand.then(start, start);
+  }
+
   return {
     stock,
+    lock,
     shared,
     requested: (requirements, skills) =>
       listsOf(requirements, shared()).map((list) => toRequest(list, skills)),
+    demanded: (names) =>
+      shared().lists.filter(({ onDemandKey }) => onDemandKey).map((list) => {
+        const present = inStock(stock, list)?.versions.map(packageName) ?? [];
+        const { requirements } = partOf(list, names);
+        return {
+          ...list,
+          requirements: requirements.filter((one) =>
+            !present.includes(packageName(one))
+          ),
+        };
+      }).filter(({ requirements }) => requirements.length > 0),
     async install(list, caller) {
-      if (inStock(stock, list)?.failures.length === 0) return [];
-      const key = listKey(list);
+      if (!list.onDemandKey && inStock(stock, list)?.failures.length === 0) {
+        return [];
+      }
+      const key = `${listKey(list)} ${list.requirements}`;
       if (!installing.has(key) && installing.size >= LIMITS.installs) {
         const what = list.requirements.join(", ");
         const reason = `the limit is ${LIMITS.installs} installs at a time`;
@@ -105,30 +146,16 @@ export function openPackages(
       }
       return await installing.getOrInsertComputed(
         key,
-        () => install(list, caller).finally(() => installing.delete(key)),
+        () => installInTurn(list, caller).finally(() => installing.delete(key)),
       );
     },
   };
 }
 
-/** While the lock is damaged, the last good pins hold. The check of the lock reports the damage. */
-function followSharedPackages(
-  settingsNow: () => Settings,
-): () => SharedPackages {
-  const { lock } = settingsNow();
-  const lockNow = lock === undefined
-    ? () => EMPTY_LOCK
-    : followFile(lock, () => readLock(lock) ?? EMPTY_LOCK, (_, last) => last);
-  const sharedBy = memoize((settings: Settings) =>
-    memoize((lock: Lock) => sharedPackages(settings, lock))
-  );
-  return () => sharedBy(settingsNow())(lockNow());
-}
-
 /** A name without `npm:` goes to Python's index, whatever the code's language. */
 function withNpmHint(failure: PackageFailure): PackageFailure {
   const { what, reason } = failure;
-  return [`the index has no ${what}`, `${what} has no wheel`].includes(reason)
+  return reason === `the index has no ${what}`
     ? { ...failure, reason: `${reason} (for JavaScript, send npm:${what})` }
     : failure;
 }

@@ -1,6 +1,7 @@
 /** A list of packages, and the data that resolving and installing it give. All of it is JSON. */
 
 import { createHash } from "node:crypto";
+import type { Python } from "../../sandbox/find_system.ts";
 import { formatBytes } from "../../util/limits.ts";
 import { type Ecosystem, packageName } from "../../util/requirement.ts";
 
@@ -19,6 +20,11 @@ export interface PackageList {
   readonly requestedWith?: readonly string[];
   /** The versions that the lock holds for it. */
   readonly pins?: readonly string[];
+  /**
+   * Marks the common set, or a part of it, while it is installed on demand. This
+   * is the key of the whole set, whose installation grows with each part.
+   */
+  readonly onDemandKey?: string;
 }
 
 export interface ResolveRequest {
@@ -31,6 +37,8 @@ export interface ResolveRequest {
   readonly previous?: Installation;
   /** The list is for all skills, so any run may see its packages. */
   readonly isShared?: boolean;
+  /** Nothing will be installed, so sizes are not asked for. */
+  readonly onlyVersions?: boolean;
 }
 
 export interface Wheel {
@@ -50,11 +58,13 @@ export interface Solution {
 }
 
 export interface Resolution extends ResolveRequest, Solution {
+  /** The Python that the list requires, where `python3` does not fit. */
+  readonly python?: Python;
   readonly failures: readonly PackageFailure[];
   readonly notes: readonly string[];
 }
 
-export interface Installation {
+export interface Installation extends Pick<Resolution, "python"> {
   /** Deleting it makes `prepare` resolve the list anew. */
   readonly folder: string;
   /** Each package as an exact requirement, dependencies included. */
@@ -69,6 +79,8 @@ export interface Installation {
 export interface Obstacle {
   readonly reason: string;
   readonly fix: string;
+  /** The package that has no wheel. */
+  readonly unbuilt?: string;
   /** It passes the limit on size, which is no fault. */
   readonly isTooLarge?: boolean;
 }
@@ -100,6 +112,7 @@ export function shortHash(value: unknown): string {
 
 /** Names a list in the cache and in the lock's `[resolved]`. Changing it would orphan users' pins. */
 export function listKey(list: PackageList): string {
+  if (list.onDemandKey) return list.onDemandKey;
   const hash = shortHash([
     list.requirements,
     list.constraints ?? [],
@@ -137,5 +150,5 @@ export async function solveWhatFits(
   const failedBefore = previous?.failures.map(({ what }) => what) ?? [];
   await add(list.requirements.filter((one) => !failedBefore.includes(one)));
   await add(list.requirements.filter((one) => failedBefore.includes(one)));
-  return { ...request, ...solution, failures, notes: previous?.notes ?? [] };
+  return { ...request, ...solution, failures, notes: [] };
 }

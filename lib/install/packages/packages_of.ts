@@ -59,9 +59,14 @@ export function sharedPackages(
   >,
   { resolved: pins }: Lock = EMPTY_LOCK,
 ): SharedPackages {
-  const lists = [packages, commonPackages ? COMMON_SET : []].flatMap((some) =>
-    listsOf(some, { lists: [], pins })
+  const listsFor = (some: readonly string[]): PackageList[] =>
+    listsOf(some, { lists: [], pins });
+  const common = listsFor(commonPackages ? COMMON_SET : []).map((list) =>
+    commonPackages === "on-demand"
+      ? { ...list, onDemandKey: listKey(list) }
+      : list
   );
+  const lists = [...listsFor(packages), ...common];
   return { lists, pins };
 }
 
@@ -125,8 +130,9 @@ export function packagesOf(
     ).map(({ file, line, text }) => ({
       what: line ? `${file}:${line}` : file,
       reason: text,
-      fix:
-        "Only names from your own index are installed. If the skill needs more, install that for python3 or node yourself.",
+      fix: /^it is not (JSON|TOML)/.test(text)
+        ? "Correct that line."
+        : "Only names from your own index are installed. If the skill needs more, install that for python3 or node yourself.",
     })),
   };
 }
@@ -187,6 +193,8 @@ function isShared(requirement: string, { lists }: SharedPackages): boolean {
 
 /** The packages of one run, as JSON. Where two lists have a package, the first one counts. */
 export interface RunPackages {
+  /** The list of the script that runs, or else its skill's. It may require another Python. */
+  readonly ownList?: PackageList;
   readonly layers: readonly PackageList[];
   /** The layers of each PEP 723 script, by its real path, for `uv run`. */
   readonly scripts: Readonly<Record<string, readonly PackageList[]>>;
@@ -208,11 +216,17 @@ export function runPackages(
   const layers = [...requested];
   const scripts: Record<string, PackageList[]> = {};
   const venvs: string[] = [];
+  let ownList: PackageList | undefined;
   for (const skill of skills) {
     const { realFolder } = skill.location;
     const { lists, hasVenv } = packagesOf(skill, shared);
     if (hasVenv) venvs.push(join(realFolder, ".venv"));
-    layers.push(...layersFor(lists, script && relative(realFolder, script)));
+    const path = script && relative(realFolder, script);
+    const inPython = lists.filter(({ list }) => list.ecosystem === "python");
+    ownList ??= (inPython.find(({ file }) =>
+      file === path
+    ) ?? inPython.find(({ file }) => !file))?.list;
+    layers.push(...layersFor(lists, path));
     for (const { file } of lists.filter(isScript)) {
       scripts[join(realFolder, file!)] = [
         ...layersFor(lists, file),
@@ -220,7 +234,7 @@ export function runPackages(
       ];
     }
   }
-  return { layers: [...layers, ...shared.lists], scripts, venvs };
+  return { layers: [...layers, ...shared.lists], scripts, venvs, ownList };
 }
 
 function isScript({ list, file }: OwnList): boolean {
@@ -240,4 +254,27 @@ function layersFor(lists: readonly OwnList[], script?: string): PackageList[] {
   };
   return lists.filter((one) => !hasOwn || !isScript(one) || one.file === script)
     .toSorted((a, b) => nearness(b) - nearness(a)).map(({ list }) => list);
+}
+
+/** The part of an on-demand list that has these packages, by their names. */
+export function partOf(
+  list: PackageList,
+  names: readonly (string | undefined)[],
+): PackageList {
+  const isNamed = (name?: string): boolean =>
+    names.includes(name) || names.includes(name?.replace(/-headless$/, ""));
+  return {
+    ...list,
+    requirements: list.requirements.filter((one) => isNamed(packageName(one))),
+  };
+}
+
+/** Whether a package is one of the common set, which needs no question and no `prepare`. */
+export function comesOnDemand(
+  name: string | undefined,
+  { lists }: SharedPackages,
+): boolean {
+  return lists.some((list) =>
+    list.onDemandKey && partOf(list, [name]).requirements.length > 0
+  );
 }

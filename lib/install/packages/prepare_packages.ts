@@ -2,8 +2,10 @@
 
 import type { Skill } from "../../skills/skill.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { packageName } from "../../util/requirement.ts";
 import { messageOf } from "../../util/text.ts";
 import type { Lock } from "../lock/lock.ts";
+import type { WheelRequest } from "./install_wheels.ts";
 import type { Installer } from "./installer.ts";
 import {
   type Installation,
@@ -16,11 +18,11 @@ import {
 import {
   allLists,
   packagesOf,
+  partOf,
   type SharedPackages,
   type SkillPackages,
 } from "./packages_of.ts";
 import { inParallel } from "./programs.ts";
-import type { WheelRequest } from "./uv.ts";
 
 /** The name under which the lists of all skills are reported. */
 export const SHARED_NAME = "(all skills)";
@@ -54,6 +56,8 @@ export interface PlanOptions {
   readonly areNamed?: boolean;
   /** Chooses versions anew, whatever is installed or pinned. */
   readonly upgrade?: boolean;
+  /** There is a lock, which is to hold the versions of the whole common set. */
+  readonly hasLock?: boolean;
   readonly onProgress?: OnProgress;
 }
 
@@ -62,7 +66,7 @@ export async function planPackages(
   installer: Installer,
   skills: readonly Skill[],
   shared: SharedPackages,
-  { areNamed, upgrade, onProgress }: PlanOptions = {},
+  { areNamed, upgrade, hasLock, onProgress }: PlanOptions = {},
 ): Promise<PackagePlan> {
   const withPackages = skills
     .map((skill) => ({ name: skill.name, ...packagesOf(skill, shared) }))
@@ -76,16 +80,39 @@ export async function planPackages(
     const { list } = request;
     const total = shared.lists.length + own.size;
     onProgress?.(plans.size, total, list.requirements.join(", "));
-    const made = await planList(installer, request, upgrade);
+    const made = await planList(
+      installer,
+      request,
+      upgrade && !list.onDemandKey,
+    );
     plans.set(listKey(list), made);
     return made;
   }
 
+  // What no list of a skill's own has is left to the shared lists.
+  const leftToShared = withPackages.flatMap(({ requirements, lists }) =>
+    requirements.filter((one) =>
+      !lists.some(({ list }) => list.requirements.includes(one))
+    )
+  ).map(packageName);
   const preferred: string[] = [];
-  for (const list of shared.lists.toReversed()) {
+  for (let list of shared.lists.toReversed()) {
+    if (list.onDemandKey) {
+      onProgress?.(
+        plans.size,
+        shared.lists.length + own.size,
+        "the common set",
+      );
+      const isChosenAnew = hasLock && (upgrade || !list.pins);
+      const pins = isChosenAnew
+        ? await chooseVersions(installer, list)
+        : list.pins;
+      list = { ...partOf(list, leftToShared), pins };
+    }
     const made = await plan({ list, preferred, isShared: true });
     preferred.unshift(
       ...(made.resolution ?? made.installation)?.versions ?? [],
+      ...list.pins ?? [],
     );
   }
   const limit = areNamed ? undefined : LIMITS.packageBytes;
@@ -103,6 +130,20 @@ export async function planPackages(
   };
 }
 
+/** Without an index the lock gets no versions, and the next `sync` tries again. */
+function chooseVersions(
+  installer: Installer,
+  list: PackageList,
+): Promise<readonly string[] | undefined> {
+  return installer.resolve({
+    list: { ...list, pins: undefined },
+    preferred: [],
+    isShared: true,
+    onlyVersions: true,
+  })
+    .then(({ versions }) => versions, () => list.pins);
+}
+
 export async function planList(
   installer: Installer,
   request: ResolveRequest,
@@ -110,9 +151,12 @@ export async function planList(
 ): Promise<ListPlan> {
   const list = upgrade ? { ...request.list, pins: undefined } : request.list;
   const [installation] = upgrade ? [] : await installer.find([list]);
-  const isSettled = installation?.failures.every(({ isTooLarge }) =>
-    isTooLarge && request.limit !== undefined
-  );
+  const names = installation?.versions.map(packageName);
+  const isSettled = list.onDemandKey
+    ? list.requirements.every((one) => names?.includes(packageName(one)))
+    : installation?.failures.every(({ isTooLarge }) =>
+      isTooLarge && request.limit !== undefined
+    );
   if (isSettled) return { list, installation };
   try {
     const previous = installation ?? undefined;
@@ -140,9 +184,14 @@ export async function installLists(
   const resolutions = plans.flatMap(({ resolution }) => resolution ?? []);
   // A wheel goes with the first list that has it, and the shared lists come first.
   const downloads = new Map<string, WheelRequest>();
-  for (const { wheels, limit, isShared } of resolutions) {
+  for (const { wheels, limit, isShared, python } of resolutions) {
     for (const wheel of wheels) {
-      downloads.getOrInsert(wheel.requirement, { wheel, limit, isShared });
+      downloads.getOrInsert(`${wheel.requirement} ${python?.version ?? ""}`, {
+        wheel,
+        limit,
+        isShared,
+        python,
+      });
     }
   }
   let done = 0;
@@ -165,7 +214,12 @@ export async function installLists(
 }
 
 export function planFailures(plan: ListPlan): readonly PackageFailure[] {
-  return plan.error ? [plan.error] : plan.installation?.failures ?? [];
+  if (plan.error) return [plan.error];
+  // An on-demand list's installation may have been made for another part of it.
+  const { list: { onDemandKey, requirements }, installation } = plan;
+  return installation?.failures.filter(({ what }) =>
+    !onDemandKey || requirements.includes(what)
+  ) ?? [];
 }
 
 export interface PackageReport {
@@ -217,20 +271,22 @@ export async function preparePackages(
     };
   }
   return {
-    shared: plan.shared.length === 0 ? undefined : report({
-      name: SHARED_NAME,
-      requirements: plan.shared.flatMap(({ list }) => list.requirements),
-      lists: plan.shared,
-      problems: [],
-      hasVenv: false,
-    }),
+    shared: plan.shared.every(({ list }) => list.requirements.length === 0)
+      ? undefined
+      : report({
+        name: SHARED_NAME,
+        requirements: plan.shared.flatMap(({ list }) => list.requirements),
+        lists: plan.shared,
+        problems: [],
+        hasVenv: false,
+      }),
     skills: plan.skills.map(report),
     pins: collectPins(results),
   };
 }
 
 /** A pin stays though this machine lacks its package, which another may need. */
-function collectPins(plans: readonly ListPlan[]): Lock["resolved"] {
+export function collectPins(plans: readonly ListPlan[]): Lock["resolved"] {
   return Object.fromEntries(plans.flatMap(({ list, installation }) => {
     const pins = new Set([...list.pins ?? [], ...installation?.versions ?? []]);
     return pins.size > 0 ? [[listKey(list), [...pins].sort()]] : [];

@@ -1,9 +1,24 @@
 /** Starts the programs that install packages. */
 
+import type { Python, System } from "../../sandbox/find_system.ts";
+import type { Sandboxes } from "../../sandbox/open_sandboxes.ts";
 import { truncate } from "../../util/text.ts";
 
 /** Enough to hide an index's delay, and few enough for a small machine. */
 const CONCURRENCY = 6;
+
+/** What installing needs of the machine. */
+export interface Tools {
+  readonly system: System;
+  /** Ends the programs that were started. */
+  readonly signal: AbortSignal;
+  /** Opens the sandbox, which only a build needs. */
+  sandboxes(): Promise<Sandboxes>;
+}
+
+export interface PythonTools extends Tools {
+  readonly python: Python;
+}
 
 export class ProgramError extends Error {
   constructor(readonly stderr: string) {
@@ -30,10 +45,12 @@ export async function runProgram(
   return decoder.decode(stdout);
 }
 
-/** The bytes that a folder takes. `du` fails on one that is changing, and still gives a sum. */
-export async function diskUse(folder: string): Promise<number> {
-  const command = new Deno.Command("du", { args: ["-sk", folder] });
-  return parseInt(new TextDecoder().decode((await command.output()).stdout)) *
+/** The bytes that some folders take. `du` fails on one that is changing, and still gives a sum. */
+export async function diskUse(...folders: string[]): Promise<number> {
+  const { stdout } = await new Deno.Command("du", {
+    args: ["-skc", ...folders],
+  }).output();
+  return parseInt(new TextDecoder().decode(stdout).trim().split("\n").at(-1)!) *
     1024;
 }
 

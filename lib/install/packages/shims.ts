@@ -3,12 +3,12 @@
 /** Holds each PEP 723 script's interpreter by the script's real path, as JSON. */
 export const SCRIPTS_VARIABLE = "EFFECTOR_SCRIPT_PYTHONS";
 
-/** `uv run` starts a script with its prepared packages. Any other command is the real uv's. */
-export const UV_RUN = `#!/usr/bin/env python3
-import json, os, shutil, sys
+/** `uv run`, `uvx` and `uv pip install` use the prepared packages. Any other command is the real uv's. */
+export const UV_SHIM = `#!/usr/bin/env python3
+import importlib.metadata, json, os, re, shutil, sys
 
 TAKES_VALUE = """-p -w --python --with --with-requirements --with-editable --project
-    --directory --extra --group --package --env-file --index --default-index""".split()
+    --from --directory --extra --group --package --env-file --index --default-index""".split()
 
 def start(command):
     program = shutil.which(command[0]) or sys.exit("uv: %s: command not found" % command[0])
@@ -25,11 +25,27 @@ def skip_options(args):
             args.insert(0, "python3")
     return args
 
-if "run" not in sys.argv[1:4] or skip_options(sys.argv[1:])[0] != "run":
-    others = [p for p in os.get_exec_path() if not os.path.exists(p + "/../pyvenv.cfg")]
-    start([shutil.which("uv", path=os.pathsep.join(others)) or sys.exit("uv: command not found")] + sys.argv[1:])
+def name_of(requirement):
+    return re.split("[@=<>~!;[]", requirement)[0]
 
-command = skip_options(sys.argv[sys.argv.index("run") + 1:]) or ["python3"]
+def is_installed(requirement):
+    return any(importlib.metadata.distributions(name=name_of(requirement)))
+
+given = (["tool", "run"] if sys.argv[0].endswith("uvx") else []) + sys.argv[1:]
+words = skip_options(given[:])
+if words[:2] == ["tool", "run"]:
+    tool = skip_options(words[2:])
+    if tool and shutil.which(name_of(tool[0])):
+        start([name_of(tool[0])] + tool[1:])
+if words[:2] == ["pip", "install"]:
+    names = [word for word in words[2:] if not word.startswith("-")]
+    if names and all(map(is_installed, names)):
+        sys.exit(print("already installed"))
+if words[:1] != ["run"]:
+    others = [p for p in os.get_exec_path() if not os.path.exists(p + "/../pyvenv.cfg")]
+    start([shutil.which("uv", path=os.pathsep.join(others)) or sys.exit("uv: command not found")] + given)
+
+command = skip_options(words[1:]) or ["python3"]
 if command[0].endswith(".py") or command[0] in ("-", "-m", "--module"):
     command[:1] = ["python3", "-m" if command[0] == "--module" else command[0]]
 pythons = json.loads(os.environ.get("${SCRIPTS_VARIABLE}", "{}"))
@@ -40,9 +56,9 @@ for word in command[:2]:
 start(command)
 `;
 
-/** Answers `npm install NAME...` as pip would, where all of them are there. */
-export const NPM_INSTALL = `#!/bin/sh
-bin=\${0%/*}
+/** `npm install NAME...` and `npx NAME@VERSION` use the prepared packages. Any other command is the real program's. */
+export const NPM_SHIM = `#!/bin/sh
+bin=\${0%/*} self=\${0##*/}
 all_there() {
   case $1 in install | i | add) shift ;; *) return 1 ;; esac
   found=
@@ -51,11 +67,17 @@ all_there() {
   done
   [ "$found" ]
 }
-all_there "$@" && exec echo "already installed"
+if [ "$self" = npx ]; then
+  case $1 in -y | --yes) shift ;; esac
+  tool=$bin/\${1%@*}
+  [ -f "$tool" ] && shift && exec "$tool" "$@"
+else
+  all_there "$@" && exec echo "already installed"
+fi
 IFS=:
 for folder in $PATH; do
-  [ "$folder/npm" -ef "$0" ] || [ ! -x "$folder/npm" ] || exec "$folder/npm" "$@"
+  [ "$folder/$self" -ef "$0" ] || [ ! -x "$folder/$self" ] || exec "$folder/$self" "$@"
 done
-echo "npm: command not found" >&2
+echo "$self: command not found" >&2
 exit 127
 `;

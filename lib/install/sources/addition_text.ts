@@ -1,8 +1,7 @@
 /** The text that `add` puts in the operator's file. It holds no path that is true of one machine only. */
 
-import { relative, sep } from "node:path";
 import type { Audit } from "../../audit/evidence.ts";
-import { type Decide, grantsFor } from "../../audit/grants.ts";
+import { grantsWithoutAsking } from "../../audit/grants.ts";
 import { sourceLines, tableLines } from "../../audit/propose.ts";
 import { addToList, setKey } from "../../policy/config/edit_file.ts";
 import { portablePath, tableHeadOf } from "../../policy/config/edit_grants.ts";
@@ -10,12 +9,13 @@ import { AUTO_PROJECT, type Options } from "../../policy/config/options.ts";
 import type { SourceEntry } from "../../policy/config/source_entries.ts";
 import { plainName } from "../../skills/names.ts";
 import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
+import { relativeName } from "../../util/paths.ts";
 
 export const NEW_FILE =
   `# The operator's file of effector-serve. Commit it together with effector.lock,
 # and \`effector-serve sync\` sets up another machine from the two.
 scripts = "any" # the skills' scripts and the agent's own code run, confined
-common-packages = true # the usual libraries for data, plots, images and documents
+common-packages = "on-demand" # the usual libraries, each installed when first needed
 deny-by-default = true # a skill gets only what this file grants
 `;
 
@@ -45,24 +45,19 @@ export function entryLines(entry: SourceEntry, config: string): string[] {
 /** What an entry's `skills` calls a skill: its name, or its path where another has the name too. */
 export function labelOf(skill: Skill, folder: string): string {
   return skill.aliases
-    ? `./${slashed(relative(folder, skillPath(skill.location)))}`
+    ? `./${relativeName(folder, skillPath(skill.location))}`
     : plainName(skill);
 }
 
 /** The table for a skill, or no lines if it has one or needs none. */
 export function newTableLines(
   { skill, audit }: { readonly skill: Skill; readonly audit: Audit },
-  { config, tables }: { config: string; tables: readonly SkillTable[] },
-  decide?: Decide,
+  file: { config: string; tables: readonly SkillTable[] },
 ): string[] {
   if (skill.table) return [];
-  const kept = new Set(
-    tables.flatMap(({ secrets = {} }) => Object.keys(secrets)),
+  return tableLines(
+    tableHeadOf(skill, file),
+    audit,
+    grantsWithoutAsking(audit, skill.declared),
   );
-  const grants = grantsFor(audit, skill.declared, { decide, kept });
-  return tableLines(tableHeadOf(skill, { config, tables }), audit, grants);
-}
-
-function slashed(path: string): string {
-  return path.replaceAll(sep, "/");
 }

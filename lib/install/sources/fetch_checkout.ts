@@ -1,14 +1,32 @@
-import { existsSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
+/** Fetches a commit of a repository, with only the files that the wanted skills need. */
+
+import { cpSync, existsSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { replaceFiles } from "../../policy/replace_files.ts";
 import { diskReason } from "../../skills/diagnostic.ts";
-import { isWithin } from "../../util/paths.ts";
+import {
+  infoOf,
+  isWithin,
+  isWithinAny,
+  relativeName,
+} from "../../util/paths.ts";
 import { UserError } from "../../util/user_error.ts";
 import {
   checkoutFolder,
   checkoutsFolder,
+  fetchedFolders,
+  partsFile,
   repositoryName,
-} from "./checkout_folder.ts";
-import { git, GitError } from "./git.ts";
+} from "./checkouts.ts";
+import { git, gitBytes, GitError } from "./git.ts";
+import {
+  isAlwaysNeeded,
+  LINK,
+  neededFiles,
+  neededFolders,
+  type TreeEntry,
+  type Wanted,
+} from "./needed_files.ts";
 
 export interface Checkout {
   readonly commit: string;
@@ -17,120 +35,261 @@ export interface Checkout {
   readonly leftOut: readonly string[];
 }
 
+export interface CheckoutRequest {
+  readonly url: string;
+  /** A branch, tag or commit. */
+  readonly ref?: string;
+  readonly wanted: readonly Wanted[];
+  /** Is asked in place of `url`, which still names the folder. */
+  readonly withLogin?: string;
+}
+
 /** These outrank the repository's own attributes, so each file is written as it is stored. */
 const ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding\n";
+const SUBMODULE = "160000";
 
 /**
- * Puts the files of a branch, tag or commit in their folder. A commit that is
- * there already needs no network.
+ * Puts the files in their folder. What is there already needs no network.
  *
- * @param undo Removes a new checkout, for one that is so far only looked at.
- * @param from Is asked in place of `url`, which still names the folder.
  * @throws {UserError} if it cannot be fetched, or written.
  */
 export async function fetchCheckout(
-  url: string,
-  ref = "HEAD",
-  undo?: DisposableStack,
-  from = url,
+  request: CheckoutRequest,
 ): Promise<Checkout> {
-  const found = (commit: string): Checkout | undefined => {
-    const folder = checkoutFolder(url, commit);
-    return /^[\da-f]{40}$/.test(commit) && existsSync(folder)
-      ? { commit, folder, leftOut: [] }
-      : undefined;
-  };
-  const known = found(ref);
-  if (known) return known;
+  const { url, ref = "HEAD", wanted } = request;
+  const known = checkoutFolder(url, ref);
+  if (/^[\da-f]{40}([\da-f]{24})?$/.test(ref) && existsSync(known)) {
+    const fetched = fetchedFolders(known);
+    const isWhole = (folder: string): boolean =>
+      isWithinAny(fetched!, resolve(known, folder));
+    if (!fetched || neededFolders(known, wanted).every(isWhole)) {
+      return { commit: ref, folder: known, leftOut: [] };
+    }
+  }
+  return await inDraftCheckout(
+    request,
+    ({ commit, folder: draft, leftOut }, parts) => {
+      const folder = checkoutFolder(url, commit);
+      const earlier = existsSync(folder)
+        ? fetchedFolders(folder)?.map((path) => relativeName(folder, path))
+        : [];
+      if (!earlier) return { commit, folder, leftOut };
 
-  let draft: string | undefined;
+      // The list never names more than is there, whenever this is cut off.
+      const list = (paths: string[]): void =>
+        replaceFiles([[
+          partsFile(folder),
+          JSON.stringify([...new Set(paths)]),
+        ]]);
+      list(earlier);
+      if (existsSync(folder)) {
+        cpSync(draft, folder, {
+          recursive: true,
+          force: false,
+          verbatimSymlinks: true,
+          filter: (_, to) => !infoOf(to)?.isSymlink,
+        });
+      } else Deno.renameSync(draft, folder);
+      if (parts.includes(".")) Deno.removeSync(partsFile(folder));
+      else list([...earlier, ...parts]);
+      return { commit, folder, leftOut };
+    },
+  );
+}
+
+/** Gives `work` a checkout that is gone afterwards, and its folders that are whole. */
+export async function inDraftCheckout<T>(
+  { url, ref = "HEAD", wanted, withLogin = url }: CheckoutRequest,
+  work: (checkout: Checkout, parts: string[]) => T | Promise<T>,
+): Promise<T> {
+  using held = new DisposableStack();
+  const signal = interruption(held);
   try {
     Deno.mkdirSync(checkoutsFolder(), { recursive: true, mode: 0o700 });
-    draft = Deno.makeTempDirSync({ dir: checkoutsFolder(), prefix: "draft-" });
-    const repository = join(draft, ".git");
-    await git(["init", "--quiet", "--bare", "--template=", repository]);
-    const commit = await fetchCommit(repository, from, ref);
-    const same = found(commit);
-    if (same) return same;
+    const draft = Deno.realPathSync(
+      Deno.makeTempDirSync({ dir: checkoutsFolder(), prefix: "draft-" }),
+    );
+    held.defer(() => Deno.removeSync(draft, { recursive: true }));
 
-    const files = join(Deno.realPathSync(draft), repositoryName(url));
-    const leftOut = await writeFiles(repository, commit, files);
-    const folder = checkoutFolder(url, commit);
-    Deno.mkdirSync(dirname(folder), { recursive: true });
-    // Another command may have fetched it meanwhile.
-    if (!found(commit)) {
-      Deno.renameSync(files, folder);
-      undo?.defer(() => Deno.removeSync(dirname(folder), { recursive: true }));
-    }
-    return { commit, folder, leftOut };
+    const folder = join(draft, repositoryName(url));
+    Deno.mkdirSync(folder);
+    const repository: Repository = {
+      folder,
+      gitFolder: join(draft, ".git"),
+      run: (args, stdin) =>
+        gitBytes(
+          [
+            "-C",
+            folder,
+            "--git-dir=../.git",
+            "--work-tree=.",
+            "-c",
+            `remote.origin.url=${withLogin}`,
+            ...args,
+          ],
+          { stdin, signal },
+        ),
+    };
+    const commit = await fetchCommit(repository, ref);
+    const { parts, leftOut } = await writeFiles(repository, commit, wanted);
+    return await work({ commit, folder, leftOut }, parts);
   } catch (error) {
     const cause = error instanceof UserError
       ? error.message
       : `${checkoutsFolder()} cannot be written: ${diskReason(error)}.`;
-    const what = ref === "HEAD" ? url : `${ref} of ${url}`;
-    throw new UserError(`Cannot fetch ${what}: ${cause}`);
-  } finally {
-    if (draft) Deno.removeSync(draft, { recursive: true });
+    throw new UserError(
+      `Cannot fetch ${ref === "HEAD" ? url : `${ref} of ${url}`}: ${cause}`,
+    );
   }
 }
 
+/** A signal first ends git. The command then exits once all that is held has been cleared up. */
+function interruption(held: DisposableStack): AbortSignal {
+  const interrupted = new AbortController();
+  const interrupt = (): void => interrupted.abort();
+  held.defer(() => void (interrupted.signal.aborted && Deno.exit(130)));
+  for (
+    const name of [
+      "SIGINT",
+      Deno.build.os === "windows" ? "SIGBREAK" : "SIGTERM",
+    ] as const
+  ) {
+    Deno.addSignalListener(name, interrupt);
+    held.defer(() => Deno.removeSignalListener(name, interrupt));
+  }
+  return interrupted.signal;
+}
+
+interface Repository {
+  readonly folder: string;
+  readonly gitFolder: string;
+  run(args: readonly string[], stdin?: string): Promise<Uint8Array>;
+}
+
+const FETCH = ["fetch", "--progress", "--no-tags", "--filter=blob:none"];
+const decode = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
+
+/** Fetches the commit and its trees. A server that cannot leave out the files sends those too. */
 async function fetchCommit(
-  repository: string,
-  url: string,
+  repository: Repository,
   ref: string,
+  format = "sha1",
 ): Promise<string> {
-  const run = (...args: string[]): Promise<string> =>
-    git([`--git-dir=${repository}`, ...args]);
-  const fetch = (...args: string[]): Promise<string> =>
-    run("fetch", "--quiet", "--no-tags", ...args);
+  const { gitFolder, run } = repository;
+  await git([
+    "init",
+    "--quiet",
+    "--bare",
+    "--template=",
+    `--object-format=${format}`,
+    gitFolder,
+  ]);
   let name = "FETCH_HEAD";
   try {
-    await fetch("--depth=1", "--", url, ref);
+    await run([...FETCH, "--depth=1", "--", "origin", ref]);
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
-    if (/^[\da-f]{7,40}$/.test(ref)) {
+    if (
+      format === "sha1" && /mismatched algorithms|sha256/.test(error.message)
+    ) {
+      Deno.removeSync(gitFolder, { recursive: true });
+      return await fetchCommit(repository, ref, "sha256");
+    }
+    if (/^[\da-f]{7,64}$/.test(ref)) {
       // Not every server hands out a commit by its name, and none by a short one.
-      await fetch(
-        "--",
-        url,
+      await run([
+        ...FETCH,
+        "origin",
         "refs/heads/*:refs/heads/*",
         "refs/tags/*:refs/tags/*",
-      );
+      ]);
       name = ref;
-    } else if (error.message.includes("shallow")) await fetch("--", url, ref);
-    else throw error;
+    } else if (error.message.includes("shallow")) {
+      await run([...FETCH, "--", "origin", ref]);
+    } else throw error;
   }
-  const commit = await run("rev-parse", "--verify", `${name}^{commit}`)
-    .catch(() => {
+  const commit = await run(["rev-parse", "--verify", `${name}^{commit}`]).catch(
+    () => {
       throw new UserError("the repository has no such commit.");
-    });
-  return commit.trim();
+    },
+  );
+  return decode(commit).trim();
 }
 
 async function writeFiles(
-  repository: string,
+  repository: Repository,
   commit: string,
-  folder: string,
-): Promise<string[]> {
-  Deno.mkdirSync(join(repository, "info"));
-  Deno.writeTextFileSync(join(repository, "info", "attributes"), ATTRIBUTES);
-  Deno.mkdirSync(folder);
-  const here = ["-C", folder, `--git-dir=${repository}`, "--work-tree=."];
-  await git([...here, "read-tree", "--reset", "-u", commit]);
-  const listing = await git([...here, "ls-files", "--stage", "-z"]);
-  const withMode = (mode: string): string[] =>
-    listing.split("\0").filter((line) => line.startsWith(mode))
-      .map((line) => line.slice(line.indexOf("\t") + 1));
+  wanted: readonly Wanted[],
+): Promise<{ parts: string[]; leftOut: string[] }> {
+  const { folder, gitFolder, run } = repository;
+  Deno.mkdirSync(join(gitFolder, "info"), { recursive: true });
+  Deno.writeTextFileSync(join(gitFolder, "info", "attributes"), ATTRIBUTES);
+
+  const all = decode(await run(["ls-tree", "-r", "-z", commit])).matchAll(
+    /(\d+) \w+ (\w+)\t([^\0]+)\0/g,
+  )
+    .map(([, mode, id, path]): TreeEntry => ({ mode, id, path })).toArray();
+  const withoutLinks = !canMakeLinks(gitFolder);
+  const { tree = [], unwritable = [] } = Object.groupBy(
+    all,
+    ({ mode }) =>
+      mode === SUBMODULE || mode === LINK && withoutLinks
+        ? "unwritable"
+        : "tree",
+  );
+
+  async function write(entries: readonly TreeEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    // Left to itself, git would ask for each file alone.
+    await run(
+      [...FETCH, "--no-write-fetch-head", "--stdin", "origin"],
+      entries.map(({ id }) => `${id}\n`).join(""),
+    );
+    await run(
+      ["update-index", "-z", "--index-info"],
+      entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}\0`).join(""),
+    );
+    await run(
+      ["checkout-index", "-z", "--stdin"],
+      entries.map(({ path }) => `${path}\0`).join(""),
+    );
+  }
+  await write(tree.filter(isAlwaysNeeded));
+  const parts = neededFolders(folder, wanted);
+  const needed = neededFiles(tree, parts);
+  await write(needed.filter((entry) => !isAlwaysNeeded(entry)));
 
   // The loader follows links, so one that leads out would serve the user's own files.
-  const strays = withMode("120000").filter((link) =>
-    !leadsWithin(folder, join(folder, link))
+  const strays = tree.filter(({ mode, path }) =>
+    mode === LINK && !leadsWithin(folder, join(folder, path))
   );
-  for (const link of strays) Deno.removeSync(join(folder, link));
-  return [
-    ...strays.map((link) => `${link}, a link to nothing in the repository`),
-    ...withMode("160000").map((path) => `${path}, a submodule`),
-  ];
+  for (const { path } of strays) Deno.removeSync(join(folder, path));
+  return {
+    parts,
+    leftOut: [
+      ...needed.filter((entry) => strays.includes(entry)).map(({ path }) =>
+        `${path}, a link to nothing in the repository`
+      ),
+      ...unwritable.map(({ mode, path }) =>
+        `${path}, ${
+          mode === LINK
+            ? "a link, which this system does not let you make"
+            : "a submodule"
+        }`
+      ),
+      ...await fetchLargeFiles(repository, needed),
+    ],
+  };
+}
+
+/** Windows allows links only in Developer Mode. */
+function canMakeLinks(folder: string): boolean {
+  try {
+    Deno.symlinkSync("HEAD", join(folder, "link"), { type: "file" });
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function leadsWithin(folder: string, link: string): boolean {
@@ -140,4 +299,32 @@ function leadsWithin(folder: string, link: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Replaces the pointers of Git LFS with their files, and names those for which it cannot. */
+async function fetchLargeFiles(
+  { folder, run }: Repository,
+  entries: readonly TreeEntry[],
+): Promise<string[]> {
+  const leftOut: string[] = [];
+  for (const { path } of entries) {
+    const file = join(folder, path);
+    const { isFile, size = 0 } = infoOf(file) ?? {};
+    const pointer = isFile && size < 1024 ? Deno.readTextFileSync(file) : "";
+    if (!pointer.startsWith("version https://git-lfs.github.com/spec/")) {
+      continue;
+    }
+    await run(["lfs", "smudge", "--", path], pointer).then(
+      (bytes) => Deno.writeFile(file, bytes),
+      (error) =>
+        leftOut.push(
+          `${path}, which is in Git LFS: ${
+            /not a git command/.test(error.message)
+              ? "install git-lfs to fetch it"
+              : error.message
+          }`,
+        ),
+    );
+  }
+  return leftOut;
 }

@@ -15,7 +15,7 @@ export interface OperatorFiles {
    *
    * @throws {UserError} if someone else has written one of them meanwhile.
    */
-  save(lock: Lock, text?: string): boolean;
+  save(lock: Lock | undefined, text?: string): boolean;
 }
 
 export function openFiles(config: string): OperatorFiles {
@@ -30,7 +30,7 @@ export function openFiles(config: string): OperatorFiles {
     save(next, text) {
       const texts: [string, string][] = [];
       // The lock goes first: alone, its new entries serve nothing.
-      if (!lock || lockText(next) !== lockText(lock)) {
+      if (next && (!lock || lockText(next) !== lockText(lock))) {
         texts.push([lockFile, lockText(next)]);
       }
       if (text !== undefined) texts.push([config, text]);

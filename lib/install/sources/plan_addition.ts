@@ -3,17 +3,19 @@
 import { Buffer } from "node:buffer";
 import { auditorOf } from "../../audit/audit_skill.ts";
 import type { Audit } from "../../audit/evidence.ts";
-import type { Decide } from "../../audit/grants.ts";
 import { appendTables } from "../../policy/config/edit_file.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";
+import { isTestFolder } from "../../skills/file_names.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
+import { plainName } from "../../skills/names.ts";
 import {
   identityOf,
   type Library,
   type Skill,
   skillPath,
 } from "../../skills/skill.ts";
+import { asObject } from "../../util/json.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { didYouMean } from "../../util/spelling.ts";
 import { quote, truncate } from "../../util/text.ts";
@@ -21,8 +23,8 @@ import { UsageError, UserError } from "../../util/user_error.ts";
 import { EMPTY_LOCK, type Lock } from "../lock/lock.ts";
 import { updateLock } from "../lock/update_lock.ts";
 import { entryLines, labelOf, newTableLines } from "./addition_text.ts";
+import { loadOptionsOf } from "./checkouts.ts";
 import type { FetchedSource } from "./fetch_source.ts";
-import { loadOptionsOf } from "./load_options.ts";
 import type { OperatorFiles } from "./open_files.ts";
 
 /** A skill that would be served, locked or given a table. */
@@ -48,13 +50,12 @@ export interface AdditionPlan {
   readonly candidates: readonly Candidate[];
   /** Asked for, but a copy of a served skill, or left out by `include` or `exclude`. */
   readonly unserved: readonly Skill[];
+  /** Not asked for by name, and not meant for use. */
+  readonly passedOver: readonly Skill[];
   /** What is wrong with the source's skills that cannot be loaded. */
   readonly errors: readonly Diagnostic[];
   /** @throws {UserError} if a skill that is served now would lose its name or its table. */
-  draft(
-    taken: readonly Candidate[],
-    decide: (skill: Skill) => Decide,
-  ): Promise<Draft>;
+  draft(taken: readonly Candidate[]): Promise<Draft>;
 }
 
 export interface AdditionRequest {
@@ -107,22 +108,23 @@ export async function planAddition(
     if (!skill) return [];
     const found = { skill, audit: auditOf(skill) };
     if (!served.has(idOf(skill))) return [{ ...found, label: skills[index] }];
-    const isSettled = files.lock?.skills.has(skill.name) &&
+    const isSettled =
+      (skill.location.isEditable || files.lock?.skills.has(skill.name)) &&
       newTableLines(found, place).length === 0;
     return isSettled ? [] : [found];
   });
 
   async function draft(
     taken: readonly Candidate[],
-    decide: (skill: Skill) => Decide,
   ): Promise<Draft> {
     const labels = taken.flatMap(({ label }) => label ?? []);
-    const isWhole = names.length === 0 && labels.length === asked.length;
+    const isWhole = names.length === 0 &&
+      labels.length === offered.skills.length;
     const after = await load([
       ...labels.length > 0
         ? entryLines({ ...entry, skills: isWhole ? undefined : labels }, config)
         : [],
-      ...taken.flatMap((one) => newTableLines(one, place, decide(one.skill))),
+      ...taken.flatMap((one) => newTableLines(one, place)),
     ]);
     const now = byId(after.library);
     for (const [id, skill] of served) checkKept(skill, now.get(id));
@@ -143,13 +145,21 @@ export async function planAddition(
       { ...files.lock ?? EMPTY_LOCK, sources: pins },
       after.library,
       after.settings,
-      { names: present(toLock).map(({ name }) => name) },
+      // An editable skill that is named leaves the lock.
+      {
+        names: present([...toLock, ...entry.editable ? asked : []]).map((
+          { name },
+        ) => name),
+      },
     );
     return { ...after, lock, skills: present(asked) };
   }
 
   return {
     candidates,
+    passedOver: names.length > 0
+      ? []
+      : offered.skills.filter((skill) => !asked.includes(skill)),
     unserved: asked.filter((skill) => !tried.has(idOf(skill))),
     errors: names.length > 0 ? [] : offered.diagnostics.filter(isError),
     draft,
@@ -172,7 +182,11 @@ function pick(
       }`,
     );
   }
-  const skills = (names.length > 0 ? names : all).map((name) => {
+  if (names.length === 0) {
+    const meant = offered.skills.filter(isMeantForUse);
+    return meant.length > 0 ? meant : [...offered.skills];
+  }
+  const skills = names.map((name) => {
     const skill = offered.findSkill(name);
     if (skill) return skill;
     const hint = faults(`/${name}/`) || didYouMean(name, all) ||
@@ -180,6 +194,16 @@ function pick(
     throw new UsageError(`${source} has no skill ${quote(name)}.${hint}`);
   });
   return [...new Set(skills)];
+}
+
+/** A repository may also hold test fixtures, its own tools, and a copy of a skill for each agent. */
+function isMeantForUse(skill: Skill): boolean {
+  const above = skill.location.key.split("/").slice(0, -1);
+  const isCopy = skill.name !== plainName(skill) &&
+    above.some((name) => name.startsWith("."));
+  const isInternal =
+    String(asObject(skill.metadata?.metadata).internal) === "true";
+  return !isCopy && !isInternal && !above.some(isTestFolder);
 }
 
 function checkKept(skill: Skill, after: Skill | undefined): void {

@@ -1,6 +1,7 @@
 /** Works out what `sync` would change. It writes neither of the operator's files. */
 
 import type { Settings } from "../../policy/config/settings.ts";
+import type { SourceEntry } from "../../policy/config/source_entries.ts";
 import { tomlPairs } from "../../policy/config/toml_text.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
 import { plainName, secondName } from "../../skills/names.ts";
@@ -8,8 +9,8 @@ import type { Library, Skill } from "../../skills/skill.ts";
 import { UserError } from "../../util/user_error.ts";
 import type { Lock, PinnedSource } from "../lock/lock.ts";
 import { type LockChange, updateLock } from "../lock/update_lock.ts";
+import { loadOptionsOf } from "./checkouts.ts";
 import { type Checkout, fetchCheckout } from "./fetch_checkout.ts";
-import { loadOptionsOf } from "./load_options.ts";
 
 /** One repository of the operator's file. */
 export interface SourceState {
@@ -26,17 +27,19 @@ export interface SourceState {
 /**
  * Fetches the pinned commit, and the newest one too if an update is wanted, or
  * if the entry is new or has another ref than the lock.
+ *
+ * @param wanted The entries of one repository.
  */
 export async function fetchState(
-  { url, ref }: Pick<SourceState, "url" | "ref">,
+  wanted: readonly SourceEntry[],
   { sources }: Lock,
   wantsUpdate: boolean,
-  undo: DisposableStack,
 ): Promise<SourceState> {
+  const [url, ref] = [wanted[0].url!, wanted[0].ref];
   const pin = sources.find((pin) => pin.url === url);
   let problem: string | undefined;
-  const fetch = (what?: string, undo?: DisposableStack) =>
-    fetchCheckout(url, what, undo).catch((error): undefined => {
+  const fetch = (ref?: string) =>
+    fetchCheckout({ url, ref, wanted }).catch((error): undefined => {
       if (!(error instanceof UserError)) throw error;
       problem = error.message;
     });
@@ -49,7 +52,7 @@ export async function fetchState(
   }
   // A commit that a force-push took away does not stand in the way of the next.
   problem = undefined;
-  const next = await fetch(ref, undo);
+  const next = await fetch(ref);
   return isPinned && next?.commit === pin.commit
     ? { url, ref, pin, pinned: next }
     : { url, ref, pin, pinned, next, problem };
@@ -103,7 +106,7 @@ export async function planSync(
 }
 
 /** When one of two skills with one name goes, the other gets that name. Its entry goes with it. */
-function withNewNames(lock: Lock, library: Library): Lock {
+export function withNewNames(lock: Lock, library: Library): Lock {
   const skills = new Map(lock.skills);
   for (const skill of library.skills) {
     const { name } = skill;

@@ -1,3 +1,5 @@
+/** Reads what a person gives `add`: a folder, `owner/repo`, a page of GitHub or GitLab, or a URL that git takes. */
+
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { unescape } from "node:querystring";
@@ -19,49 +21,121 @@ export interface SourceAddress extends SourceEntry {
   readonly withLogin?: string;
 }
 
-const SHORTHAND = /^\w[\w-]*\/[\w.-]+\/?$/;
-const GITHUB =
-  /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w-]+\/[\w.-]+?)(?:\.git)?(?:\/(?:tree|blob)\/([^?#]+?))?\/?(?:[?#].*)?$/i;
+/** `owner/repo`, with a folder or `@skill` after it. */
+const SHORTHAND =
+  /^(?:(github|gitlab):|(?:www\.)?(github)\.com\/)?(\w[\w-]*\/[\w.-]+?)(?:\.git)?(?:\/([^@]*))?(?:@(.+))?$/i;
 
-/**
- * Reads what a person gives `add`: a folder, `owner/repo`, the address of a
- * page on GitHub, or a URL that git takes.
- *
- * @throws {UserError} if it is none of them.
- */
+/** Each gives a repository, and a ref with a path after it. */
+const PAGES = [
+  /^(?:https?:\/\/)?(?:www\.)?(github\.com\/[\w-]+\/[\w.-]+?)(?:\.git)?\/(?:tree|blob|raw|commit|releases\/tag)\/([^?#]+)/i,
+  /^https:\/\/raw\.githubusercontent\.com(\/[\w-]+\/[\w.-]+)\/([^?#]+)/i,
+  /^(https?:\/\/[^?#]+?)(?:\.git)?\/-\/(?:tree|blob|raw|commit|tags)\/([^?#]+)/i,
+];
+
+/** @throws {UserError} if it is no address, or names two refs. */
 export async function readAddress(
   typed: string,
-  ref?: string,
+  givenRef?: string,
 ): Promise<SourceAddress> {
-  const problem = ref !== undefined && valueProblem("--ref", GIT_REF, ref);
+  const problem = givenRef !== undefined &&
+    valueProblem("--ref", GIT_REF, givenRef);
   if (problem) throw new UsageError(problem);
+
   const folder = absolutePath(typed);
   if (typed && existsSync(folder)) {
     const isBare = ["HEAD", "objects"].every((name) =>
       existsSync(join(folder, name))
     );
-    return ref !== undefined || isBare
-      ? { url: pathToFileURL(folder).href, ref, path: "." }
+    return givenRef !== undefined || isBare
+      ? { url: pathToFileURL(folder).href, ref: givenRef, path: "." }
       : { path: folder };
   }
 
-  const [, repository, tree] =
-    GITHUB.exec(SHORTHAND.test(typed) ? `github.com/${typed}` : typed) ?? [];
-  if (repository) {
-    const url = `https://github.com/${repository}`;
-    if (!tree) return { url, ref, path: "." };
-    const place = await splitTree(url, tree);
-    return { url, ref: ref ?? place.ref, path: place.path };
+  const login = /^https?:\/\/([^/]*@)/i.exec(typed)?.[1];
+  const withLogin = (url: string): string =>
+    url.replace("://", (start) => start + (login ?? ""));
+  const plain = login ? typed.replace(login, "") : typed;
+  const { url, ref = givenRef, path, skills } =
+    await readPage(plain, withLogin) ?? readRepository(plain);
+
+  if (givenRef !== undefined && ref !== givenRef) {
+    throw new UsageError(
+      `The address names ${quote(ref!)}, and --ref names ${
+        quote(givenRef)
+      }. Give one of them.`,
+    );
   }
-  if (!GIT_URL.accepts(typed)) {
+  if (!GIT_URL.accepts(url)) {
     throw new UsageError(
       `${
-        quote(typed)
+        quote(plain)
       } is not a folder, nor owner/repo, nor a URL that git takes.`,
     );
   }
-  const url = typed.replace(/^(https?:\/\/)[^/]*@/i, "$1");
-  return { url, ref, path: ".", withLogin: url === typed ? undefined : typed };
+  if (
+    ref !== undefined && !GIT_REF.accepts(ref) ||
+    !PATH_IN_REPOSITORY.accepts(path)
+  ) {
+    throw new UsageError(
+      `${quote(plain)} does not name a branch and a folder.`,
+    );
+  }
+  return { url, ref, path, skills, withLogin: login && withLogin(url) };
+}
+
+function folderOf(path: string): string {
+  return posix.normalize(
+    path.replace(/(^|\/)SKILL\.md$/i, "").replace(/\/+$/, ""),
+  );
+}
+
+/** After `#` comes a ref, and after that `@skill`. */
+function readRepository(typed: string): SourceEntry {
+  const [, start, ref, afterRef] =
+    /^([^#]*)(?:#([^@]+)?(?:@(.+))?)?$/s.exec(typed) ?? ["", typed];
+  const short = start.replace(/^https?:\/\/(?=(www\.)?github\.com\/)/i, "")
+    .replace(/\?.*/, "");
+  const [, prefix, site, repository, path = "", skill = afterRef] =
+    SHORTHAND.exec(short) ?? [];
+  const url = repository
+    ? `https://${(prefix ?? site ?? "github").toLowerCase()}.com/${repository}`
+    : start;
+  return {
+    url,
+    ref: ref && unescape(ref),
+    path: folderOf(path),
+    skills: skill ? [skill] : undefined,
+  };
+}
+
+/** A branch's name can hold slashes, so only the repository knows where the path starts. */
+async function readPage(
+  typed: string,
+  withLogin: (url: string) => string,
+): Promise<SourceEntry | undefined> {
+  const [, repository, rest] =
+    PAGES.map((page) => page.exec(typed)).find(Boolean) ?? [];
+  if (!repository || !rest) return undefined;
+  const url = repository.replace(
+    /^(github\.com)?(?=\/)/i,
+    "https://github.com",
+  );
+
+  const [, kind = "", text] = /^(refs\/(?:heads|tags)\/)?(.*?)\/*$/s.exec(
+    unescape(rest),
+  )!;
+  const [first] = text.split("/");
+  const listing = text === first
+    ? ""
+    : await git(["ls-remote", "--heads", "--tags", "--", withLogin(url)])
+      .catch((error) => {
+        throw new UserError(`Cannot fetch ${url}: ${error.message}`);
+      });
+  const names = [...listing.matchAll(/\trefs\/\w+\/(.+)/g)].map(([, name]) =>
+    name
+  );
+  const ref = names.find((name) => `${text}/`.startsWith(`${name}/`)) ?? first;
+  return { url, ref: kind + ref, path: folderOf(text.slice(ref.length + 1)) };
 }
 
 /** Whether two URLs differ at most in an ending that git can do without. */
@@ -70,26 +144,9 @@ export function isSameRepository(a: string, b: string): boolean {
   return bare(a) === bare(b);
 }
 
-/** A branch's name can hold slashes, so only the repository knows where the path starts. */
-async function splitTree(
-  url: string,
-  tree: string,
-): Promise<{ ref: string; path: string }> {
-  const text = unescape(tree);
-  const [first] = text.split("/");
-  const listing = text === first ? "" : await git(
-    ["ls-remote", "--heads", "--tags", "--", url],
-  ).catch((error) => {
-    throw new UserError(`Cannot fetch ${url}: ${error.message}`);
-  });
-  const ref =
-    [...listing.matchAll(/\trefs\/\w+\/(.+)/g)].map(([, name]) => name)
-      .find((name) => `${text}/`.startsWith(`${name}/`)) ?? first;
-  const path = posix.normalize(
-    text.slice(ref.length + 1).replace(/(^|\/)SKILL\.md$/i, ""),
+/** A repository goes by its URL, or by the last parts of that, as in `owner/repo`. */
+export function isCalled(url: string, name: string): boolean {
+  return url.split(/(?<=[/:])/).some((_, index, parts) =>
+    isSameRepository(parts.slice(index).join(""), name)
   );
-  if (GIT_REF.accepts(ref) && PATH_IN_REPOSITORY.accepts(path)) {
-    return { ref, path };
-  }
-  throw new UsageError(`${quote(text)} is not a branch and a folder.`);
 }

@@ -9,6 +9,7 @@ import { truncate } from "../../util/text.ts";
 import { BUILT_IN_TOOLS } from "../tools/built_in_tools.ts";
 import { builtInDefinitions } from "../tools/definitions.ts";
 import type { AnyContent, ToolResult } from "../tools/result.ts";
+import { lackingRuns } from "../tools/script.ts";
 import type { ToolReply } from "../tools/tool.ts";
 import { argumentsParam, invalidParams, textParam } from "./errors.ts";
 import { toolResultOf } from "./results.ts";
@@ -21,10 +22,24 @@ export function callTool(
 ): Answer<ToolResult<AnyContent>> {
   const name = textParam(params, "name");
   const args = argumentsParam(params);
+  if (context.asking?.requestState !== undefined) {
+    return async () =>
+      await (await import("./ask_user.ts")).resumeCall([name, args], context);
+  }
   return mapAnswer<ToolReply, ToolResult<AnyContent>>(
     withHeartbeat(context, (context) => replyTo(context, name, args)),
-    (reply) =>
-      "status" in reply ? toolResultOf(reply, context.settings) : reply,
+    (reply) => {
+      if ("status" in reply) return toolResultOf(reply, context.settings);
+      const run = context.asking && lackingRuns.get(reply);
+      return run
+        ? async () =>
+          await (await import("./ask_user.ts")).askThenReply(
+            run,
+            [name, args],
+            context,
+          )
+        : reply;
+    },
   );
 }
 
@@ -34,10 +49,9 @@ function replyTo(
   args: JsonObject,
 ): Answer<ToolReply> {
   const { access: { library } } = context;
-  const builtIns = (): string[] =>
-    builtInDefinitions(context).map(({ name }) => name);
+
   const builtIn = BUILT_IN_TOOLS.get(name);
-  if (builtIn && builtIns().includes(name)) {
+  if (builtIn) {
     const observed = observe(
       context,
       { kind: "tool", skill: name },
@@ -48,7 +62,7 @@ function replyTo(
   const skill = library.findTool(name);
   if (skill) return callSkill(context, skill, args);
   const near = nearest(name, [
-    ...builtIns(),
+    ...builtInDefinitions(context).map(({ name }) => name),
     ...library.tools.map((tool) => tool.name),
   ]);
   const hint = near.length > 0

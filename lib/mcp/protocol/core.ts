@@ -24,10 +24,6 @@ export interface Core {
   problems(): string[];
   /** Calls back after each reload. The first call starts following the operator's file, the lock and, with `watch`, the skills. */
   onReload(listener: (changes: Changes) => void): void;
-  /** Loads all again, without waiting to notice a change. */
-  reload(): Promise<void>;
-  /** Serves as if the operator's file had this edit, until the server stops. */
-  overlay(edit: (text: string) => string): Promise<void>;
   /** The server is waiting to exit, so code that has stopped responding is ended. */
   windDown(): void;
   close(): Promise<void>;
@@ -44,6 +40,7 @@ export interface RequestContext extends
     | "origin"
     | "cannotWait"
     | "fileUrls"
+    | "asking"
   > {
   /** Default: the operator. */
   readonly caller?: Caller;

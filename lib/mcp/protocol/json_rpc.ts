@@ -44,6 +44,8 @@ export interface Payload {
   readonly isBatch: boolean;
   /** The messages to act on, and the errors for those that are malformed. */
   readonly items: readonly (Message | ErrorResponse)[];
+  /** It is the client's response to a request of the server's. */
+  readonly response?: JsonObject;
 }
 
 /**
@@ -53,7 +55,9 @@ export interface Payload {
 export function readPayload(value: unknown, revision = ""): Payload {
   if (!Array.isArray(value)) {
     const item = readMessage(value);
-    return { isBatch: false, items: item ? [item] : [] };
+    return item
+      ? { isBatch: false, items: [item] }
+      : { isBatch: false, items: [], response: asObject(value) };
   }
   const problem = batchProblem(value, revision);
   if (problem) {

@@ -18,9 +18,10 @@ import {
   RUN,
   SCRIPT_OR_CODE,
   type ToolDefinition,
+  VALIDATE,
 } from "../tools/definitions.ts";
 import { inputSchemaOf } from "../tools/describe_skill.ts";
-import { listsSkills } from "./initialize.ts";
+import { hasUseForRun, listsSkills } from "./initialize.ts";
 import { cursorParam, paginate } from "./paginate.ts";
 
 type Context = Pick<CallContext, "settings" | "runners" | "access" | "scripts">;
@@ -28,8 +29,19 @@ type Context = Pick<CallContext, "settings" | "runners" | "access" | "scripts">;
 const PAGE_SIZE = 2000;
 const listedSkills = ({ settings, access }: Context): readonly Skill[] =>
   listsSkills(settings, access.library) ? access.library.tools : [];
+function isOfUse(
+  { settings, access: { library } }: Context,
+  { name }: ToolDefinition,
+): boolean {
+  if (name === RUN.name) return hasUseForRun(settings, library);
+  return name !== VALIDATE.name || !settings.isCommand ||
+    library.tools.some(({ input, output }) => input ?? output);
+}
+
 const builtInsOf = (context: Context): ToolDefinition[] =>
-  builtInDefinitions(context).map((definition) => ({
+  builtInDefinitions(context).filter((definition) =>
+    isOfUse(context, definition)
+  ).map((definition) => ({
     ...definition,
     inputSchema: withOneType(definition.inputSchema) as ObjectSchema,
     annotations: builtInAnnotations(context, definition),

@@ -416,7 +416,7 @@ export function builtInDefinitions(
   if (!settings.scripts) {
     return [DISCOVER, COMPOSE, INSPECT, RUN, VALIDATE, READ];
   }
-  const withCode = settings.install
+  const withCode = settings.install || settings.commonPackages === "on-demand"
     ? SCRIPT_OR_CODE_WITH_PACKAGES
     : SCRIPT_OR_CODE;
   const script = settings.scripts === "any" ? withCode : SCRIPT;

@@ -22,9 +22,10 @@ function inspect(
   const listed = library.tools.slice(0, MAX_LISTED);
   const total = library.tools.length;
   if (!tool_name) {
-    const available_tools = listed.map(({ name, description }) => ({
+    const available_tools = listed.map(({ name, description, contract }) => ({
       name,
       description: truncate(description, 100),
+      hasInterface: contract !== undefined,
     }));
     return jsonResult({ available_tools, total });
   }

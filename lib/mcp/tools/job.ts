@@ -1,4 +1,4 @@
-import type { CallContext } from "../../run/context.ts";
+import { type CallContext, whyNoScripts } from "../../run/context.ts";
 import type { Answer } from "../../util/answer.ts";
 import { JOB } from "./definitions.ts";
 import { errorResult, jsonResult } from "./result.ts";
@@ -15,7 +15,7 @@ function lookAtJob(
   context: CallContext,
 ): Answer<ToolReply> {
   const { scripts, access: { caller }, signal } = context;
-  if (!scripts) return errorResult("Scripts are off.");
+  if (!scripts) return errorResult(whyNoScripts(context));
   if (job === undefined) {
     return asked.stop
       ? errorResult("Give the job to stop.")

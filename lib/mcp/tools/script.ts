@@ -1,3 +1,4 @@
+import type { Grant } from "../../policy/grants.ts";
 import {
   callScript,
   inputProblem,
@@ -5,6 +6,7 @@ import {
 } from "../../run/call_script.ts";
 import type { CallContext } from "../../run/context.ts";
 import type { ScriptResult } from "../../run/launcher/messages.ts";
+import { type Lack, noteOf } from "../../run/missing/lack.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import { LIMITS } from "../../util/limits.ts";
@@ -60,16 +62,56 @@ function script(
         const { output } = outcome;
         return "job" in output
           ? jsonResult({ ...output })
-          : runReply(output, context);
+          : replyThatMayAsk(output, context);
       }
       if (outcome.status === "instructions" || outcome.refused) return outcome;
       const result = outcome.details?.result as ScriptResult | undefined;
       if (!result) return errorResult(outcome.message);
-      if (outcome.status !== "timeout") return runReply(result, context);
+      if (outcome.status !== "timeout") return replyThatMayAsk(result, context);
       const { exitCode: _, ...sofar } = result;
       return runReply({ error: outcome.message, ...sofar }, context);
     },
   );
+}
+
+/** What came of a question to the user. */
+export interface Remark {
+  readonly note: string;
+  /** The grant that was settled, whose command the reply then need not give. */
+  readonly about?: Grant;
+  readonly retry?: true;
+}
+
+export interface LackingRun {
+  readonly lacks: readonly Lack[];
+  replyWith(remark?: Remark): ToolResult<AnyContent>;
+}
+
+/** The run behind each reply that says what a grant would mend. */
+export const lackingRuns = new WeakMap<object, LackingRun>();
+
+function replyThatMayAsk(
+  result: ScriptResult,
+  context: CallContext,
+): ToolResult<AnyContent> {
+  const reply = runReply(result, context);
+  const lacks = result.lacks?.filter(({ offer }) => offer) ?? [];
+  function replyWith(remark?: Remark): ToolResult<AnyContent> {
+    if (!remark) return reply;
+    const settled = lacks.filter(({ offer }) =>
+      offer!.grants.every((grant) => grant === remark.about)
+    ).map(noteOf);
+    const notes = [
+      ...result.notes.filter((note) => !settled.includes(note)),
+      remark.note,
+    ];
+    return runReply(
+      { ...result, notes, retry: remark.retry ?? result.retry },
+      context,
+    );
+  }
+  if (lacks.length > 0) lackingRuns.set(reply, { lacks, replyWith });
+  return reply;
 }
 
 function writeOnly(files: InputFiles, context: CallContext): Answer<ToolReply> {
@@ -83,7 +125,14 @@ function writeOnly(files: InputFiles, context: CallContext): Answer<ToolReply> {
 
 /** What a run has done, its pictures, and links to its files. */
 export function runReply(
-  { images = [], notes = [], refusedHosts: _, tmpOwner, ...shown }:
+  {
+    images = [],
+    notes = [],
+    refusedHosts: _,
+    lacks: _lacks,
+    tmpOwner,
+    ...shown
+  }:
     & Partial<ScriptResult>
     & Pick<ScriptResult, "files">
     & { error?: string; status?: string },

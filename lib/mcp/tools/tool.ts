@@ -1,5 +1,9 @@
 import type { Verdict } from "../../policy/permissions/enforcer.ts";
-import type { CallContext, Searchable } from "../../run/context.ts";
+import {
+  type CallContext,
+  type Searchable,
+  whyNoScripts,
+} from "../../run/context.ts";
 import { RunError } from "../../run/run_error.ts";
 import type { Ending } from "../../run/runner.ts";
 import type { Scripts } from "../../run/script/open_scripts.ts";
@@ -101,14 +105,11 @@ export function unknownSkill(
 
 /** Defers work that needs the launcher, and answers its refusal as the tool's error. */
 export function withScripts<Reply>(
-  { scripts }: CallContext,
+  context: CallContext,
   work: (scripts: Scripts) => Promise<Reply>,
 ): Answer<Reply | ToolResult> {
-  if (!scripts) {
-    return errorResult(
-      "Scripts are off. The operator can allow them with --scripts.",
-    );
-  }
+  const { scripts } = context;
+  if (!scripts) return errorResult(whyNoScripts(context));
   return () =>
     work(scripts).catch((error) => {
       if (!(error instanceof RunError)) throw error;

@@ -1,6 +1,6 @@
 /** Writes grants into a skill's table in the text of the operator's file, and takes them out. */
 
-import { dirname, relative, sep } from "node:path";
+import { dirname, isAbsolute, relative, sep } from "node:path";
 import { secondName } from "../../skills/names.ts";
 import { parseRecipient } from "../../skills/permissions/grant_table.ts";
 import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
@@ -99,7 +99,16 @@ function withGrant(
     }
     case "secret": {
       const [name, recipient] = splitSecret(value);
-      return addItem(text, [...table, "secrets", name], recipient);
+      const unread = takeItems(
+        text,
+        permissionPath(text, table, "env-read"),
+        (item) => item === name,
+      );
+      return addItem(unread, [...table, "secrets", name], recipient);
+    }
+    case "env": {
+      const [, name, fixed] = /^(\w+)=(.*)$/s.exec(value) ?? [];
+      if (name) return setKey(text, [...table, "env", name], fixed);
     }
   }
   const { list, all } = PERMISSIONS[kind]!;
@@ -112,7 +121,8 @@ function withGrant(
     if (value === "*") return setKey(removeKey(text, listPath), allPath, true);
     if (valueAt(text, allPath) === false) text = removeKey(text, allPath);
   }
-  const isInHome = isWithin(absolutePath("~"), dirname(value));
+  const isInHome = isAbsolute(value) &&
+    isWithin(absolutePath("~"), dirname(value));
   const item = isInHome ? `~/${relative(absolutePath("~"), value)}` : value;
   return addItem(text, listPath, item);
 }
@@ -178,6 +188,7 @@ export function withoutGrant(
       takePermission({ list: "filesystem-paths", all: "filesystem" }, isPath);
       return text;
     case "env":
+      text = removeKey(text, [...table, "env", value]);
       takePermission({ list: "env-write" }, isValue);
   }
   takePermission(PERMISSIONS[kind]!, isValue);

@@ -19,6 +19,9 @@ const LIVE_OPTIONS: readonly (keyof Options)[] = [
   "commonPackages",
 ];
 
+/** A server with no operator's file has an empty one of this name, for what is granted while it runs. */
+export const NO_FILE = "/grants of this server";
+
 const NOBODY: Team = { callers: [], groups: new Map() };
 
 export interface FollowedSettings {
@@ -32,7 +35,6 @@ export interface FollowedSettings {
   overlay(edit: (text: string) => string): void;
 }
 
-/** A server with no operator's file has an empty one, for the sake of overlays. */
 export function followSettings(first: Settings): FollowedSettings {
   const { config, given } = first;
   const { folders, ...flags } = given;
@@ -47,7 +49,7 @@ export function followSettings(first: Settings): FollowedSettings {
       throw new UserError(`${config} is empty.`);
     }
     const text = edits.reduce((text, edit) => edit(text), saved);
-    const file = readOperatorFile(config ?? "/grants of this server", text);
+    const file = readOperatorFile(config ?? NO_FILE, text);
     const fresh = settingsOver(file, folders, flags);
     for (const { name, flag } of OPTIONS) {
       const isChanged = lastOptions && !(name in flags) &&

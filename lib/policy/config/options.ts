@@ -48,8 +48,8 @@ export interface ServingOptions {
   workspace?: string;
   /** Folders that scripts without network may read. `"auto"` is the client's project, or else the git work tree around the working directory. */
   project?: readonly string[];
-  /** Gives every script the common set of packages, once prepared. Default: false. */
-  commonPackages?: boolean;
+  /** Gives every script the common set of packages: all of it once prepared, or each when it is first needed. Default: false. */
+  commonPackages?: boolean | "on-demand";
   /** More packages for every script, such as `"geopy>=2"` or `"npm:three"`. */
   packages?: readonly string[];
   /** Installs the packages that the agent's code asks for. Default: false. */
@@ -58,7 +58,7 @@ export interface ServingOptions {
   timeout?: number;
   /** The seconds that a background job may take. Default: 3600. */
   jobTimeout?: number;
-  /** The megabytes of memory that one run of a script may use. Default: 2048. */
+  /** The megabytes of memory that one run of a script may use. All runs together may use half of what the machine has. */
   maxMemory?: number;
   /** The most processes that code skills keep warm. Default: 32. */
   maxProcesses?: number;
@@ -117,7 +117,7 @@ const TABLE = {
   scripts: { group: "load", kind: choice<boolean | "any">("[any]", true, false, "any"), default: false, help: "Run skills' scripts, confined; with any, the agent's code too" },
   workspace: { group: "load", kind: anyText("DIR"), isPath: true, help: "The folder in which scripts run (a new one)" },
   project: { group: "load", kind: repeated("DIR|auto"), isPath: true, default: [], help: "Let scripts without network read this folder" },
-  commonPackages: { group: "load", kind: SWITCH, help: "Give every script the usual libraries, after prepare" },
+  commonPackages: { group: "load", kind: choice<boolean | "on-demand">("[on-demand]", true, false, "on-demand"), help: "Give every script the usual libraries: after prepare, or as each is needed" },
   packages: { group: "load", kind: repeated("NAME"), help: "Give every script this package too, after prepare" },
   install: { group: "load", kind: SWITCH, help: "Install the packages that the agent's code asks for" },
   deno: { group: "load", kind: anyText("PATH"), help: "The Deno that runs code skills" },
@@ -125,7 +125,7 @@ const TABLE = {
   strict: { group: "call", kind: SWITCH, default: false, help: "Refuse instructions too, like code, on input of the wrong type" },
   timeout: { group: "call", kind: SECONDS, default: LIMITS.timeoutSeconds as number, help: "Time allowed for a script's or code skill's call" },
   jobTimeout: { group: "call", kind: SECONDS, default: LIMITS.jobSeconds as number, help: "Time allowed for a background job" },
-  maxMemory: { group: "call", kind: wholeNumber("MB", 16), default: LIMITS.runMegabytes as number, help: "Memory allowed for one run of a script" },
+  maxMemory: { group: "call", kind: wholeNumber("MB", 16), help: "Memory allowed for one run; all together get half of the machine's" },
   maxProcesses: { group: "call", kind: wholeNumber("N", 1), default: LIMITS.processes as number, help: "The most processes that code skills keep warm" },
   maxReply: { group: "call", kind: orZero(wholeNumber("CHARS", 500)), default: 0, commandDefault: LIMITS.replyCharacters as number, help: "Cut instructions and files at this length, or with 0 never" },
   embeddings: { group: "call", kind: anyText("URL"), help: "A /v1/embeddings endpoint, for search by meaning" },

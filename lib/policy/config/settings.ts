@@ -37,6 +37,8 @@ export interface Settings
   /** Where the lock is, or would be: beside the operator's file. */
   readonly lock?: string;
   readonly address?: Address;
+  /** The command serves, and not a program through the API. */
+  readonly isCommand?: boolean;
   /** What was given beside the operator's file, for a message that names a command. */
   readonly given: Options & { readonly folders: readonly string[] };
 }
@@ -93,6 +95,12 @@ export function settingsOver(
   };
   checkEmbeddings(options, refuse);
   checkGlobs(options, refuse);
+  if (options.callLog === "/dev/stdout" && !options.http) {
+    refuse(
+      "Without --http, stdout carries the protocol. Give --call-log a file, or /dev/stderr.",
+      "callLog",
+    );
+  }
   const odd = options.packages?.find((one) => !packageName(one));
   if (odd !== undefined) {
     refuse(
@@ -113,6 +121,7 @@ export function settingsOver(
       ? folders
       : file?.folders ?? [],
     sources,
+    isCommand,
     given: { ...chosen, folders: folders.map(absolutePath) },
     tables: file?.tables ?? [],
     team: file?.team,
@@ -184,7 +193,13 @@ export function ownHosts({ address, embeddings, team }: Settings): string[] {
 
 /** The files that hold the operator's decisions and record. No skill may write one. */
 export function protectedFiles({ config, lock, callLog }: Settings): string[] {
-  return [config, lock, callLog].filter((path) => path !== undefined);
+  return [config, lock, callLog].filter((path) => path !== undefined).filter((
+    path,
+  ) => !isStandardStream(path));
+}
+
+export function isStandardStream(path: string): boolean {
+  return path === "/dev/stdout" || path === "/dev/stderr";
 }
 
 /** The places of the server's own that may lie in a skill's folder. */

@@ -3,7 +3,7 @@
 import { posix } from "node:path";
 import { quote } from "../../util/text.ts";
 import type { TomlTable } from "./toml_table.ts";
-import { anyText, list, type ValueKind } from "./values.ts";
+import { anyText, list, SWITCH, type ValueKind } from "./values.ts";
 
 /** Skills to serve from a git repository or, without `url`, from a folder. */
 export interface SourceEntry {
@@ -14,6 +14,8 @@ export interface SourceEntry {
   readonly path: string;
   /** Names, or paths that start with `./`. Default: every skill under `path`. */
   readonly skills?: readonly string[];
+  /** The lock does not pin the files of this folder. */
+  readonly editable?: boolean;
 }
 
 const matching = (expected: string, pattern: RegExp): ValueKind<string> => ({
@@ -47,14 +49,18 @@ export function readSourceEntries(
   const refs = new Map<string, string | undefined>();
   return root.array("sources").map((table) => {
     const url = table.optional("url", GIT_URL);
-    table.allowOnly(["url", ...url ? ["ref"] : [], "path", "skills"]);
+    table.allowOnly(["url", url ? "ref" : "editable", "path", "skills"]);
     const skills = table.optional("skills", list("NAMES"))?.map((one) =>
       one.includes("/") ? `.${posix.resolve("/", one)}` : one
     );
     if (url === undefined) {
       const path = table.optional("path", anyText("DIR")) ??
         table.fail("A source needs a url, or the path of a folder.");
-      return { path: absolute(path), skills };
+      return {
+        path: absolute(path),
+        skills,
+        editable: table.optional("editable", SWITCH),
+      };
     }
     const ref = table.optional("ref", GIT_REF);
     if (refs.getOrInsert(url, ref) !== ref) {

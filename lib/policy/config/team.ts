@@ -1,3 +1,4 @@
+import { isOwnSecret } from "../../util/environment.ts";
 import { isString, isStrings } from "../../util/json.ts";
 import type { TomlTable } from "./toml_table.ts";
 import {
@@ -15,6 +16,7 @@ export interface Team {
     /** In lower-case hexadecimal. */
     readonly tokenSha256: string;
     readonly skills: readonly string[];
+    readonly secrets: Readonly<Record<string, string>>;
     /** Requests a minute. */
     readonly rateLimit: number;
   }[];
@@ -74,7 +76,7 @@ export function readTeam(root: TomlTable): Team | undefined {
   ]);
   return {
     callers: root.tables("callers").map(([name, table]) => {
-      table.allowOnly(["token-sha256", "skills", "rate-limit"]);
+      table.allowOnly(["token-sha256", "skills", "secrets", "rate-limit"]);
       // Callers of one name would share processes and workspaces.
       if (name === "operator" || name.startsWith(OIDC_PREFIX)) {
         table.fail(
@@ -97,6 +99,7 @@ export function readTeam(root: TomlTable): Team | undefined {
         name,
         tokenSha256,
         skills: skillsOf(table),
+        secrets: readCallersSecrets(table.table("secrets")),
         rateLimit: rateLimitOf(table),
       };
     }),
@@ -114,4 +117,20 @@ export function readTeam(root: TomlTable): Team | undefined {
       }),
     ),
   };
+}
+
+/** No message shows what was written, since it may be the key itself. */
+function readCallersSecrets(
+  table: TomlTable | undefined,
+): Record<string, string> {
+  const entries = Object.entries(table?.values ?? {}).map(([name, variable]) =>
+    isString(variable) && /^[A-Z_][A-Z\d_]*$/.test(variable) &&
+      !isOwnSecret(variable)
+      ? [name, variable]
+      : table!.fail(
+        `${name} must name the variable that holds this caller's key, in capitals.`,
+        name,
+      )
+  );
+  return Object.fromEntries(entries);
 }

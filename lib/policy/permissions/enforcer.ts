@@ -23,12 +23,14 @@ import {
   splitHost,
 } from "../../skills/permissions/scope.ts";
 import { isOwnSecret, readVariable } from "../../util/environment.ts";
+import { isString } from "../../util/json.ts";
 import { memoize } from "../../util/memoize.ts";
 import { absolutePath, resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
+import { type Grant, grantsForNeed, grantsOfKind } from "../grants.ts";
 import { denoGrant, isBlanket } from "./deno_grant.ts";
 import { type Need, needsOf, secretNeeds, withoutSupplied } from "./needs.ts";
-import { describeNeed, flagRemedy, tableFor } from "./remedy.ts";
+import { describeNeed, flagRemedy } from "./remedy.ts";
 
 /** The server's own flags. For a kind that has none, Deno's flags speak. */
 export type Policy = Readonly<Partial<Record<Kind, Scope>>>;
@@ -47,11 +49,6 @@ export interface Verdict {
   allowed: boolean;
   /** What is not. */
   denied: Denial[];
-}
-
-export interface SkillVerdict extends Verdict {
-  /** The TOML that would grant a blocked skill, and no other, what it declares. */
-  table?: string;
 }
 
 /** What the enforcer needs to know of a skill. */
@@ -73,6 +70,8 @@ export interface EnforcerOptions {
   readonly reserved?: { deno?: string; hosts?: readonly string[] };
   /** The operator's tables as they are now. */
   readonly tables?: () => readonly GrantTable[];
+  /** The variables that hold callers' own keys. */
+  readonly callersKeys?: () => readonly string[];
   /** Whether a code skill with this entry is run, or only gives its instructions. */
   readonly runsEntry?: (entry: string) => boolean;
   /** Kinds that Deno granted and the server then gave up. */
@@ -83,7 +82,9 @@ export interface Enforcer {
   /** Checks a declaration that belongs to no served skill. */
   check(tool: string, declared: Permissions | undefined): Verdict;
   /** @param isScript One of its scripts is to run, so it is judged as code. */
-  verdict(skill: CheckedSkill, isScript?: boolean): SkillVerdict;
+  verdict(skill: CheckedSkill, isScript?: boolean): Verdict;
+  /** What a blocked skill's table would have to grant, for it to be allowed. */
+  missingGrants(skill: CheckedSkill, isScript?: boolean): Grant[];
   /** What Deno must grant for a skill to be allowed. */
   required(skill: CheckedSkill): Need[];
   /** Those of the needs of its code that only a table or a server flag can meet. */
@@ -126,7 +127,8 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
     options;
 
   const isSecret = (name: string): boolean =>
-    indexOf(tables()).secrets.has(name);
+    indexOf(tables()).secrets.has(name) ||
+    options.callersKeys?.().includes(name) === true;
 
   const isCode = ({ entry }: CheckedSkill): boolean =>
     entry !== undefined && options.runsEntry?.(entry) === true;
@@ -209,12 +211,10 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
 
   /** Why no flag and no `permissions` of its table can meet a need, if that is so. */
   function specialRemedy(skill: CheckedSkill, need: Need): string | undefined {
-    const { name, table } = skill;
+    const { table } = skill;
     const hosts = need.kind === "net" ? unnamedPrivateHosts(skill) : [];
     if (hosts.length > 0 && isGranted(skill, need, true)) {
-      return `No blanket grant covers this machine or a private network. Add private-hosts = ${
-        JSON.stringify(hosts)
-      } under [skills.${name}] in the operator's file.`;
+      return "No blanket grant covers this machine or a private network.";
     }
     const items = need.scope === true ? [] : need.scope;
     if (need.permission === "filesystem") {
@@ -229,7 +229,7 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       }
       const value = readVariable(variable)?.trim();
       if (value && value.length < SHORTEST_SECRET) {
-        return `${variable} is too short to hide: a secret needs ${SHORTEST_SECRET} characters. DenoGrantState it with env-read in place of secrets.`;
+        return `${variable} is too short to hide: a secret needs ${SHORTEST_SECRET} characters. Grant it with env-read in place of secrets.`;
       }
     }
   }
@@ -241,8 +241,8 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
       !isGranted(skill, need, asCode)
     );
 
-  function verdict(skill: CheckedSkill, isScript = false): SkillVerdict {
-    const { name, permissions, table } = skill;
+  function verdict(skill: CheckedSkill, isScript = false): Verdict {
+    const { name } = skill;
     const asCode = isScript || isCode(skill);
     const unmet = unmetOf(skill, asCode);
     const denied = unmet.map((need) => ({
@@ -256,16 +256,26 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
           )
       }`,
     }));
-    const lacksTable = unmet.some((need) =>
-      !specialRemedy(skill, need) &&
-      !eachOf(need.scope).every((item) => inOwnTable(skill, need.kind, item))
-    );
-    return {
-      allowed: denied.length === 0,
-      denied,
-      ...lacksTable && permissions &&
-        { table: tableFor(name, permissions, table) },
-    };
+    return { allowed: denied.length === 0, denied };
+  }
+
+  function missingGrants(skill: CheckedSkill, isScript = false): Grant[] {
+    return unmetOf(skill, isScript || isCode(skill)).flatMap((need) => {
+      const items = eachOf(need.scope).filter((item) =>
+        !inOwnTable(skill, need.kind, item)
+      );
+      const isPrivate = need.kind === "net" ? unnamedPrivateHosts(skill) : [];
+      return [
+        ...grantsForNeed({
+          ...need,
+          scope: items.includes(true) || items.filter(isString),
+        })
+          .filter(({ kind, value = "" }) =>
+            !isPrivate.includes(value) && !(kind === "env" && isSecret(value))
+          ),
+        ...grantsOfKind("private-host", isPrivate),
+      ];
+    });
   }
 
   function variables(skill: CheckedSkill): Record<string, string> {
@@ -288,18 +298,13 @@ export function createEnforcer(options: EnforcerOptions): Enforcer {
 
   return {
     verdict,
+    missingGrants,
     required,
     variables,
     unnamed: (skill) =>
       required(skill).filter((need) => !isGranted(skill, need, true)),
-    check(name, permissions) {
-      const { allowed, denied } = verdict({
-        name,
-        permissions,
-        declared: permissions,
-      });
-      return { allowed, denied };
-    },
+    check: (name, permissions) =>
+      verdict({ name, permissions, declared: permissions }),
     grants: (kind, scope) =>
       eachOf(scope).every((item) => inFlag(kind, policy[kind] ?? true, item)) &&
       denoGrant(kind, scope) === "granted",

@@ -9,7 +9,7 @@ import type { Settings } from "../../policy/config/settings.ts";
 import type {
   Denial,
   Enforcer,
-  SkillVerdict,
+  Verdict,
 } from "../../policy/permissions/enforcer.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
 import type { InventoryContext } from "../../skills/files/inventory.ts";
@@ -33,8 +33,9 @@ export interface Access {
    *
    * @param isScript One of its scripts is to run, so it is judged as code.
    */
-  verdict(skill: Skill, isScript?: boolean): SkillVerdict;
+  verdict(skill: Skill, isScript?: boolean): Verdict;
   isAllowed(skill: Skill): boolean;
+  readonly missingGrants: Enforcer["missingGrants"];
   readonly isLocked: boolean;
   /**
    * Compares the skills that a request names with the lock, before its method
@@ -176,9 +177,10 @@ export function createAccess(
     verdict(skill, isScript) {
       const own = enforcer.verdict(skill, isScript);
       const denied = [...own.denied, ...denialsOf(skill)];
-      return { ...own, allowed: denied.length === 0, denied };
+      return { allowed: denied.length === 0, denied };
     },
     isAllowed,
+    missingGrants: enforcer.missingGrants,
     isLocked: lock !== undefined,
     prepare(names, lists) {
       if (!lock) return;

@@ -31,8 +31,6 @@ export interface Launcher {
 /** Source that is run from a URL has no deno.json beside it. */
 export const IMPORT_MAP = {
   imports: {
-    "@anthropic-ai/sandbox-runtime/":
-      "npm:/@anthropic-ai/sandbox-runtime@0.0.83/",
     "@renovatebot/pep440": "npm:@renovatebot/pep440@^5.0.1",
     "js-yaml": "npm:js-yaml@^4.3.3",
     "mime": "npm:mime@^4.1.2",
@@ -40,16 +38,14 @@ export const IMPORT_MAP = {
   },
 };
 
-/**
- * The launcher inherits the server's variables, which the server itself may
- * not read. Deno starts no listed program while one of these has a value.
- */
-const CLEARED = Object.fromEntries(
-  [
-    ...["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH"],
-    ...["DYLD_FALLBACK_LIBRARY_PATH", "NODE_OPTIONS"],
-  ].map((name) => [name, ""]),
-);
+/** Deno starts no listed program while one of these has a value. */
+const CLEARED = {
+  LD_LIBRARY_PATH: "",
+  LD_PRELOAD: "",
+  DYLD_LIBRARY_PATH: "",
+  DYLD_FALLBACK_LIBRARY_PATH: "",
+  NODE_OPTIONS: "",
+};
 
 /** @throws {RunError} if `deno` cannot be started. */
 export async function startLauncher(deno: string): Promise<Launcher> {
@@ -128,7 +124,7 @@ export async function startLauncher(deno: string): Promise<Launcher> {
 }
 
 async function spawnLauncher(deno: string): Promise<Deno.ChildProcess> {
-  const { ENTRY_URL: entry } = await import("./entry.ts");
+  const { ENTRY_URL: entry, COMMAND_VARIABLE } = await import("./entry.ts");
   // Deno looks for settings beside a local entry. Only the source has its own
   // there: above a bundle may lie a workspace.
   const settings = entry.startsWith("file:") && entry.endsWith(".ts") ? [] : [
@@ -158,7 +154,12 @@ async function spawnLauncher(deno: string): Promise<Deno.ChildProcess> {
     return new Deno.Command(program, {
       args,
       cwd: "/",
-      env: { ...CLEARED, DENO_NO_UPDATE_CHECK: "1", OTEL_DENO: "false" },
+      env: {
+        ...CLEARED,
+        DENO_NO_UPDATE_CHECK: "1",
+        OTEL_DENO: "false",
+        [COMMAND_VARIABLE]: JSON.stringify(args),
+      },
       stdin: "piped",
       stdout: "piped",
       // A signal to the server's process group must leave it to clean up.
@@ -237,7 +238,7 @@ export function installerIn(
       })) as Installer[K];
   return {
     find: forward("find"),
-    systemPackages: forward("systemPackages"),
+    stock: forward("stock"),
     resolve: forward("resolve"),
     download: forward("download"),
     finish: forward("finish"),
@@ -245,20 +246,16 @@ export function installerIn(
 }
 
 /**
- * An installer for a command, which needs no sandbox. Declare it with `await using`.
+ * An installer for a command. It opens the sandbox only for a build. Declare it with `await using`.
  *
  * @throws {RunError} if `deno` cannot be started.
  */
-export async function openInstaller(deno: string): Promise<
-  Installer & AsyncDisposable & {
-    /** Those of some programs that are not on PATH. */
-    absent(programs: readonly string[]): Promise<string[]>;
-  }
-> {
+export async function openInstaller(
+  deno: string,
+): Promise<Installer & AsyncDisposable> {
   const launcher = await startLauncher(deno);
   return {
     ...installerIn(() => launcher),
-    absent: (programs) => launcher.ask("absent", programs),
     [Symbol.asyncDispose]: launcher.close,
   };
 }

@@ -6,11 +6,11 @@ import { join } from "node:path";
 /** Holds the start of the names of the empty folders that a run's Python and Node processes leave in `/tmp`. */
 export const MARK_VARIABLE = "EFFECTOR_FAILED_IMPORTS";
 
-/** The last finder hears of each module that no other has. Libraries try many, so only the run's own code counts. */
+/** The last finder hears of each module that no other has. What a library asked for is marked with `=`. */
 export const SITE_CUSTOMIZE = `import atexit, os, sys
 
 class Last:
-    missed = set()
+    missed = {}
 
     @staticmethod
     def find_spec(name, path=None, target=None):
@@ -22,14 +22,16 @@ class Last:
         ):
             frame = frame.f_back
         file = frame.f_code.co_filename
-        if path is None and "-packages/" not in file and not file.startswith(("<frozen", os.path.dirname(os.__file__))):
-            Last.missed.add(name)
+        if path is None:
+            is_own = "-packages/" not in file and not file.startswith(("<frozen", os.path.dirname(os.__file__)))
+            Last.missed[name] = is_own or Last.missed.get(name)
 
 @atexit.register
 def leave_marks():
-    for name in Last.missed.difference(sys.modules, getattr(sys, "stdlib_module_names", ()), ["usercustomize"]):
+    for name in set(Last.missed).difference(sys.modules, getattr(sys, "stdlib_module_names", ()), ["usercustomize"]):
         try:
-            os.mkdir(os.path.join(os.environ.get("TMPDIR", "/tmp"), os.environ["${MARK_VARIABLE}"] + name))
+            mark = os.environ["${MARK_VARIABLE}"] + ("" if Last.missed[name] else "=") + name
+            os.mkdir(os.path.join(os.environ.get("TMPDIR", "/tmp"), mark))
         except (KeyError, OSError, ValueError):
             pass
 
@@ -66,6 +68,12 @@ if (process.env.${MARK_VARIABLE}) process.on("exit", () => {
 });
 `;
 
+export interface FailedImports {
+  /** What the run's own code did not find, even if it went on. */
+  readonly own: readonly string[];
+  readonly byLibraries: readonly string[];
+}
+
 export function newMark(): string {
   return `.import-${crypto.randomUUID().slice(0, 8)}-`;
 }
@@ -74,13 +82,19 @@ export function newMark(): string {
 export async function failedImports(
   tmp: string,
   mark: string,
-): Promise<string[]> {
+): Promise<FailedImports> {
   const names = (await fs.readdir(tmp).catch(() => [])).filter((name) =>
     name.startsWith(mark)
   );
   await Promise.allSettled(names.map((name) => fs.rmdir(join(tmp, name))));
-  return names.map((name) => name.slice(mark.length).replace("+", "/")).filter((
-    name,
-  ) => /^(\w{1,100}|npm:(@[\w.-]{1,100}\/)?\w[\w.-]{0,100})$/.test(name))
+  const modules = names.map((name) => name.slice(mark.length).replace("+", "/"))
     .sort();
+  return {
+    own: modules.filter((name) =>
+      /^(\w{1,100}|npm:(@[\w.-]{1,100}\/)?\w[\w.-]{0,100})$/.test(name)
+    ),
+    byLibraries: modules.flatMap((name) =>
+      /^=(\w{1,100})$/.exec(name)?.[1] ?? []
+    ),
+  };
 }

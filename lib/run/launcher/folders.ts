@@ -105,6 +105,16 @@ export function claimScratch(
   };
 }
 
+/** The workspaces of the user's servers that are running, or that were killed and are not cleared up yet. */
+export function workspacesInUse(): string[] {
+  const allServers = dirname(nameScratch());
+  return (infoOf(allServers) ? fs.readdirSync(allServers) : [])
+    .map((name) => join(allServers, name, "claim.json")).filter(infoOf)
+    .map((claim) =>
+      (JSON.parse(Deno.readTextFileSync(claim)) as Belongings).workspace
+    );
+}
+
 /** Clears up after the launchers that were killed: nobody holds their locks. */
 export async function removeAbandonedScratch(
   allServers: string,
@@ -210,7 +220,7 @@ export function openNamedWorkspace(
   }
 }
 
-function homesFolder(): string {
+export function homesFolder(): string {
   return join(ownFolder("state")!, "homes");
 }
 
@@ -235,6 +245,9 @@ export function homesOfNoKind(): string[] {
 /** A link keeps the folder's path, which files in it may have recorded. */
 export function adoptHome({ owner, kind }: HomeName): void {
   const link = join(homesFolder(), `${owner}-${kind}`);
+  if (!infoOf(join(homesFolder(), owner)) || !homesOfNoKind().includes(owner)) {
+    return;
+  }
   if (!infoOf(link)) Deno.symlinkSync(owner, link);
 }
 

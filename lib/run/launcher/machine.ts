@@ -3,10 +3,16 @@
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { takeStock } from "../../install/packages/cache.ts";
+import type { Tools } from "../../install/packages/programs.ts";
 import { findSystem, type System } from "../../sandbox/find_system.ts";
 import { mountEach } from "../../sandbox/mounts.ts";
 import { openSandboxes, type Sandboxes } from "../../sandbox/open_sandboxes.ts";
-import { allOwnFolders, isWithin, resolveLinks } from "../../util/paths.ts";
+import {
+  allOwnFolders,
+  isWithin,
+  removeTree,
+  resolveLinks,
+} from "../../util/paths.ts";
 import { truncate } from "../../util/text.ts";
 import type { CopyPlaces } from "../../workspace/inputs.ts";
 import {
@@ -135,7 +141,7 @@ export async function setUpMachine(
       scratch: scratchPath,
       workspace,
       projects: projectFolders,
-      stock: takeStock(system.python, system.path),
+      stock: takeStock(system),
     },
     system,
     sandboxes,
@@ -156,5 +162,23 @@ export async function setUpMachine(
     isolatedFolder: (workspace, name) =>
       privateFolder(join(copyPlaces(workspace).records, name)),
     [Symbol.asyncDispose]: () => opened.disposeAsync(),
+  };
+}
+
+/** What a launcher needs that only installs packages. */
+export async function openBareMachine(
+  ownCode: readonly string[],
+): Promise<Omit<Tools, "signal"> & AsyncDisposable> {
+  const scratch = nameScratch();
+  const system = await findSystem([], dirname(scratch), ownCode);
+  let opened: Promise<Sandboxes> | undefined;
+  return {
+    system,
+    sandboxes: () =>
+      opened ??= openSandboxes(system, () => makeScratch(scratch)),
+    async [Symbol.asyncDispose]() {
+      await opened?.then((sandboxes) => sandboxes.close(), () => {});
+      await removeTree(scratch);
+    },
   };
 }

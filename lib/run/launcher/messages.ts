@@ -4,6 +4,7 @@ import type { Stock } from "../../install/packages/cache.ts";
 import type { Installer } from "../../install/packages/installer.ts";
 import type { RunPackages } from "../../install/packages/packages_of.ts";
 import type { RefusedHost } from "../../sandbox/open_sandboxes.ts";
+import type { ProbeResult } from "../../sandbox/probe.ts";
 import type { NetworkRules } from "../../sandbox/proxy/rules.ts";
 import type { ChangeReport } from "../../workspace/changes.ts";
 import type { FileState } from "../../workspace/safe_files.ts";
@@ -16,6 +17,8 @@ import type {
   WorkspaceFile,
 } from "../../workspace/workspace.ts";
 import type { SkillView } from "../access/view.ts";
+import type { Lack } from "../missing/lack.ts";
+import type { FailedImports } from "./failed_imports.ts";
 
 /** The first request to a launcher. */
 export interface Setup {
@@ -120,7 +123,7 @@ export interface RunRequest extends CallFiles {
   readonly paths: GrantedPaths;
   readonly rules: NetworkRules;
   readonly env: Readonly<Record<string, string>>;
-  readonly memoryBytes: number;
+  readonly memoryBytes?: number;
   /** Returns stdout whole, and lists no changed files: for a code skill or a workflow's step. */
   readonly whole?: boolean;
   /** It is a job, and lasts until its last process ends. */
@@ -143,8 +146,11 @@ export interface ScriptResult extends ChangeReport {
   /** The skill in whose own `/tmp` it ran, if it did not share one. */
   readonly tmpOwner?: string;
   readonly refusedHosts: readonly RefusedHost[];
-  /** The modules that its own code did not find, even if it went on. */
-  readonly failedImports?: readonly string[];
+  readonly failedImports?: FailedImports;
+  /** What the notes say is missing, for a question to the user. The server adds this, and `retry`. */
+  readonly lacks?: readonly Lack[];
+  /** A package that it lacked is being installed, so the same call may now succeed. */
+  readonly retry?: true;
 }
 
 /** The result of a run that has nothing to report. */
@@ -177,7 +183,7 @@ export interface Operations {
   finish(run: number): Promise<ScriptResult>;
   /** Returns nothing once the run has ended. */
   look(run: number): Promise<ScriptResult | undefined>;
-  stop(run: number): Promise<void>;
+  stop(request: { run: number; gently?: boolean }): Promise<void>;
   /** Writes to the stdin of a `DenoProgram`, or without text closes it. */
   send(request: { run: number; text?: string }): Promise<void>;
   /** Waits for its next output. The chunk is empty at the stream's end. */
@@ -205,13 +211,13 @@ export interface Operations {
   readChunk(transfer: number): Promise<{ chunk: Uint8Array }>;
   closeTransfer(transfer: number): Promise<void>;
 
-  /** Calls the installer. This and `absent` need no `open`. */
+  /** Probes the sandbox again, whatever verdict is stored. */
+  probe(): Promise<ProbeResult[]>;
+  /** Calls the installer. This needs no `open`. */
   packages(
     call: { method: keyof Installer; argument: unknown },
     signal: AbortSignal,
   ): Promise<unknown>;
-  /** Those of some programs that are not on PATH. */
-  absent(programs: readonly string[]): Promise<string[]>;
 }
 
 export interface LauncherRequest {

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createInstaller } from "../../install/packages/installer.ts";
-import { findProgram, findPython } from "../../sandbox/find_system.ts";
+import { probeSandbox } from "../../sandbox/probe.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { messageOf } from "../../util/text.ts";
 import { tooManyChanged } from "../../workspace/changes.ts";
@@ -30,7 +30,7 @@ import {
 } from "../../workspace/workspace.ts";
 import { adoptHome, homesOfNoKind } from "./folders.ts";
 import { CHUNK_BYTES, freeChunk, readFrames, writeFrame } from "./frames.ts";
-import { type Machine, setUpMachine } from "./machine.ts";
+import { type Machine, openBareMachine, setUpMachine } from "./machine.ts";
 import type { LauncherReply, LauncherRequest, Operations } from "./messages.ts";
 import { bringIntoWorkspace, type OpenRun, startRun } from "./start_run.ts";
 
@@ -58,7 +58,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     things.set(++lastNumber, thing);
     return lastNumber;
   }
-  let python: ReturnType<typeof findPython> | undefined;
+  let bare: ReturnType<typeof openBareMachine> | undefined;
   // `open` is the first request, and nothing else is asked if it fails.
   let machine!: Machine;
 
@@ -84,7 +84,8 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     },
     finish: (run) => runs.get(run)!.finished.finally(() => runs.delete(run)),
     look: (run) => runs.get(run)?.look(),
-    stop: (run) => runs.get(run)?.stop(),
+    stop: ({ run, gently }) => runs.get(run)?.stop(gently),
+    probe: () => probeSandbox(machine.sandboxes.runToEnd, machine.scratch()),
     send: ({ run, text }) => runs.get(run)?.pipes?.send(text),
     receive: async ({ run, stream }) => ({
       chunk: await runs.get(run)?.pipes?.receive(stream) ?? new Uint8Array(),
@@ -165,10 +166,16 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     closeTransfer,
 
     async packages({ method, argument }, signal) {
-      const found = machine?.system.python ?? await (python ??= findPython());
-      return await createInstaller(found, signal)[method](argument as never);
+      const tools = machine
+        ? {
+          system: machine.system,
+          sandboxes: () => Promise.resolve(machine.sandboxes),
+        }
+        : await (bare ??= openBareMachine(ownCode(entryUrl)));
+      return await createInstaller({ ...tools, signal })[method](
+        argument as never,
+      );
     },
-    absent: (programs) => programs.filter((name) => !findProgram(name)),
   };
 
   async function answer(
@@ -216,7 +223,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     isolatedCalls.values().map((call) => call.copyOut()),
   );
   [...uploads.keys()].forEach(closeTransfer);
-  await machine?.[Symbol.asyncDispose]();
+  await (machine ?? await bare)?.[Symbol.asyncDispose]();
   Deno.exit(0);
 }
 

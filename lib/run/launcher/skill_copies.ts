@@ -4,14 +4,14 @@
  */
 
 import { createHash } from "node:crypto";
-import fs from "node:fs";
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import type { Mount } from "../../sandbox/mounts.ts";
 import { pace } from "../../util/pace.ts";
 import { childPath, infoOf, isWithin, removeTree } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import type { SkillView, ViewEntry } from "../access/view.ts";
 import type { RunSkill } from "./messages.ts";
+import fs from "node:fs";
 
 const KEPT_MS = 600_000;
 const chunk = new Uint8Array(1 << 20);
@@ -65,6 +65,17 @@ async function copyAll(
     else if ("link" in entry) Deno.symlinkSync(entry.link, path);
     else await copyFile(entry, path);
     await pace();
+  }
+  // Scripts look for this folder before they start. A run has its prepared packages at the link's target.
+  for (
+    const { path } of entries.filter(({ path }) =>
+      basename(path) === "package.json"
+    )
+  ) {
+    const link = join(folder, path, "../node_modules");
+    if (!path.includes("node_modules/") && !infoOf(link)) {
+      Deno.symlinkSync("/node_modules", link);
+    }
   }
 }
 

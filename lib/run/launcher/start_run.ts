@@ -46,7 +46,8 @@ export interface OpenRun {
   readonly finished: Promise<ScriptResult>;
   /** Returns nothing once the run has ended. */
   look(): Promise<ScriptResult | undefined>;
-  stop(): void;
+  /** @param gently Sends SIGTERM, and waits a moment before the kill. */
+  stop(gently?: boolean): void;
   /** For a run that the server talks to. */
   readonly pipes?: {
     send(text?: string): void;
@@ -295,9 +296,10 @@ function collectRun(
   return {
     finished: finish(),
     look: async () => state === "ended" ? undefined : await report(null),
-    stop() {
+    stop(gently) {
       if (state === "running") state = "stopped";
-      run.end();
+      if (gently) run.endGently();
+      else run.end();
     },
   };
 }

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { isStandardStream } from "../../policy/config/settings.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import type { JsonObject } from "../../util/json.ts";
 import { log } from "../../util/log.ts";
@@ -36,7 +37,10 @@ const MAX_QUEUED_LINES = 100_000;
  * @throws {UsageError} if Deno does not let the file be written.
  */
 export async function openCallLog(path: string): Promise<CallLog> {
-  if (denoGrant("write", [path]) !== "granted") {
+  // A container's streams may be sockets, or another user's pipes, which cannot be opened by name.
+  const stream = isStandardStream(path) &&
+    (path === "/dev/stdout" ? Deno.stdout : Deno.stderr);
+  if (!stream && denoGrant("write", [path]) !== "granted") {
     const flag = shellWord(`--allow-write=${path}`);
     throw new UsageError(`To write the call log, start Deno with ${flag}.`);
   }
@@ -53,7 +57,10 @@ export async function openCallLog(path: string): Promise<CallLog> {
     unwritten = Buffer.concat([unwritten, Buffer.from(queued.join(""))]);
     unwrittenLines += queued.splice(0).length;
     try {
-      using file = await Deno.open(path, { append: true, create: true });
+      using opened = stream
+        ? undefined
+        : await Deno.open(path, { append: true, create: true });
+      const file = stream || opened!;
       // One write, so that lines stay whole in a file that replicas share. A
       // disk that fills up takes only a part, which must not be written again.
       while (unwritten.length > 0) {

@@ -201,3 +201,22 @@ export function isolatedFolderOf(
   });
   return skill.workflow ? `${home.owner}-steps` : isolatedFolder;
 }
+
+/** The home folders that runs with a skill, or with none, would get as things are. */
+export function homesOf(
+  skill: Skill | undefined,
+  callers: readonly Pick<Caller, "name">[],
+): HomeName[] {
+  const owners = skill
+    ? ["skill", "lent", "agent"] as const
+    : ["agent"] as const;
+  return callers.flatMap((caller) =>
+    owners.map((owner) =>
+      chooseSandbox(
+        caller === OPERATOR ? OPERATOR : { name: caller.name },
+        skill,
+        owner,
+      ).home
+    )
+  );
+}

@@ -12,7 +12,8 @@ export interface StartedRun {
   readonly finished: Promise<ScriptResult>;
   /** Gives nothing once the run has ended. */
   look(): Promise<ScriptResult | undefined>;
-  stop(): void;
+  /** @param gently Lets it save its work first. */
+  stop(gently?: boolean): void;
 }
 
 export interface JobEntry {
@@ -52,6 +53,8 @@ interface Job {
 
 export function createJobs(timeoutSeconds: number): Jobs {
   const jobs = new Map<string, Job>();
+  /** Starts the id of each job, so that another replica's is known as such. */
+  const serverId = crypto.randomUUID().slice(0, 6);
   const of = (name: string): Job[] =>
     [...jobs.values()].filter(({ caller }) => caller === name);
   const running = (some: Iterable<Job>): number =>
@@ -107,7 +110,7 @@ export function createJobs(timeoutSeconds: number): Jobs {
           `the server is busy: the limit is ${LIMITS.jobs} running jobs. Try again`,
         );
       }
-      const id = crypto.randomUUID().slice(0, 13);
+      const id = `${serverId}-${crypto.randomUUID().slice(0, 8)}`;
       const run = order.start();
       const job: Job = {
         entry: { job: id, skill, script, status: "running" },
@@ -126,12 +129,18 @@ export function createJobs(timeoutSeconds: number): Jobs {
     async look(caller, { job: id, wait = 0, stop }, signal) {
       const job = jobs.get(id);
       if (job?.caller !== caller.name) {
+        const isElsewhere = /^[\da-f]{6}-[\da-f]{8}$/.test(id) &&
+          !id.startsWith(serverId);
         throw new RunError(
-          `There is no job ${quote(id)}. With no job, effector_job lists yours`,
+          isElsewhere
+            ? `The job ${id} was started by another replica, or before a restart. A proxy must keep each caller on one replica`
+            : `There is no job ${
+              quote(id)
+            }. With no job, effector_job lists yours`,
         );
       }
       const run = await job.run;
-      if (stop) run?.stop();
+      if (stop) run?.stop(true);
       const over = new AbortController();
       const seconds = Math.min(stop ? Infinity : wait, LIMITS.jobWaitSeconds);
       await Promise.race([
@@ -179,7 +188,7 @@ export function afterInstall(
   installed: Promise<void>,
   start: () => Promise<StartedRun>,
 ): StartedRun {
-  const stopped = Promise.withResolvers<void>();
+  const stopped = Promise.withResolvers<boolean | undefined>();
   let run: StartedRun | undefined;
   async function finish(): Promise<ScriptResult> {
     const isStopped = await Promise.race([

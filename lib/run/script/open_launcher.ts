@@ -13,11 +13,11 @@ import {
   resolveLinks,
 } from "../../util/paths.ts";
 import { messageOf, shellWord } from "../../util/text.ts";
-import { UsageError, UserError } from "../../util/user_error.ts";
+import { SandboxError, UsageError } from "../../util/user_error.ts";
 import { connectLauncher, type LauncherLink } from "../launcher/connection.ts";
 import type { Places } from "../launcher/messages.ts";
 import { RunError } from "../run_error.ts";
-import { chooseSandbox } from "./choose_sandbox.ts";
+import { homesOf } from "./choose_sandbox.ts";
 
 /** @throws {UserError} if the workspace or a project is wrong, or the sandbox cannot start. */
 export async function openLauncher(
@@ -32,7 +32,9 @@ export async function openLauncher(
   }
 > {
   if (Deno.build.os === "windows") {
-    throw new UserError("--scripts needs Linux or macOS. On Windows, use WSL.");
+    throw new SandboxError(
+      "Scripts need Linux or macOS. On Windows, use WSL or the container image.",
+    );
   }
   const { workspace, scripts, address, config } = settings;
   if (workspace !== undefined) {
@@ -70,7 +72,7 @@ export async function openLauncher(
     if (!(error instanceof RunError)) throw error;
     throw /^--(workspace|project)/.test(error.message)
       ? new UsageError(`${error.message}.`)
-      : new UserError(`--scripts cannot be used: ${error.message}.`);
+      : new SandboxError(`Scripts cannot run: ${error.message}`);
   }
 }
 
@@ -135,14 +137,9 @@ export async function createHomeAdopter(
   const { skills } = library;
   const adopted = new Map<string, Promise<void>>();
   async function adopt(caller: Caller): Promise<void> {
-    const homes = [
-      chooseSandbox(caller, undefined, "agent"),
-      ...skills.flatMap((skill) =>
-        (["skill", "lent", "agent"] as const).map((owner) =>
-          chooseSandbox(caller, skill, owner)
-        )
-      ),
-    ].map(({ home }) => home).filter(({ owner }) => waiting.has(owner));
+    const homes = [undefined, ...skills].flatMap((skill) =>
+      homesOf(skill, [caller])
+    ).filter(({ owner }) => waiting.has(owner));
     await (await link.get()).ask("adoptHomes", homes);
   }
   return (caller) =>

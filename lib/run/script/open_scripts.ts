@@ -1,12 +1,16 @@
+/** The server's side of running scripts: it turns a call into a request to the launcher. */
+
 import { openPackages } from "../../install/packages/open_packages.ts";
 import { runPackages } from "../../install/packages/packages_of.ts";
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import { revocation } from "../../policy/grants.ts";
 import type { Enforcer } from "../../policy/permissions/enforcer.ts";
+import type { ProbeResult } from "../../sandbox/probe.ts";
 import { NO_NETWORK } from "../../sandbox/proxy/rules.ts";
 import { pluginRootOf } from "../../skills/files/plugin.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
+import { asObject, textsIn } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { isWithin, resolveLinks } from "../../util/paths.ts";
 import type { Access } from "../access/access.ts";
@@ -17,6 +21,13 @@ import type {
   ScriptProgram,
   ScriptResult,
 } from "../launcher/messages.ts";
+import { noteOf } from "../missing/lack.ts";
+import { type RunFacts, runLacks } from "../missing/run_lacks.ts";
+import {
+  type Installed,
+  softwareLacks,
+  unsetSecrets,
+} from "../missing/skill_lacks.ts";
 import { networkOf } from "../network_of.ts";
 import { RunError } from "../run_error.ts";
 import type { RunContext } from "../runner.ts";
@@ -38,22 +49,18 @@ import {
   type Jobs,
   type StartedRun,
 } from "./jobs.ts";
-import { knownCauses } from "./known_causes.ts";
-import { missingModuleCauses } from "./missing_module_cause.ts";
 import {
   createHomeAdopter,
   openLauncher,
   skillInWorkspace,
 } from "./open_launcher.ts";
-import { readinessNotes } from "./readiness_notes.ts";
 import { TimedOut } from "./result.ts";
+import { createRunInstalls, type RunInstalls } from "./run_packages.ts";
 import { createTransfers, type Transfers } from "./transfers.ts";
 import {
   createWorkspaceAccess,
   type WorkspaceAccess,
 } from "./workspace_access.ts";
-
-/** The server's side of running scripts: it turns a call into a request to the launcher. */
 
 export interface ScriptOptions {
   settingsNow(): Settings;
@@ -92,17 +99,20 @@ export interface Scripts extends Transfers, WorkspaceAccess {
     script?: string,
     installed?: Promise<void>,
   ): Promise<string>;
-  /** Installs what the agent's code asks for. It throws at once if the code would hold a grant. */
-  install(run: ScriptRun, caller: Caller): Promise<void>;
-  /** Lines that say which of a skill's packages and programs are ready. */
+  readonly installs: RunInstalls;
+  /** Lines for a skill's reply, on what its runs would have and lack. */
   readiness(skill: Skill, context: RunContext): string[];
   /** Starts the process of a TypeScript skill that has been admitted. */
   spawn(skill: Skill, program: DenoProgram, context: RunContext): PipedProcess;
   /** Takes the projects of new settings. If they are wrong, it logs why and has none. */
   setProjects(settings: Settings): Promise<void>;
+  probe(): Promise<ProbeResult[]>;
   readonly jobs: Omit<Jobs, "start">;
   close(): Promise<void>;
 }
+
+const COMMON_PACKAGES =
+  "Code can import the skill's packages, and the usual Python and npm libraries for data, plots, images and documents, without installing them.";
 
 /** Only a mount can put them inside a copy. */
 const lendsPackages = Deno.build.os === "linux";
@@ -122,10 +132,17 @@ export async function openScripts(
     places.stock,
     installerIn(link.get),
   );
+  const installs = createRunInstalls(packages);
   const jobs = createJobs(settings.jobTimeout);
   const files = createWorkspaceAccess(link, places);
   const adoptHomes = await createHomeAdopter(link, library);
   await adoptHomes(OPERATOR);
+
+  const installedFor = (
+    { settings, remote }: RunContext,
+  ): Installed & { settings: Settings } => (
+    { settings, remote, stock: packages.stock, shared: packages.shared() }
+  );
 
   async function launch(
     { skills, isSkillsOwn, requested = [], cwd: givenCwd, ...given }:
@@ -163,7 +180,7 @@ export async function openScripts(
         library,
         sandbox.project === "write" ? places.projects : [],
       ),
-      rules: sandbox.hasNetwork ? await networkOf(skill) : NO_NETWORK,
+      rules: sandbox.hasNetwork ? await networkOf(skill, caller) : NO_NETWORK,
       env: {
         ...ownSkill && enforcer.variables(ownSkill),
         ...owner !== "agent" && skill.table?.env,
@@ -182,7 +199,7 @@ export async function openScripts(
         "file" in given.program ? given.program.file : undefined,
         packages.requested(requested, skills),
       ),
-      memoryBytes: settings.maxMemory * 2 ** 20,
+      memoryBytes: settings.maxMemory && settings.maxMemory * 2 ** 20,
     };
     files.rememberTmp(caller, skill, sandbox.tmp);
     // The launcher mostly has a copy of each skill, and then needs no list of its files.
@@ -206,30 +223,45 @@ export async function openScripts(
     const { access, remote } = context;
     const { sandbox, workspace } = request;
     const projects = files.projectsOf(access.caller);
-    const facts = { skills, request, isSkillsOwn, remote, projects };
-    const explain = async (result: ScriptResult): Promise<ScriptResult> => ({
-      ...result,
-      failedImports: undefined,
-      ...!remote && result.files.length > 0 && { workspace: workspace.folder },
-      ...sandbox.tmp.startsWith(sandbox.home.owner) &&
-        { tmpOwner: skills[0].name },
-      notes: [
-        ...result.notes,
-        ...await missingModuleCauses(result, {
-          ...facts,
-          access,
-          settings,
-          packages,
-        }),
-        ...knownCauses(result, facts),
-      ],
-    });
+    const facts: RunFacts = {
+      ...installedFor(context),
+      skills,
+      request,
+      projects,
+      owner: codeOwnerOf(skills, isSkillsOwn),
+      origin: context.fileUrls?.origin,
+      caller: access.caller,
+    };
+
+    async function explain(result: ScriptResult): Promise<ScriptResult> {
+      const lacks = await runLacks(result, facts);
+      const coming = installs.after(result, access.caller);
+      const retry = `It lacked ${
+        coming.join(", ")
+      }, which the server installs by itself. Call again.`;
+      return {
+        ...result,
+        failedImports: undefined,
+        ...!remote && result.files.length > 0 &&
+          { workspace: workspace.folder },
+        ...sandbox.tmp.startsWith(sandbox.home.owner) &&
+          { tmpOwner: skills[0].name },
+        lacks,
+        retry: coming.length > 0 || undefined,
+        notes: [
+          ...result.notes,
+          ...lacks.map(noteOf),
+          ...coming.length > 0 ? [retry] : [],
+        ],
+      };
+    }
     return {
       finished: launcher.ask("finish", id).then(explain),
       look: () =>
         launcher.ask("look", id).then((seen) => seen && explain(seen)),
       // Without its launcher, it has ended.
-      stop: () => void launcher.ask("stop", id).catch(() => {}),
+      stop: (gently) =>
+        void launcher.ask("stop", { run: id, gently }).catch(() => {}),
     };
   }
 
@@ -291,6 +323,7 @@ export async function openScripts(
     ),
     workspace: places.workspace,
     setProjects,
+    probe: async () => await (await link.get()).ask("probe", undefined),
     jobs,
     async run(run, context) {
       const { access: { caller }, signal } = context;
@@ -303,7 +336,7 @@ export async function openScripts(
         return await scheduler.run(ticket, async (signal) => {
           started = await start(run, { ...context, signal });
           if (signal.aborted) started.stop();
-          signal.addEventListener("abort", started.stop);
+          signal.addEventListener("abort", () => started?.stop());
           return await started.finished;
         });
       } catch (error) {
@@ -329,26 +362,27 @@ export async function openScripts(
         },
       });
     },
-    install({ skills, isSkillsOwn, requested = [] }, { name }) {
-      if (codeOwnerOf(skills, isSkillsOwn) !== "agent") {
-        throw new RunError(
-          "code that holds a skill's grant gets only the packages that the operator has prepared. Ask for others in a call without that skill",
-        );
-      }
-      const lists = packages.requested(requested, skills);
-      return Promise.all(lists.map((list) => packages.install(list, name)))
-        .then((failures) => {
-          const causes = failures.flat().map(({ what, reason }) =>
-            `${what}: ${reason}`
-          );
-          if (causes.length > 0) {
-            throw new RunError(
-              `its packages could not be installed. ${causes.join("; ")}`,
-            );
-          }
-        });
+    installs,
+    // An audit would hold up every caller, so this goes by the one that the lock has recorded.
+    readiness(skill, context) {
+      const { commands } = asObject(
+        packages.lock().skills.get(skill.name)?.needs,
+      );
+      const uses = {
+        packages: [],
+        programs: [],
+        possiblePrograms: textsIn(commands),
+      };
+      const lacks = [
+        ...softwareLacks(skill, uses, installedFor(context)),
+        ...unsetSecrets(skill, context, context.access.caller),
+      ];
+      const { scripts, commonPackages } = context.settings;
+      return [
+        ...scripts === "any" && commonPackages ? [COMMON_PACKAGES] : [],
+        ...lacks.map(noteOf),
+      ];
     },
-    readiness: (skill, context) => readinessNotes(skill, context, packages),
     spawn: (skill, program, { access, settings, workflowFolder }) =>
       pipedProcess(launch({
         program,

@@ -39,14 +39,19 @@ export function createPythonRunner(scripts: Scripts): Runner {
   return {
     accepts: ({ entry }) => entry !== undefined && isPythonName(entry),
     run: (skill, input, context) => async () => {
+      const file = join(skill.location.realFolder, skill.entry!);
+      const own = { skills: [skill], isSkillsOwn: true };
+      await scripts.installs.before(
+        { ...own, program: { file } },
+        context.access.caller,
+      );
       const result = await scripts.run({
-        skills: [skill],
+        ...own,
         program: { code: SHIM, language: "python" },
-        args: [join(skill.location.realFolder, skill.entry!)],
+        args: [file],
         stdin: JSON.stringify(input ?? {}),
         files: {},
         whole: true,
-        isSkillsOwn: true,
       }, context);
       for (const line of result.stderr.split("\n", LOGGED_LINES)) {
         if (line) log(`[${skill.name}] ${line}`);

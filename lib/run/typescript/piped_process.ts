@@ -52,7 +52,7 @@ export function pipedProcess(
       ),
     send: (text) =>
       void withRun((launcher, run) => launcher.ask("send", { run, text })),
-    kill: () => void withRun((launcher, run) => launcher.ask("stop", run)),
+    kill: () => void withRun((launcher, run) => launcher.ask("stop", { run })),
     hold: (isHeld) =>
       void withRun((launcher) => {
         held?.[Symbol.dispose]();

@@ -1,10 +1,13 @@
 import type { ConfinedCommand } from "../back_end.ts";
 import type { Mount } from "../mounts.ts";
+import { seccompFilter } from "./seccomp.ts";
 
 export const HOSTNAME = "sandbox";
 
 /** What bubblewrap takes by descriptor: a path of the host's, or a file's text. */
-export type Handed = { readonly open: string } | { readonly text: string };
+export type Handed = { readonly open: string } | {
+  readonly text: string | Uint8Array;
+};
 
 export interface BwrapFacts {
   /** Gives the descriptor that bubblewrap will have for it. */
@@ -13,7 +16,7 @@ export interface BwrapFacts {
 }
 
 /**
- * The options of bubblewrap for one run. It applies them in this order:
+ * The options of bubblewrap for one run, all of which 0.6.1 has. It applies them in this order:
  *
  * 1. New namespaces, but for the network, which the run has joined.
  * 2. The mounts, outermost first, so that the deepest holds.
@@ -22,7 +25,7 @@ export interface BwrapFacts {
  *    made. A write to one would otherwise succeed, and be lost.
  */
 export function bwrapArguments(
-  { mounts, cwd, env, memoryBytes }: ConfinedCommand,
+  { mounts, cwd, env }: ConfinedCommand,
   { hand, kindOf }: BwrapFacts,
 ): string[] {
   const empty = ["/proc", "/dev", "/"];
@@ -53,15 +56,16 @@ export function bwrapArguments(
     }
   }
 
+  // deno-fmt-ignore
   return [
-    ...["--unshare-user", "--disable-userns", "--cap-drop", "ALL"],
-    ...["--unshare-pid", "--as-pid-1", "--die-with-parent", "--new-session"],
-    ...["--unshare-ipc", "--unshare-uts", "--hostname", HOSTNAME],
+    "--unshare-user", "--cap-drop", "ALL",
+    "--seccomp", hand({ text: seccompFilter(Deno.build.arch) }),
+    "--unshare-pid", "--as-pid-1", "--die-with-parent", "--new-session",
+    "--unshare-ipc", "--unshare-uts", "--hostname", HOSTNAME,
     ...[...mounts.values()].flatMap(argumentsOf),
-    ...["--proc", "/proc", "--dev", "/dev"],
-    ...["--size", String(memoryBytes), "--tmpfs", "/dev/shm"],
+    "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm",
     ...empty.flatMap((path) => ["--remount-ro", path]),
-    ...["--chdir", cwd, "--clearenv"],
+    "--chdir", cwd, "--clearenv",
     ...Object.entries(env).flatMap((pair) => ["--setenv", ...pair]),
   ];
 }

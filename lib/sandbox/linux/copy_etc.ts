@@ -6,19 +6,15 @@ import { infoOf } from "../../util/paths.ts";
 import { HOSTNAME } from "./bwrap_arguments.ts";
 
 /** What programs need of `/etc` on any system. The rest may hold keys and passwords. */
-const SETTINGS = new RegExp(
-  `^(${
-    [
-      ...["alternatives", "ld\\.so\\..*", "os-release", "group", "localtime"],
-      ...["timezone", "services", "protocols", "mime\\.types", "papersize"],
-      ...["crypto-policies", "ca-certificates", "fonts", "matplotlibrc"],
-      ...["ImageMagick-\\d", "libreoffice", "texmf", "java.*", "xml", "sgml"],
-    ].join("|")
-  })$`,
-);
+const SETTINGS =
+  /^(alternatives|ld\.so\..*|os-release|group|localtime|timezone|services|protocols|mime\.types|papersize|crypto-policies|ca-certificates|fonts|matplotlibrc|ImageMagick-\d|libreoffice|texmf|java.*|xml|sgml)$/;
 const CERTIFICATES = [
-  ...["ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"],
-  ...["pki/tls/certs", "pki/ca-trust", "pki/java"],
+  "ssl/certs",
+  "ssl/cert.pem",
+  "ssl/openssl.cnf",
+  "pki/tls/certs",
+  "pki/ca-trust",
+  "pki/java",
 ];
 const CREDENTIALS = /\.(password|key|p12|pfx)$/;
 

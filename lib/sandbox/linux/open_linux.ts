@@ -1,25 +1,36 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import fs from "node:fs";
 import { join } from "node:path";
 import { splitHost } from "../../skills/permissions/scope.ts";
 import { readLines } from "../../util/lines.ts";
 import { infoOf } from "../../util/paths.ts";
-import { RELAY_ARGUMENT } from "../../util/program.ts";
+import { ownProgram, RELAY_ARGUMENT } from "../../util/program.ts";
 import { messageOf } from "../../util/text.ts";
 import type { BackEnd, Network } from "../back_end.ts";
 import { findProgram } from "../find_system.ts";
+import { systemNames } from "../install_command.ts";
 import { openProxy } from "../proxy/open_proxy.ts";
 import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "../proxy/rules.ts";
 import { copyEtc } from "./copy_etc.ts";
 import { relay, type RelayOrder } from "./relay.ts";
 import { remedyFor } from "./remedy_for.ts";
 import { startConfined } from "./start_confined.ts";
+import fs from "node:fs";
 
 /** It lies above the ports that the system hands out, and those that scripts choose. */
 const PROXY_PORT = 61080;
 const IDLE_RELAYS = 4;
 const IS_ROOT = Deno.uid() === 0;
+
+/** Root owns the host's devices, so a run could otherwise `chmod /dev/null`. */
+const WITH_READ_ONLY_DEV = [
+  "--cap-add",
+  "CAP_SYS_ADMIN",
+  "/bin/sh",
+  "-c",
+  'mount -o remount,bind,ro /dev && exec "$@"',
+  "sh",
+];
 
 /** The process that keeps a network namespace alive, and the user namespace that owns it. */
 interface RelayProcess {
@@ -31,20 +42,12 @@ interface RelayProcess {
 
 function startRelay(bwrap: string): RelayProcess {
   const child = new Deno.Command(bwrap, {
+    // deno-fmt-ignore
     args: [
-      ...["--unshare-user", "--unshare-net", "--die-with-parent"],
-      ...["--dev-bind", "/", "/", "--cap-add", "CAP_NET_BIND_SERVICE"],
-      // Root owns the host's devices, so a run could otherwise `chmod /dev/null`.
-      ...IS_ROOT
-        ? [
-          ...["--cap-add", "CAP_SYS_ADMIN", "/bin/sh", "-c"],
-          ...['mount -o remount,bind,ro /dev && exec "$@"', "sh"],
-        ]
-        : [],
-      Deno.execPath(),
-      ...Deno.build.standalone
-        ? [RELAY_ARGUMENT]
-        : ["eval", "--no-config", `(${relay})()`],
+      "--unshare-user", "--unshare-net", "--die-with-parent",
+      "--dev-bind", "/", "/", "--cap-add", "CAP_NET_BIND_SERVICE",
+      ...IS_ROOT ? WITH_READ_ONLY_DEV : [],
+      ...ownProgram(relay, RELAY_ARGUMENT),
     ],
     cwd: "/",
     clearEnv: true,
@@ -139,6 +142,7 @@ export function openLinux(scratch: () => string): BackEnd {
   }
 
   return {
+    program: bwrap,
     systemMounts: (home, tmp) => [
       { path: "/etc", mode: "read", source: etc() },
       { path: "/etc/passwd", mode: "read", source: passwd(home) },
@@ -155,13 +159,11 @@ export function openLinux(scratch: () => string): BackEnd {
 /** The cause of a sandbox that does not start, and what to do about it here. */
 export function withRemedy(error: unknown): string {
   const cause = messageOf(error).replace(/\.$/, "");
-  return `${cause}. ${
-    remedyFor(cause, {
-      release: fs.existsSync("/etc/os-release")
-        ? Deno.readTextFileSync("/etc/os-release")
-        : "",
-      inContainer: ["/.dockerenv", "/run/.containerenv"].some(fs.existsSync),
-      programs: ["bwrap", "nsenter"].flatMap((name) => findProgram(name) ?? []),
-    })
-  }`;
+  const mounts = Deno.readTextFileSync("/proc/self/mounts");
+  // containerd leaves no file of its own, but a container's root is an overlay.
+  const inContainer =
+    ["/.dockerenv", "/run/.containerenv"].some(fs.existsSync) ||
+    /^\S+ \/ overlay /m.test(mounts);
+  return [cause, remedyFor(cause, systemNames(), inContainer)].filter(Boolean)
+    .join(". ");
 }

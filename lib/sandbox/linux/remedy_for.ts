@@ -1,37 +1,29 @@
-/** What the operator can do about a sandbox that does not start. */
+import { installCommand } from "../install_command.ts";
 
-import { installCommand, systemNames } from "../install_command.ts";
-
-export interface Host {
-  /** The text of `/etc/os-release`. */
-  readonly release: string;
-  readonly inContainer: boolean;
-  /** The real paths of the programs that need user namespaces. */
-  readonly programs: readonly string[];
-}
-
+/**
+ * What the user can do about a sandbox that does not start. A cause that is
+ * none of these, such as a full disk, speaks for itself.
+ *
+ * @param system As `systemNames` gives it.
+ */
 export function remedyFor(
   cause: string,
-  { release, inContainer, programs }: Host,
-): string {
-  const ids = systemNames(release);
-  if (cause.includes("not on PATH")) {
-    return `Run: ${installCommand(["bwrap", "nsenter"], ids)}`;
+  system: string,
+  inContainer: boolean,
+): string | undefined {
+  if (/not on PATH|Unknown option/.test(cause)) {
+    return `It needs the system's latest bubblewrap and util-linux. Run: ${
+      installCommand(["bwrap", "nsenter"], system)
+    }`;
   }
-  if (cause.includes("Unknown option")) {
-    return "This bubblewrap cannot keep the sandbox's walls. Install 0.10 or later, which conda-forge has for any system, or the latest of Debian 12 or Ubuntu 24.04";
+  if (!/namespace|Permission denied|not permitted/i.test(cause)) {
+    return undefined;
   }
   if (inContainer) {
-    return "It needs user namespaces. In Docker, add: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined";
+    return "A container needs a seccomp profile that allows user namespaces, and an unmasked /proc. With Docker, add --security-opt seccomp=FILE --security-opt systempaths=unconfined --security-opt apparmor=unconfined, where FILE is the project's deploy/seccomp.json. With Podman, use unmask=ALL for the second. Under Kubernetes and containerd, set a Localhost seccompProfile, procMount: Unmasked and hostUsers: false";
   }
-  if (!ids.includes("ubuntu")) {
-    return "It needs user namespaces. Run: sudo sysctl -w user.max_user_namespaces=15000, and set kernel.unprivileged_userns_clone=1 where there is such a setting";
+  if (system.includes("ubuntu")) {
+    return "It needs user namespaces, which AppArmor restricts. Turn on Ubuntu's own profile for bubblewrap, and run the server as a user other than root. Run: sudo apt-get install apparmor-profiles && sudo ln -s /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor";
   }
-  const profiles = programs.map((path, index) =>
-    `profile effector-${index} "${path}" flags=(unconfined) { userns, }`
-  );
-  return `It needs user namespaces, which AppArmor restricts. Save this as /etc/apparmor.d/effector-serve, and run: sudo systemctl reload apparmor
-abi <abi/4.0>,
-${profiles.join("\n")}
-Or lift the restriction for the whole machine: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`;
+  return "It needs user namespaces. Run: sudo sysctl -e -w user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1";
 }

@@ -1,9 +1,9 @@
 import type { ResourceUse } from "../back_end.ts";
+import { diskAt } from "../run_limits.ts";
 
 /** Adds up the processes in the `/proc` of the run whose first process is `pid`. */
 export function resourceUse(
   pid: number,
-  memoryLimit: number,
 ): ResourceUse | undefined {
   const proc = `/proc/${pid}/root/proc`;
   let ids: string[];
@@ -22,14 +22,22 @@ export function resourceUse(
     }
     return total;
   }
-  const resident = 1024 * sum("status", /^Rss(?:Anon|Shmem):\s*(\d+)/gm);
+  /** A file in `/dev/shm` takes memory whether or not a process has it mapped. */
+  function memoryIn(file: string, anonymous: RegExp, shared: RegExp): number {
+    const inFiles = diskAt(`/proc/${pid}/root/dev/shm`)?.used ?? 0;
+    return 1024 * sum(file, anonymous) +
+      Math.max(1024 * sum(file, shared), inFiles);
+  }
   return {
     // The first is the sandbox's own.
     processes: ids.length - 1,
-    // That counts a page once for each process that shares it. The true share is slow to read.
-    memoryBytes: resident > memoryLimit
-      ? 1024 * sum("smaps_rollup", /^Pss_(?:Anon|Shmem):\s*(\d+)/gm) || resident
-      : resident,
+    memoryBytes: memoryIn(
+      "status",
+      /^RssAnon:\s*(\d+)/gm,
+      /^RssShmem:\s*(\d+)/gm,
+    ),
+    exactMemoryBytes: () =>
+      memoryIn("smaps_rollup", /^Pss_Anon:\s*(\d+)/gm, /^Pss_Shmem:\s*(\d+)/gm),
     writtenBytes: sum("io", /^wchar: (\d+)/gm),
   };
 }

@@ -62,7 +62,7 @@ export async function startConfined(
   const open = (path: string): number =>
     opened.adopt(openWithoutLinks(path), fs.closeSync);
   const stdio: (number | "pipe")[] = Array(INFO + 1).fill("pipe");
-  const texts = new Map<number, string>();
+  const texts = new Map<number, string | Uint8Array>();
   const args = bwrapArguments(command, {
     kindOf(path) {
       const { isDirectory = true, isFile } = infoOf(path) ?? {};
@@ -80,21 +80,34 @@ export async function startConfined(
     stdio[stray] ??= open("/dev/null");
   }
 
-  const child = spawn(program, [
-    ...[...bwrap, "--args", String(OPTIONS), "--"],
-    // The stated limits are watched for the whole run. These two count threads
-    // and untouched memory too, so they only bound the time between two looks.
-    ...["prlimit", `--data=${2 * memoryBytes + 2 ** 30}`],
+  // The stated limits are watched for the whole run. These count threads and
+  // untouched memory too, so they only bound the time between two looks.
+  const limits = [
+    `--data=${2 * memoryBytes + 2 ** 30}`,
     `--nproc=${8 * LIMITS.runProcesses}`,
-    ...[`--fsize=${LIMITS.runFileBytes}`, "--core=0"],
-    ...[
-      "/bin/sh",
-      "-c",
-      FIRST_PROCESS,
-      waitsForAll ? "waitsForAll" : "sh",
+    `--fsize=${LIMITS.runFileBytes}`,
+    "--core=0",
+  ];
+  const first = [
+    "/bin/sh",
+    "-c",
+    FIRST_PROCESS,
+    waitsForAll ? "waitsForAll" : "sh",
+  ];
+  const child = spawn(
+    program,
+    [
+      ...bwrap,
+      "--args",
+      String(OPTIONS),
+      "--",
+      "prlimit",
+      ...limits,
+      ...first,
       ...argv,
     ],
-  ], { cwd: "/", env: {}, stdio: Array.from(stdio, (io) => io ?? "ignore") });
+    { cwd: "/", env: {}, stdio: Array.from(stdio, (io) => io ?? "ignore") },
+  );
   opened.dispose();
   if (child.pid === undefined) throw (await once(child, "error"))[0];
   const pipes = [...child.stdio] as Duplex[];
@@ -133,13 +146,14 @@ export async function startConfined(
     stdout,
     stderr,
     ended,
-    kill() {
+    kill(signal) {
       try {
         if (child.exitCode === null && child.signalCode === null) {
-          Deno.kill(pid, "SIGKILL");
+          // The first process ignores all but SIGKILL, so another signal goes to its group.
+          Deno.kill(signal === "SIGKILL" ? pid : -pid, signal);
         }
       } catch { /* It has just ended. */ }
     },
-    usage: () => resourceUse(pid, memoryBytes),
+    usage: () => resourceUse(pid),
   };
 }

@@ -11,6 +11,7 @@ import {
 import type { AddressInfo, Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { createServer as createTlsServer } from "node:tls";
+import { hostAndPortOf, splitHost } from "../../skills/permissions/scope.ts";
 import { memoize } from "../../util/memoize.ts";
 import { messageOf, truncate } from "../../util/text.ts";
 import type { Mount } from "../mounts.ts";
@@ -21,6 +22,7 @@ import {
   HostRefused,
   mendTls,
   startTls,
+  type Upstream,
   upstreamFor,
 } from "./dial.ts";
 import {
@@ -30,7 +32,12 @@ import {
   type Route,
 } from "./forward.ts";
 import { hideSecret, recipientsAt } from "./placeholders.ts";
-import { isOnline, LOOPBACK_NAMES, type NetworkRules } from "./rules.ts";
+import {
+  isOnline,
+  LOOPBACK_NAMES,
+  type NetworkRules,
+  NO_NETWORK,
+} from "./rules.ts";
 import { writeTrust } from "./trust.ts";
 
 /** With `isPrivate`, the host is granted but has a private address, so the remedy is `private-hosts`. */
@@ -69,11 +76,16 @@ const TLS_HANDSHAKE = 0x16;
 
 /**
  * @param folder Is the proxy's own.
+ * @param isOwnPort Where runs share the host's loopback, tells the ports of their own servers.
  * @param socket The Unix socket to listen on. Without it, a loopback port is taken.
  */
 export async function openProxy(
   rules: NetworkRules,
-  { folder, socket }: { folder: string; socket?: string },
+  { folder, socket, isOwnPort }: {
+    folder: string;
+    socket?: string;
+    isOwnPort?(port: number): Promise<boolean>;
+  },
 ): Promise<Proxy> {
   const secrets = (rules.secrets ?? []).map(hideSecret);
   const authority = secrets.length > 0 ? createAuthority() : undefined;
@@ -95,6 +107,17 @@ export async function openProxy(
     if (!socket && !isRight) throw new LoginMissing();
   }
 
+  async function connect(target: URL, via?: Upstream): Promise<Socket> {
+    const own = hostAndPortOf(target);
+    const isOwn = LOOPBACK_NAMES.includes(target.hostname) &&
+      await isOwnPort?.(Number(splitHost(own).port));
+    return await dial(
+      isOwn ? { ...NO_NETWORK, hosts: [own], privateHosts: [own] } : rules,
+      target,
+      via,
+    );
+  }
+
   /** @param dialled A tunnel to the origin, which is used first. */
   function createRoute(origin: URL, client: Socket, dialled?: Socket): Route {
     const via = dialled || origin.protocol === "https:"
@@ -106,7 +129,7 @@ export async function openProxy(
     async function open(): Promise<Socket> {
       const ready = await first?.finally(() => first = undefined);
       if (ready?.readable) return ready;
-      const far = closeWith(client, await dial(rules, origin, via));
+      const far = closeWith(client, await connect(origin, via));
       return await startTls(far, origin);
     }
     const agent = Object.assign(new Agent({ keepAlive: true }), {
@@ -178,7 +201,7 @@ export async function openProxy(
     const client = asked.socket;
     const secure = new URL(`https://${asked.url}`);
     const plain = new URL(`http://${asked.url}`);
-    const far = closeWith(client, await dial(rules, secure));
+    const far = closeWith(client, await connect(secure));
     client.write("HTTP/1.1 200 OK\r\n\r\n");
     function readRequests(near: Socket, route: Route): void {
       tunnels.set(near, route);

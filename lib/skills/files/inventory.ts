@@ -5,7 +5,12 @@
 
 import { basename, dirname } from "node:path";
 import { memoize } from "../../util/memoize.ts";
-import { childPath, isWithin, relativeName } from "../../util/paths.ts";
+import {
+  childPath,
+  isWithin,
+  relativeName,
+  resolveLinks,
+} from "../../util/paths.ts";
 import { compareText } from "../../util/text.ts";
 import { diskReason } from "../diagnostic.ts";
 import {
@@ -77,8 +82,11 @@ export interface InventoryOptions {
   readonly wanted?: (item: Item) => boolean;
   /** A folder to list in place of the skill's own, such as its plugin's. */
   readonly base?: Folder;
-  /** Follows the links that a lock's first listing did, in its order. */
-  readonly firstListing?: boolean;
+  /**
+   * Follows only the links that a lock's entry with this `listing` covers. The second
+   * changed the rule and the order, and the third added links within a checkout.
+   */
+  readonly listing?: number;
 }
 
 const TEST_FILE = /[._](test|spec)\.\w+$|^test_.*\.(py|sh)$|^conftest\.py$/;
@@ -99,7 +107,8 @@ export function* inventory(
   options: InventoryOptions = {},
 ): Generator<Item> {
   const { folder, realFolder, document, realDocument, isSingleFile } = location;
-  const { wanted = () => true, base, firstListing } = options;
+  const { wanted = () => true, base, listing = Infinity } = options;
+  const firstListing = listing === 1;
   const store = linkedFolderOf(location);
   const followed = new Set<string>();
 
@@ -114,7 +123,7 @@ export function* inventory(
       ? !isWithin(realFolder, real) &&
         (isMain || (realDocument && isWithin(dirname(realDocument), real)))
       : isStored || (isMain && isMainName(link.name));
-    if (!counts) return link;
+    if (!counts) return inRepository(link, target) ?? link;
     if (kind === "folder") followed.add(real);
     const there = isStored ? inStore(store, real) : undefined;
     const role = there?.role ?? (isMain ? "file" : "closed");
@@ -124,6 +133,22 @@ export function* inventory(
       role: later(link.role, role === "left out" ? "closed" : role),
       owners: [...link.owners, ...there?.owners ?? []],
     };
+  }
+
+  /** A repository often keeps a skill's scripts elsewhere, and links to them. */
+  function inRepository(
+    link: Item,
+    target: Pick<Item, "real" | "kind">,
+  ): Item | undefined {
+    const { real } = target;
+    if (listing < 3 || !location.source) return undefined;
+    const checkout = { path: location.root, real: resolveLinks(location.root) };
+    const isElsewhere = isWithin(checkout.real, real) &&
+      !isWithin(realFolder, real) && !isWithin(real, realFolder);
+    const there = isElsewhere && itemAt(location, context, checkout, real);
+    if (!there || !hasServedRole(there)) return undefined;
+    if (target.kind === "folder") followed.add(real);
+    return { ...link, ...target, owners: [...link.owners, ...there.owners] };
   }
 
   /** What lies in the store belongs to whoever has its SKILL.md. */

@@ -53,6 +53,11 @@ const CODE = /\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|wasm)$|(^|\/)package\.json$/i;
 const FOLDER =
   /(^|\/)_*(scripts?|libs?|bin|src|shared|common|utils?|assets|templates|schemas|node_modules)\//i;
 
+/** Whether a file outside a plugin's skills is theirs to use, by its path from the plugin's root. */
+export function isSharedCode(name: string): boolean {
+  return CODE.test(name) || FOLDER.test(name);
+}
+
 /** The code that a skill's plugin holds outside its skills. */
 export interface SharedCode {
   readonly plugin: Folder;
@@ -71,7 +76,7 @@ export function sharedCodeOf(
   const wanted = ({ name, kind, role, owners }: Item): boolean =>
     owners.length === 0 &&
     (role === "file" || (role === "dependency" && FOLDER.test(`${name}/`))) &&
-    (kind === "folder" || CODE.test(name) || FOLDER.test(name));
+    (kind === "folder" || isSharedCode(name));
   return {
     plugin,
     items: inventory(fromOutside(location), context, { base: plugin, wanted }),

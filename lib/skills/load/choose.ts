@@ -3,7 +3,12 @@
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { memoize } from "../../util/memoize.ts";
 import { pace } from "../../util/pace.ts";
-import { absolutePath, expandHome, isWithin } from "../../util/paths.ts";
+import {
+  absolutePath,
+  expandHome,
+  isWithin,
+  isWithinAny,
+} from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { type Diagnostic, type Report, reportTo } from "../diagnostic.ts";
 import { plainName } from "../names.ts";
@@ -39,7 +44,17 @@ export async function chooseSkills(
       "Give each skill's exact name, or its folder with / between the parts, or remove it.",
     );
   }
-  const chosen = results.filter((result) => isChosen(result, choices));
+  const chosen = results.filter((result) => {
+    if (!isChosen(result, choices)) return false;
+    const { root, folder, isSingleFile } = result.location;
+    const { fetched } = choices?.find((choice) => choice.root === root) ?? {};
+    if (!fetched || isSingleFile || isWithinAny(fetched, folder)) return true;
+    report.error(
+      `The files of ${quote(basename(folder))} have not been fetched`,
+      "Run `effector-serve sync`.",
+    );
+    return false;
+  });
   const cachedSubjectsOf = memoize(globSubjectsOf);
 
   async function findMatches(
@@ -80,7 +95,11 @@ export function withSource(
   location: SkillLocation,
   choices: readonly SkillChoice[] = [],
 ): SkillLocation {
-  const pin = choices.find(({ root }) => root === location.root)?.pin;
+  const own = choices.filter(({ root }) => root === location.root);
+  if (own.some(({ editable }) => editable)) {
+    return { ...location, isEditable: true };
+  }
+  const pin = own.at(0)?.pin;
   return pin ? { ...location, source: pin.url, commit: pin.commit } : location;
 }
 

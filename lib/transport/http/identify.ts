@@ -79,10 +79,10 @@ export async function createIdentify(
     const { team } = core;
     const known = team && indexOf(team).byDigest.get(digest);
     if (!known) return undefined;
-    const { name, skills, rateLimit } = known;
+    const { name, skills, secrets, rateLimit } = known;
     const now = (): Caller | undefined => callerWithToken(digest)?.caller;
     return {
-      caller: { name, skills: cachedFilter(team, skills), now },
+      caller: { name, skills: cachedFilter(team, skills), secrets, now },
       rateLimit,
     };
   }

@@ -1,0 +1,188 @@
+/** The modules that a run will import or has failed to import, and the packages that have them. */
+
+import { join, relative } from "node:path";
+import { libraryOf } from "../../audit/code/libraries.ts";
+import { inStock } from "../../install/packages/cache.ts";
+import {
+  comesOnDemand,
+  packagesOf,
+  partOf,
+  type SharedPackages,
+} from "../../install/packages/packages_of.ts";
+import { commandFor, grantFlag, grantsOfKind } from "../../policy/grants.ts";
+import { infoOf } from "../../util/paths.ts";
+import { ecosystemOf, packageName } from "../../util/requirement.ts";
+import { quote } from "../../util/text.ts";
+import type { ScriptResult } from "../launcher/messages.ts";
+import { type Lack, mendedBy } from "./lack.ts";
+import type { RunFacts } from "./run_lacks.ts";
+import { prepareCommand } from "./skill_lacks.ts";
+
+const NPM_NAME = String.raw`((?:@[\w.-]+\/)?\w[\w.-]{0,100})`;
+
+/** Only `require` can be watched, so a failed `import` is read from what Node or Deno said. */
+const FAILED_IN_JAVASCRIPT = new RegExp(
+  String
+    .raw`(?:Cannot find (?:module|package)|npm package not found in cache:|Could not find (?:a matching )?package(?: for)?|Import(?= \S+ not a dependency)) ['"](?:npm:)?${NPM_NAME}[/@'"]`,
+  "g",
+);
+const VISIBLE_IN_JAVASCRIPT = new RegExp(
+  String
+    .raw`\b(?:(?:from|import|require)[ (]*['"](?:npm:)?|(?:npx|npm (?:install|i)) +(?:-\S+ +)*)${NPM_NAME}`,
+  "g",
+);
+const VISIBLE_IN_PYTHON =
+  /(?:\bfrom|\bimport|-m|\bpip3? install) +(\w[\w-]*(?:[ ,]+\w[\w-]*){0,20})/g;
+
+/** A module is given as it is imported, and as `npm:NAME` for JavaScript. */
+function knownPackageOf(module: string): string | undefined {
+  return ecosystemOf(module) === "npm"
+    ? module
+    : libraryOf(module, true)?.package;
+}
+
+/** Those of some modules or programs that the common set has, by the names of their packages. */
+export function onDemandPackages(
+  modules: readonly string[],
+  shared: SharedPackages,
+): string[] {
+  const names = modules.map((module) =>
+    packageName(knownPackageOf(module) ?? module)!
+  );
+  return [...new Set(names)].filter((name) => comesOnDemand(name, shared));
+}
+
+/** What code seems to import. A wrong guess costs only an install, or a second call. */
+export function visibleImports(code: string, isJavaScript: boolean): string[] {
+  return [
+    ...code.matchAll(VISIBLE_IN_JAVASCRIPT).map(([, name]) => `npm:${name}`),
+    ...isJavaScript
+      ? []
+      : code.matchAll(VISIBLE_IN_PYTHON).flatMap(([, names]) =>
+        names.split(/[ ,]+/)
+      ),
+  ];
+}
+
+/**
+ * Libraries try many modules that they can do without, so one of those counts only
+ * if the output names it, and the run failed or the package needs no question.
+ */
+export function failedModules(
+  { exitCode, stdout, stderr, failedImports = { own: [], byLibraries: [] } }:
+    ScriptResult,
+  shared: SharedPackages,
+): string[] {
+  const said = `${stderr.slice(-4000)}\n${stdout.slice(-2000)}`;
+  const words = new Set(said.match(/\w+/g));
+  const byLibraries = failedImports.byLibraries.filter((module) =>
+    words.has(module) &&
+    (exitCode !== 0 || onDemandPackages([module], shared).length > 0)
+  );
+  const reported = exitCode === 0
+    ? []
+    : said.matchAll(FAILED_IN_JAVASCRIPT).map(([, name]) => `npm:${name}`);
+  return [...new Set([...failedImports.own, ...byLibraries, ...reported])]
+    .slice(0, 10);
+}
+
+export function importLacks(result: ScriptResult, facts: RunFacts): Lack[] {
+  return failedModules(result, facts.shared).flatMap((module) => {
+    const what = ecosystemOf(module) === "npm"
+      ? `The package ${quote(module.slice(4))} was not found`
+      : `The Python module ${module} was not found`;
+    const file = ownFileOf(module, facts);
+    if (!file) return { what, ...howToInstall(module, facts) };
+
+    // Scripts try several ways to a module of their own.
+    const how = ecosystemOf(module) === "npm"
+      ? "Import it by its path."
+      : "Put its folder on sys.path.";
+    return result.exitCode === 0
+      ? []
+      : { what, fix: `It is no package, but ${file}. ${how}` };
+  }).slice(0, 3);
+}
+
+/** A file of that name which the run can read, though not where the import looks. */
+function ownFileOf(
+  module: string,
+  { request, skills }: RunFacts,
+): string | undefined {
+  const name = RegExp.escape(module.replace(/^npm:/, ""));
+  const extension = ecosystemOf(module) === "npm" ? "[cm]?[jt]s" : "py";
+  const isModule = new RegExp(`(^|/)${name}(/[^/]+)?\\.${extension}$`);
+  for (const [index, { folder, view }] of request.skills.entries()) {
+    const found = view.entries!.find(({ path }) =>
+      isModule.test(path) && !/(^|\/)(node_modules|\.venv)\//.test(path)
+    );
+    if (found) {
+      return `${skills[index].name}'s own ${
+        quote(relative(folder, join(view.root, found.path)))
+      }`;
+    }
+  }
+  const isInWorkspace = infoOf(join(request.workspace.folder, `${module}.py`));
+  return isInWorkspace &&
+    `the workspace's ${quote(`${module}.py`)}, where imports do not look`;
+}
+
+function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
+  const { skills, request, settings, owner, stock, shared } = facts;
+  const requirement = knownPackageOf(module);
+  const name = packageName(requirement ?? module);
+
+  if (
+    skills.some((skill) => packagesOf(skill, shared).elsewhere.includes(name!))
+  ) {
+    return {
+      fix:
+        "The skill takes it from a path, a URL or another index, so the user must install it for python3 or node.",
+    };
+  }
+  const list = request.packages.layers.find((list) =>
+    partOf(list, [name]).requirements.length > 0
+  );
+  const failure = list &&
+    inStock(stock, list)?.failures.find(({ what }) =>
+      packageName(what) === name
+    );
+  if (failure && !failure.isTooLarge) {
+    return {
+      fix:
+        `${failure.what} could not be installed: ${failure.reason}. ${failure.fix}`,
+    };
+  }
+  if (list?.onDemandKey) return {};
+  if (settings.install && owner === "agent" && !list) {
+    return {
+      fix: requirement
+        ? `Send packages: ${JSON.stringify([requirement])} with the code.`
+        : "If it is a package's, send that package's name in packages.",
+    };
+  }
+
+  const grants = grantsOfKind("package", [requirement ?? "NAME"]);
+  // Nothing of Python's is installed for a skill that has a `.venv`, but it gets what all skills have.
+  const hasVenv = request.packages.venvs.length > 0 &&
+    ecosystemOf(module) === "python";
+  const forAll = {
+    command: commandFor(facts, "allow", ...grants.map(grantFlag)),
+  };
+  const { command, offer: bare }: Omit<Lack, "what"> =
+    skills.length > 0 && !hasVenv ? mendedBy(facts, skills[0], grants) : forAll;
+  const offer = bare && { ...bare, word: module.replace(/^npm:/, "") };
+  const isUnprepared = request.packages.layers.some((list) =>
+    !list.onDemandKey && !inStock(stock, list)
+  );
+  if (list || !requirement && isUnprepared) {
+    return {
+      command: prepareCommand(facts, ...skills.map(({ name }) => name)),
+      offer: requirement ? offer : undefined,
+    };
+  }
+  return requirement ? { command, offer } : {
+    fix: "If a package has it, put that package's name for NAME.",
+    command,
+  };
+}

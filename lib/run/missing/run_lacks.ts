@@ -1,0 +1,358 @@
+/**
+ * What a run lacked. Most of it is what the sandbox knows: a refused host, a failed
+ * import, a limit. The patterns here read the few failures that only the output shows.
+ */
+
+import { isAbsolute, join, relative, resolve } from "node:path";
+import { isKeyOrUrl } from "../../audit/key_uses.ts";
+import { requiresOf } from "../../audit/requires.ts";
+import { readSource, skillFiles } from "../../audit/skill_files.ts";
+import { comesOnDemand } from "../../install/packages/packages_of.ts";
+import type { Caller } from "../../policy/caller.ts";
+import type { Settings } from "../../policy/config/settings.ts";
+import { allowCommand, type Grant } from "../../policy/grants.ts";
+import { isOnline } from "../../sandbox/proxy/rules.ts";
+import { isPrivateHost } from "../../skills/permissions/addresses.ts";
+import type { Skill } from "../../skills/skill.ts";
+import { formatBytes, LIMITS } from "../../util/limits.ts";
+import { pace } from "../../util/pace.ts";
+import { infoOf, isWithin, isWithinAny } from "../../util/paths.ts";
+import { quote } from "../../util/text.ts";
+import { hostPathOf } from "../../workspace/workspace.ts";
+import type { RunRequest, ScriptResult } from "../launcher/messages.ts";
+import type { CodeOwner } from "../script/choose_sandbox.ts";
+import { importLacks } from "./imports.ts";
+import { type Lack, mendedBy } from "./lack.ts";
+import { type Installed, programLack, unsetSecrets } from "./skill_lacks.ts";
+
+/** What a run was. The views of its request have their entries. */
+export interface RunFacts extends Installed {
+  readonly skills: readonly Skill[];
+  readonly request: RunRequest;
+  readonly owner: CodeOwner;
+  readonly caller: Caller;
+  readonly settings: Settings;
+  /** The caller's projects, whether or not the run sees them. */
+  readonly projects: readonly string[];
+  /** Where a remote caller can upload a file. */
+  readonly origin?: string;
+}
+
+/** Chromium asks these at every start, and does without them. */
+const BROWSERS_OWN =
+  /^((clients\d|accounts|android\.clients|mtalk)\.google|\w+\.gvt1|start\.duckduckgo|(update|content-autofill)\.googleapis)\.com(:\d+)?$/;
+
+const KNOWN_FAILURES: readonly (readonly [RegExp, Lack])[] = [
+  [/File size limit exceeded|File too large|EFBIG/, {
+    what: `A file passed the limit of ${formatBytes(LIMITS.runFileBytes)}`,
+  }],
+  [/MemoryError|Cannot allocate memory|bad_alloc|allocation failed/, {
+    what:
+      "It may have asked for more memory than a run may have (--max-memory)",
+  }],
+  [/No space left on device/, {
+    what: "The disk is full",
+    fix: "A script can remove files.",
+  }],
+  [/\$'[^'\n]*\\r'|\r: /, {
+    what: "The script has Windows line ends (CRLF), which a shell cannot read",
+    fix: "Save it with LF.",
+  }],
+  [/kill: .*No such process|\b(?:is not|not) running\b/i, {
+    what: "A run sees no process of another run, not even by its id",
+    fix: "For one that was started with background: true, use effector_job.",
+  }],
+  [/is non-interactive, and thus cannot be shown/, {
+    what: "The script chose a backend that shows no plot",
+    fix: "Save it with savefig.",
+  }],
+];
+
+/** How the shells, Python, Node, graphviz and pdfkit name a program that is not on PATH. */
+const NO_PROGRAM = anyOf(
+  / ([\w.+-]{1,100}): (?:command )?not found$/,
+  /in _execute_child\n.*\nFileNotFoundError: .*[ (]'([\w.+-]{1,100})'\)?$/,
+  /\bspawn(?:Sync)? ([\w.+-]{1,100}) ENOENT/,
+  /failed to execute \w*\(?'([\w.+-]{1,100})'\)?, make sure/,
+  /\bNo ([\w.+-]{1,100}) executable found/,
+);
+
+/** How Python, Node, Deno and the shell's tools name a file that is not there. */
+const NO_FILE = anyOf(
+  /No such file or directory(?: \(os error 2\))?[:,] (?:\w+ )?'([^'\n]{1,300})'/,
+  /(?:can't open file|Cannot find module|cannot (?:access|stat|open)) '([^'\n]{1,300})'/,
+  /: (?!ENOENT:|Uncaught )([^\s:'][^:'\n]{0,300}): No such file or directory/,
+  /\b(?:file|directory|path) (?:not found|does not exist): ['"]?([^\s'"]{1,300})/,
+  /not a git repository.*(\.git)/,
+);
+
+const REFUSED =
+  /ECONNREFUSED|CONNECTION_REFUSED|Connection refused|Failed to connect to \S+ port/;
+const LOCAL_PORT = /\b(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::| port )(\d+)/;
+const WHERE_TO_WRITE =
+  "A script can write in the workspace, which is /workspace, in HOME, in /tmp and in its skill's declared paths.";
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map(({ source }) => source).join("|"), "gim");
+}
+
+/** The texts that the groups of a pattern catch. */
+function namesIn(text: string, pattern: RegExp): string[] {
+  return text.matchAll(pattern).take(10).map((match) =>
+    match.slice(1).find(Boolean)!
+  ).toArray();
+}
+
+/** What a run said of failures. A shell goes on after one, and may still exit with 0. */
+function complaintsOf({ exitCode, stdout, stderr }: ScriptResult): string {
+  return exitCode === 0 ? stderr : `${stderr}\n${stdout.slice(-2000)}`;
+}
+
+export function missingPrograms(result: ScriptResult): string[] {
+  return result.exitCode === 0
+    ? []
+    : namesIn(complaintsOf(result), NO_PROGRAM).slice(0, 1);
+}
+
+export async function runLacks(
+  result: ScriptResult,
+  facts: RunFacts,
+): Promise<Lack[]> {
+  const complaints = complaintsOf(result);
+  const known = KNOWN_FAILURES.filter(([sign]) => sign.test(complaints)).map((
+    [, lack],
+  ) => lack);
+  return [
+    ...importLacks(result, facts),
+    ...refusedHosts(result, facts),
+    ...isOnline(facts.request.rules)
+      ? unsetSecrets(facts.skills[0], facts, facts.caller)
+      : [],
+    ...loopbackLacks(result, facts),
+    ...known,
+    ...failedWrites(complaints, facts),
+    ...namesIn(complaints, NO_FILE).flatMap((path) =>
+      whereIs(path, facts) ?? []
+    ).slice(0, 1),
+    ...missingPrograms(result).filter((name) =>
+      !comesOnDemand(name, facts.shared)
+    ).map(programLack),
+    ...result.exitCode === 0 ? [] : await withheldVariables(complaints, facts),
+  ];
+}
+
+/** The agent's own code gets a skill's grants only through `agent-code`. */
+function grantFor(
+  grants: readonly Grant[],
+  facts: RunFacts,
+): Omit<Lack, "what"> {
+  const { owner, skills } = facts;
+  if (owner === "skill") return mendedBy(facts, skills[0], grants);
+  if (skills.length !== 1) {
+    return {
+      fix:
+        "Your own code gets a skill's hosts and secrets only if the call names that skill alone.",
+    };
+  }
+  const agentCode = owner === "agent" ? [{ kind: "agent-code" } as const] : [];
+  return { command: allowCommand(facts, skills[0], [...agentCode, ...grants]) };
+}
+
+function refusedHosts(result: ScriptResult, facts: RunFacts): Lack[] {
+  const refused = result.refusedHosts.filter(({ host }) =>
+    !BROWSERS_OWN.test(host)
+  );
+  if (refused.length === 0) return [];
+
+  const grants = refused.map(({ host, isPrivate }): Grant => ({
+    kind: isPrivate || isPrivateHost(host) ? "private-host" : "host",
+    value: host.replace(/:(80|443)$/, ""),
+  })).filter((grant, index, all) =>
+    index === all.findIndex(({ value }) => value === grant.value)
+  );
+  const hosts = grants.map(({ value }) => value).join(", ");
+  if (
+    facts.request.cwd && isWithinAny(facts.projects, facts.request.cwd) &&
+    !facts.request.sandbox.isolatedFolder
+  ) {
+    return [{
+      what:
+        `It tried to reach ${hosts}, but a call whose cwd is in a project runs without network`,
+      fix: "For a host, leave out cwd, and name the files in args or inputs.",
+    }];
+  }
+  const cause = refused.some(({ isPrivate }) => isPrivate)
+    ? ", since a granted name reaches only public addresses"
+    : "";
+  return [{
+    what: `The sandbox refused the connection to ${hosts}${cause}`,
+    ...grantFor(grants, facts),
+  }];
+}
+
+function loopbackLacks(
+  { stdout, stderr }: ScriptResult,
+  facts: RunFacts,
+): Lack[] {
+  const { program, args, background } = facts.request;
+  const said = `${stderr}\n${stdout.slice(-2000)}`;
+  if (!REFUSED.test(said)) {
+    return background && LOCAL_PORT.test(said)
+      ? [{
+        what:
+          "Only this skill's other calls reach that address, and the user's browser does not",
+      }]
+      : [];
+  }
+  const port = LOCAL_PORT.exec(
+    [said, ...args, "code" in program ? program.code : ""].join("\n"),
+  )?.[1];
+  return [{
+    what:
+      "The sandbox has a loopback of its own, where a listener lasts beyond its call only with background: true, and only for calls of the same skill and kind. The host's loopback is closed",
+    ...port &&
+      grantFor([{ kind: "private-host", value: `localhost:${port}` }], facts),
+  }];
+}
+
+function failedWrites(
+  complaints: string,
+  { request, projects }: RunFacts,
+): Lack[] {
+  if (!/Read-only file system|EROFS|readonly database/.test(complaints)) {
+    return [];
+  }
+  const advice = [WHERE_TO_WRITE];
+  if (request.sandbox.project === "read" && projects.length > 0) {
+    advice.push(
+      "The project is read-only: to change a file of it, name it in inputs, change the copy in the workspace, and then call effector_save.",
+    );
+  }
+  if (request.paths.write.length > 0) {
+    advice.push(
+      "At the top of a declared path, a dot-entry such as .git is read-only unless the skill's table names it.",
+    );
+  }
+  return [{ what: "A write was refused", fix: advice.join(" ") }];
+}
+
+/** What is missing in these is not missing because of the sandbox, or is only probed for. */
+const SYSTEM =
+  /^\/(usr|s?bin|lib\w*|etc|opt|proc|sys|dev|run|tmp|\.code|\.skills)\//;
+
+/** Says where a file really is, when a run looked for it in the wrong place. */
+function whereIs(named: string, facts: RunFacts): Lack | undefined {
+  const { skills, projects, origin, request } = facts;
+  const { workspace, cwd, sandbox, paths } = request;
+  const full = hostPathOf(workspace, named, cwd);
+  const path = isWithin(workspace.folder, full)
+    ? relative(workspace.folder, full)
+    : full;
+  const has = (folder: string): boolean =>
+    isWithin(folder, resolve(folder, path)) &&
+    infoOf(resolve(folder, path)) !== undefined;
+
+  const skill = skills.find((_, index) => {
+    const { folder, view } = request.skills[index];
+    return view.entries!.some((entry) =>
+      join(view.root, entry.path) === join(folder, path)
+    );
+  });
+  if (skill) {
+    return {
+      what: `${
+        quote(path)
+      } is in the skill's folder, which is not the working directory`,
+      fix: `Code finds it under $SKILL_DIR, and an argument as ${
+        quote(`skill://${skill.name}/${path}`)
+      }. For a script that opens it by itself, copy it to that path in the workspace first.`,
+    };
+  }
+  const project = projects.find(has);
+  if (sandbox.isolatedFolder && (project || has(workspace.folder))) {
+    return {
+      what: "A run with network sees only the files that the call names",
+      fix: `Name ${
+        quote(path)
+      } in inputs, or call with cwd: "project" to run in the project without network.`,
+    };
+  }
+  if (project && !isWithin(project, cwd ?? workspace.folder)) {
+    return {
+      what: `${quote(path)} is in the project, ${project}`,
+      fix:
+        `Call with cwd: "project" to read it there, or name it in inputs for a copy that can be changed.`,
+    };
+  }
+  const seen = [
+    ...request.skills.map(({ folder }) => folder),
+    ...paths.read,
+    ...paths.write,
+    ...projects,
+  ];
+  if (
+    SYSTEM.test(full) || full.includes(sandbox.home.owner) ||
+    isWithinAny(seen, full)
+  ) return undefined;
+
+  const isOutside = isAbsolute(path);
+  const what = `${quote(path)} is ${
+    isOutside ? "outside the sandbox" : "not in the workspace"
+  }`;
+  if (origin) {
+    return {
+      what,
+      fix:
+        `Send a file of yours in files, or upload it with the token of this connection: curl -T FILE -H "Authorization: Bearer TOKEN" ${origin}/files/NAME`,
+    };
+  }
+  if (
+    isOutside && skills.length === 1 && facts.owner === "skill" &&
+    !facts.remote && infoOf(full)
+  ) {
+    return {
+      what,
+      command: allowCommand(facts, skills[0], [{ kind: "read", value: full }]),
+    };
+  }
+  return isOutside ? { what, fix: WHERE_TO_WRITE } : undefined;
+}
+
+/** The variables that a skill says it requires, and the keys and URLs that both its files and the failure name. */
+async function withheldVariables(
+  complaints: string,
+  facts: RunFacts,
+): Promise<Lack[]> {
+  const { skills: [skill], request } = facts;
+  if (!skill) return [];
+  const names = new Set(requiresOf(skill).env);
+  const mentioned = [
+    ...new Set(complaints.match(/\b[A-Z][A-Z\d]*_[A-Z\d_]+\b/g)),
+  ].filter(isKeyOrUrl);
+  for (const name of mentioned.slice(0, 3)) {
+    if (await filesMention(skill, name)) names.add(name);
+  }
+  const withheld = [...names].filter((name) =>
+    !Object.hasOwn(request.env, name) && !skill.table?.secrets?.[name]
+  );
+  if (withheld.length === 0) return [];
+  return [{
+    what: `The skill requires ${
+      withheld.join(", ")
+    }, which the run was not given`,
+    // With no flag, `allow` works out which of them can stay secret, and asks for their values.
+    command: allowCommand(facts, skill, []),
+  }];
+}
+
+/** Whether some text is in one of a skill's own files. */
+export async function filesMention(
+  { location }: Skill,
+  text: string,
+): Promise<boolean> {
+  for (const file of skillFiles(location)) {
+    if (readSource(file)?.includes(text)) return true;
+    await pace();
+  }
+  return false;
+}
