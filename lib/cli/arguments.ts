@@ -19,6 +19,8 @@ export type Flags = Readonly<Record<string, Flag>>;
 
 export interface Arguments {
   readonly positionals: readonly string[];
+  /** The served folders, where a command has taken them out of its positionals. */
+  readonly folders?: readonly string[];
   has(flag: string): boolean;
   isOption(flag: string): boolean;
   /** The value given last. */

@@ -55,6 +55,15 @@ export interface Edit {
   readonly core: Core;
 }
 
+/** A server that was given folders beside its operator's file names them before the skill. */
+export function withServedFolders(args: Arguments): Arguments {
+  const { folders = [], positionals = [] } = Object.groupBy(
+    args.positionals,
+    (word) => /[/\\]/.test(word) ? "folders" : "positionals",
+  );
+  return { ...args, folders, positionals };
+}
+
 export async function openEdit(args: Arguments): Promise<Edit> {
   const config = operatorFileOf(args);
   if (!infoOf(config)) {

@@ -52,9 +52,10 @@ export function hasOperatorFile(args: Arguments): boolean {
  */
 export function settingsFrom(
   args: Arguments,
-  folders: readonly string[],
+  given: readonly string[],
   draft?: string,
 ): Promise<Settings> {
+  const folders = args.folders ?? given;
   if (folders.length === 0 && draft === undefined && !hasOperatorFile(args)) {
     throw new UsageError(
       "No folder given. Name one, give --config=FILE, or add skills with `effector-serve add OWNER/REPO`.",

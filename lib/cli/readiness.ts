@@ -15,9 +15,9 @@ import {
   type Grant,
   grantsOfKind,
 } from "../policy/grants.ts";
+import type { Installed } from "../run/missing/facts.ts";
 import { fixOf, type Lack, mendedBy } from "../run/missing/lack.ts";
 import {
-  type Installed,
   softwareLacks,
   unsetSecrets,
   unsetVariables,
@@ -25,7 +25,6 @@ import {
 } from "../run/missing/skill_lacks.ts";
 import { hasRunner } from "../run/runner.ts";
 import { isDenoSkill } from "../run/typescript/confinement.ts";
-import type { ProbeResult } from "../sandbox/probe.ts";
 import { hasScripts } from "../search/has_scripts.ts";
 import { isPrivateHost } from "../skills/permissions/addresses.ts";
 import type { Skill } from "../skills/skill.ts";
@@ -36,16 +35,7 @@ import { installerFor } from "./apply_plan.ts";
 import type { Arguments } from "./arguments.ts";
 import { coreFor, settingsFrom } from "./open_core.ts";
 import { paint, print } from "./output/terminal.ts";
-import { trySandbox } from "./try_system.ts";
-
-export interface Readiness {
-  /** A skill, or a part of the system. */
-  readonly name: string;
-  readonly version?: string;
-  readonly missing: readonly Lack[];
-  /** What the probe found, for the sandbox. */
-  readonly promises?: readonly ProbeResult[];
-}
+import { type Readiness, trySandbox } from "./try_system.ts";
 
 export async function readinessOf(
   core: Core,

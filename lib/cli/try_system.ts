@@ -5,14 +5,24 @@ import { OLDEST_UV } from "../install/packages/uv.ts";
 import { defaultDeno } from "../mcp/create_core.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import type { Language } from "../run/launcher/messages.ts";
+import type { Lack } from "../run/missing/lack.ts";
 import { createScheduler } from "../run/scheduler.ts";
 import { openScripts } from "../run/script/open_scripts.ts";
 import { isDenoSkill } from "../run/typescript/confinement.ts";
 import { installCommand } from "../sandbox/install_command.ts";
+import type { ProbeResult } from "../sandbox/probe.ts";
 import { listFiles } from "../skills/files/files.ts";
 import { messageOf } from "../util/text.ts";
 import { UserError } from "../util/user_error.ts";
-import type { Readiness } from "./readiness.ts";
+
+export interface Readiness {
+  /** A skill, or a part of the system. */
+  readonly name: string;
+  readonly version?: string;
+  readonly missing: readonly Lack[];
+  /** What the probe found, for the sandbox. */
+  readonly promises?: readonly ProbeResult[];
+}
 
 /** With its program, the files that need it, and code that prints its version. */
 const INTERPRETERS: Record<

@@ -115,21 +115,24 @@ export function commandFor(
   ].map(shellWord).join(" ");
 }
 
-/** The command that gives a skill some grants. A server with no operator's file first needs one. */
+/** The command that gives a skill some grants, or with no skill gives all of them packages. A server with no operator's file first needs one. */
 export function allowCommand(
   audience: Audience,
-  { name }: { readonly name: string },
+  skill: { readonly name: string } | undefined,
   grants: readonly Grant[],
 ): string {
   const { given } = audience.settings;
-  const flags = [...new Set(grants.map(grantFlag))];
-  if (given.config) return commandFor(audience, "allow", name, ...flags);
+  const words = [
+    ...skill ? [skill.name] : [],
+    ...new Set(grants.map(grantFlag)),
+  ];
+  if (given.config) return commandFor(audience, "allow", ...words);
   const adds = given.folders.map((folder) =>
     `effector-serve add ${
       audience.remote ? "DIR" : shellWord(folder)
     } --editable`
   );
-  const allow = ["effector-serve", "allow", name, ...flags].map(shellWord);
+  const allow = ["effector-serve", "allow", ...words].map(shellWord);
   return `${
     [...adds, allow.join(" ")].join(" && ")
   } # then start the server with no folder`;

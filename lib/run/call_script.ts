@@ -1,11 +1,7 @@
 import { Buffer } from "node:buffer";
 import { join, parse } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import {
-  comesOnDemand,
-  sharedPackages,
-} from "../install/packages/packages_of.ts";
-import { commandFor } from "../policy/grants.ts";
+import { allowCommand, grantsOfKind } from "../policy/grants.ts";
 import { type FileAccess, listFiles } from "../skills/files/files.ts";
 import { resolveFile } from "../skills/files/resolve_file.ts";
 import type { Skill } from "../skills/skill.ts";
@@ -197,19 +193,21 @@ export async function outlastsCall(
 
 function packagesProblem(
   { script, packages = [] }: ScriptCall,
-  { settings, remote }: CallContext,
+  { settings, remote, scripts }: CallContext,
 ): string | undefined {
   if (packages.length === 0) return undefined;
   if (script !== undefined) {
     return "packages goes only with your own code. A skill's script gets what the operator has prepared.";
   }
-  const other = packages.find((one) =>
-    packageName(one) !== one || !comesOnDemand(one, sharedPackages(settings))
-  );
+  const other = packages.find((one) => !scripts?.installs.comesOnDemand(one));
   if (other !== undefined && !settings.install) {
     return `This server does not install ${quote(other)} on request. ${
       askUserToRun(
-        commandFor({ settings, remote }, "allow", `--package=${other}`),
+        allowCommand(
+          { settings, remote },
+          undefined,
+          grantsOfKind("package", [other]),
+        ),
       )
     }`;
   }

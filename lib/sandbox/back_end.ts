@@ -1,7 +1,7 @@
 /** What each operating system provides. */
 
 import type { Readable, Writable } from "node:stream";
-import type { Mount } from "./mounts.ts";
+import type { Mount, WantedMount } from "./mounts.ts";
 import type { Proxy } from "./proxy/open_proxy.ts";
 import type { NetworkRules } from "./proxy/rules.ts";
 
@@ -57,3 +57,16 @@ export interface Confined {
   kill(signal: "SIGTERM" | "SIGKILL"): void;
   usage(): ResourceUse | undefined;
 }
+
+export interface OwnCommand {
+  readonly argv: readonly string[];
+  readonly mounts?: readonly WantedMount[];
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly signal: AbortSignal;
+}
+
+/** Runs one of the server's own commands to its end, with no network and a new home folder. */
+export type RunToEnd = (
+  command: OwnCommand,
+) => Promise<{ exitCode: number; stdout: string; stderr: string }>;

@@ -15,6 +15,7 @@ import type {
   ConfinedCommand,
   Network,
   ResourceUse,
+  RunToEnd,
 } from "./back_end.ts";
 import type { System } from "./find_system.ts";
 import { mountEach, resolveMounts, type WantedMount } from "./mounts.ts";
@@ -62,18 +63,9 @@ export interface SandboxRun
   endGently(): void;
 }
 
-export interface OwnCommand
-  extends Partial<Pick<SandboxRequest, "mounts" | "cwd" | "env">> {
-  readonly argv: readonly string[];
-  readonly signal: AbortSignal;
-}
-
-export interface Sandboxes extends Pick<BackEnd, "program"> {
+export interface Sandboxes {
   start(request: SandboxRequest): Promise<SandboxRun>;
-  /** Runs one of the server's own commands to its end, with no network and a new home folder. */
-  runToEnd(
-    command: OwnCommand,
-  ): Promise<{ exitCode: number; stdout: string; stderr: string }>;
+  readonly runToEnd: RunToEnd;
   /** Every run must have ended. */
   close(): Promise<void>;
 }
@@ -95,10 +87,12 @@ export async function openSandboxes(
 ): Promise<Sandboxes> {
   async function proved(backEnd: BackEnd): Promise<Sandboxes> {
     const sandboxes = sandboxesIn(backEnd, system, scratch);
-    await proveOnce(sandboxes, scratch).catch(async (error) => {
-      await sandboxes.close();
-      throw error;
-    });
+    await proveOnce(backEnd.program, sandboxes.runToEnd, scratch).catch(
+      async (error) => {
+        await sandboxes.close();
+        throw error;
+      },
+    );
     return sandboxes;
   }
   if (Deno.build.os === "darwin") {
@@ -240,7 +234,7 @@ export function sandboxesIn(
     };
   }
 
-  const runToEnd: Sandboxes["runToEnd"] = async ({ signal, ...command }) => {
+  const runToEnd: RunToEnd = async ({ signal, ...command }) => {
     await using held = new AsyncDisposableStack();
     const home = held.adopt(
       fs.mkdtempSync(join(scratch(), "own-")),
@@ -266,7 +260,6 @@ export function sandboxesIn(
   };
 
   return {
-    program: backEnd.program,
     start,
     runToEnd,
     async close() {

@@ -11,7 +11,7 @@ import { isStrings, parseJson } from "../util/json.ts";
 import { infoOf, ownFolder, removeTree } from "../util/paths.ts";
 import { ownProgram, PROBE_ARGUMENT, SERVER_INFO } from "../util/program.ts";
 import { quote } from "../util/text.ts";
-import type { Sandboxes } from "./open_sandboxes.ts";
+import type { RunToEnd } from "./back_end.ts";
 
 const PROMISES = {
   closedFile: "A closed file cannot be read",
@@ -107,7 +107,7 @@ export async function tryToEscape(): Promise<never> {
 
 /** @throws {Error} if the probe cannot run to its end. */
 export async function probeSandbox(
-  runToEnd: Sandboxes["runToEnd"],
+  runToEnd: RunToEnd,
   scratch: string,
 ): Promise<ProbeResult[]> {
   await using made = new AsyncDisposableStack();
@@ -168,7 +168,8 @@ export async function probeSandbox(
  * @throws {Error} if no script may run.
  */
 export async function proveOnce(
-  { program, runToEnd }: Sandboxes,
+  program: string,
+  runToEnd: RunToEnd,
   scratch: () => string,
 ): Promise<void> {
   const versions = [

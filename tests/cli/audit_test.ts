@@ -169,7 +169,9 @@ requests.get(input()); requests.get("http://localhost:1"); requests.get("http://
   const { folders, skills, ...rest } = toml(
     (await cli("audit", dir.path, "--propose")).stdout,
   );
-  assert.deepEqual([folders, rest], [[dir.path], { "common-packages": true }]);
+  assert.deepEqual([folders, rest], [[dir.path], {
+    "common-packages": "on-demand",
+  }]);
   assert.deepEqual(skills, {
     s: {
       path: dir.at("s"),

@@ -1,9 +1,9 @@
-import assert from "node:assert/strict";
 import { toSvg } from "../../lib/cli/output/svg.ts";
 import type { Wire } from "../support/clients.ts";
 import { EXAMPLES, folder, skill } from "../support/folders.ts";
-import { installed, run, underDeno } from "../support/processes.ts";
+import { installed, paste, run, underDeno } from "../support/processes.ts";
 import { workflow } from "../workflows/support.ts";
+import assert from "node:assert/strict";
 
 const cli = (...args: string[]) => run(installed(...args));
 
@@ -281,29 +281,23 @@ Deno.test("the summary and list say that a workflow's script step needs --script
   }
 });
 
-Deno.test("a refusal's table works wherever the operator's file lies", async () => {
+Deno.test("a refusal's command works wherever the operator's file lies", async () => {
   using dir = folder(
     skill("lib/a", {
       permissions: `filesystem = ["write"]\nfilesystem-paths = ["./out"]`,
     }),
     skill("lib/b", { permissions: `filesystem = ["read"]` }),
+    { "etc/serve.toml": "[skills.a]\npackages = []" },
   );
-  const call = (name: string, text: string) => {
-    dir.write({ "etc/serve.toml": text });
-    return run({
+  const call = (name: string) =>
+    run({
       ...installed("call", "lib", name, "{}", "--config=etc/serve.toml"),
       cwd: dir.path,
     });
-  };
   for (const name of ["a", "b"]) {
-    const { stderr } = await call(name, "");
-    const table = stderr.slice(stderr.indexOf("[skills."));
-    assert.match((await call(name, table)).stdout, /^Body of/, table);
+    await paste((await call(name)).stderr);
+    assert.match((await call(name)).stdout, /^Body of/);
   }
-  assert.match(
-    (await call("a", `[skills.a]\npackages = []`)).stderr,
-    /^\[skills.a\] # The file has this table already/m,
-  );
 });
 
 Deno.test("list says why a workflow with a mistake does not run", async () => {

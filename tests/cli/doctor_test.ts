@@ -22,11 +22,11 @@ sandboxTest(
     assert.equal(code, 1);
     assert.match(
       stdout,
-      /^sandbox: ready\npython3: ready \(3\.[\d.]+\)\nbash: ready/,
+      /^sandbox: ready\n(  .*: held\n){6}python3: ready \(3\.[\d.]+\)\nbash: ready/,
     );
     assert.match(
       stdout,
-      /^plain: ready\ntool: not ready\n.*no-such-program is not installed. .* run: .* no-such-program\n.*TOOL_KEY is not set. Run export TOOL_KEY=/m,
+      /^plain: ready\ntool: not ready\n.*no-such-program is not installed. It must lie on the server's PATH.*\n.*TOOL_KEY is not set. Set it/m,
     );
 
     home.write({ "bin/no-such-program": "#!/bin/sh\n" });

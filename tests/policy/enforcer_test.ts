@@ -156,7 +156,7 @@ Deno.test("a blanket grant covers no spelling of this machine or a private netwo
 });
 
 Deno.test("a manifest's localhost is met only where the operator wrote it", async (t) => {
-  const ADD = /Add private-hosts = \["localhost:81"] under \[skills\.a]/;
+  const ADD = /allow .* a --private-host=localhost:81/;
   for (
     const [denoFlag, flag, table, expected] of [
       ["-A", "", "", ADD],

@@ -23,7 +23,7 @@ Deno.test("code gets a variable only if someone named it", async (t) => {
   const SCOPED = "--allow-read --allow-run=deno --allow-env=KEY";
   for (
     const [denoFlags, args, expected] of [
-      ["-A", "code", /Use --allow-env=KEY to permit\.\n.*\n.*\[skills\.code]/],
+      ["-A", "code", /Use --allow-env=KEY to permit\.\n.*allow code --env=KEY/],
       ["-A --deny-env=OTHER", "code", /Use --allow-env=KEY/],
       ["-A", "text", /Body of text/],
       [SCOPED, "code", /"the value"/],

@@ -63,7 +63,11 @@ sandboxTest(
     );
     const get = (url: string) => server.script("a", "get.sh", { args: [url] });
     assert.equal((await get(granted.url)).stdout, "reached");
-    assert.ok((await get(closed.url)).notes[0].includes(`["${closed.host}"]`));
+    assert.ok(
+      (await get(closed.url)).notes[0].includes(
+        `--private-host=${closed.host}`,
+      ),
+    );
     assert.equal(
       (await server.code("a", "bash", `curl ${granted.url}`)).stdout,
       "",

@@ -238,7 +238,10 @@ sandboxTest(
     );
     assert.match(own.stdout, /^KEY=standin/m);
     assert.equal(own.stderr, "");
-    assert.match(own.notes.join(), /no stand-in for UNSET, which is not set/);
+    assert.match(
+      own.notes.join(),
+      /UNSET has no value.*allow api --secret=UNSET:a.test/,
+    );
     const all = await s.script("all", "env.sh");
     assert.match(all.stdout, /^PLAIN=shown$/m);
     assert.doesNotMatch(
@@ -292,7 +295,7 @@ sandboxTest(
     assert.equal(unlent.stdout, "|||\n");
     assert.match(
       unlent.notes.join(),
-      /agent-code = true under \[skills\.other]/,
+      /allow other --agent-code/,
     );
     assert.deepEqual(host.seen.map(({ headers }) => headers.authorization), [
       `Bearer ${KEY}`,
@@ -563,7 +566,7 @@ sandboxTest(
     const { stdout, notes } = await s.sh(lookUp);
     assert.match(stdout, /^127\.[\d.]+ +INNER\.test\n$/);
     assert.match(notes.join(), /rebound\.test/);
-    assert.match(notes.join(), /network-hosts = \[.*"unknown\.test"/);
+    assert.match(notes.join(), /--host=unknown.test/);
     const offline = await s.script("other", "run.sh", { args: [lookUp] });
     assert.equal(offline.stdout, "");
     assert.match(offline.notes.join(), /"inner\.test"/);

@@ -16,10 +16,15 @@ export const WAYS = ["v1 stdio", "v1 http", "v2 stdio", "v2 http"] as const;
 export type Way = typeof WAYS[number];
 
 /** A real SDK client on a real server process. Declare it with `await using`. */
-export async function connect(launch: Launch, way: Way = "v1 stdio") {
+export async function connect(
+  launch: Launch,
+  way: Way = "v1 stdio",
+  options = {},
+) {
   const v1 = way.startsWith("v1");
   const info = { name: "test", version: "1.0.0" };
-  const client: Wire = v1 ? new ClientV1(info) : new ClientV2(info, {
+  const client: Wire = v1 ? new ClientV1(info, options) : new ClientV2(info, {
+    ...options,
     versionNegotiation: { mode: { pin: "2026-07-28" } },
   });
   const server = way.endsWith("http")

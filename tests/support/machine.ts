@@ -70,7 +70,9 @@ export function machine({ isBare = false, settings = "" } = {}) {
         output += text;
         for (
           const question
-            of output.match(/.* \[y\/N\] /g)?.slice(questions.length) ?? []
+            of output.match(/.*( \[y\/N\]|not shown:|server's own:) /g)?.slice(
+              questions.length,
+            ) ?? []
         ) {
           questions.push(question);
           await stdin.write(new TextEncoder().encode(answer(question)));

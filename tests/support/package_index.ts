@@ -116,12 +116,13 @@ export function packageIndex() {
       });
     },
     /** A release with no wheel, whose build would run `code`. */
-    async source(name: string, version: string, code = "") {
+    async source(name: string, version: string, code = "", requires = []) {
       const top = `${name}-${version}`;
       const bytes = await pack("tar", {
         [`${top}/backend.py`]: code,
-        [`${top}/pyproject.toml`]:
-          "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']",
+        [`${top}/pyproject.toml`]: `[build-system]\nrequires = ${
+          JSON.stringify(requires)
+        }\nbuild-backend = 'backend'\nbackend-path = ['.']`,
       });
       list(name, `${top}.tar.gz`, bytes);
     },
@@ -132,6 +133,7 @@ export function packageIndex() {
       );
       const bytes = await pack("tar", {
         "package/package.json": JSON.stringify(manifest),
+        "package/cli.sh": `#!/bin/sh\necho ${name}`,
         "package/index.js":
           `exports.version = ["${version}", ${needed}].join("/");`,
       });

@@ -1,3 +1,4 @@
+import { shellWord } from "../../lib/util/text.ts";
 import { delimiter, dirname, join } from "node:path";
 import { readLines } from "../../lib/util/lines.ts";
 import { ROOT } from "./folders.ts";
@@ -183,4 +184,28 @@ export function isRunning(pid: number): boolean {
 export async function denoDir(): Promise<string> {
   const info = { command: Deno.execPath(), args: ["info", "--json"], env: {} };
   return JSON.parse((await run(info)).stdout).denoDir;
+}
+
+/** Runs the command that a message gives, as a person would who pasted it into a shell. */
+export async function paste(
+  message: unknown,
+  launch = installed(),
+  input = "",
+) {
+  const [, line] =
+    /(?:Run|terminal): (effector-serve .*)/.exec([message].flat().join("\n")) ??
+      [];
+  if (!line) throw new Error(`There is no command in: ${message}`);
+  const own = [installed().command, ...installed().args].map(shellWord).join(
+    " ",
+  );
+  const result = await run({
+    ...launch,
+    command: "sh",
+    args: ["-c", line.replaceAll("effector-serve ", `${own} `)],
+  }, input);
+  if (result.code !== 0) {
+    throw new Error(`${line}\n${result.stdout}${result.stderr}`);
+  }
+  return result;
 }

@@ -21,12 +21,14 @@ import {
   giveGrants,
   grantsFrom,
   openEdit,
+  withServedFolders,
 } from "../give_grants.ts";
 import { settingsFrom, skillNamed } from "../open_core.ts";
 import { print } from "../output/terminal.ts";
 import { printMissing } from "../readiness.ts";
 
-export async function run(args: Arguments): Promise<number> {
+export async function run(given: Arguments): Promise<number> {
+  const args = withServedFolders(given);
   const [name, ...more] = args.positionals;
   const grants = grantsFrom(args);
   grants.forEach(checkGrant);

@@ -6,8 +6,8 @@ import { type Arguments, optionsFrom } from "../arguments.ts";
 import { coreFor, hasOperatorFile, settingsFrom } from "../open_core.ts";
 import { logErrors } from "../output/summary.ts";
 import { print, printJson } from "../output/terminal.ts";
-import { type Readiness, readinessLines, readinessOf } from "../readiness.ts";
-import { trySystem } from "../try_system.ts";
+import { readinessLines, readinessOf } from "../readiness.ts";
+import { type Readiness, trySystem } from "../try_system.ts";
 
 export async function run(args: Arguments): Promise<number> {
   const settings = args.positionals.length > 0 || hasOperatorFile(args)

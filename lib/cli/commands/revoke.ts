@@ -6,11 +6,17 @@ import type { Skill } from "../../skills/skill.ts";
 import { printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
 import type { Arguments } from "../arguments.ts";
-import { grantsFrom, loadDraft, openEdit } from "../give_grants.ts";
+import {
+  grantsFrom,
+  loadDraft,
+  openEdit,
+  withServedFolders,
+} from "../give_grants.ts";
 import { skillNamed } from "../open_core.ts";
 import { print } from "../output/terminal.ts";
 
-export async function run(args: Arguments): Promise<number> {
+export async function run(given: Arguments): Promise<number> {
+  const args = withServedFolders(given);
   const [name, ...more] = args.positionals;
   const grants = grantsFrom(args);
   const isForAll = name === undefined &&

@@ -6,10 +6,10 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
+import type { OwnCommand } from "../../sandbox/back_end.ts";
 import { foldersOfPython, type Python } from "../../sandbox/find_system.ts";
 import { installCommand } from "../../sandbox/install_command.ts";
 import type { Mount } from "../../sandbox/mounts.ts";
-import type { OwnCommand } from "../../sandbox/open_sandboxes.ts";
 import { parseToml } from "../../skills/format/toml.ts";
 import {
   asObject,
@@ -20,7 +20,7 @@ import {
 } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { ecosystemOf, packageName } from "../../util/requirement.ts";
-import { quote } from "../../util/text.ts";
+import { quote, truncate } from "../../util/text.ts";
 import { inDraft, packagesFolder } from "./cache.ts";
 import type { Obstacle, PackageFailure } from "./package_list.ts";
 import { ProgramError, type PythonTools, type Tools } from "./programs.ts";
@@ -286,8 +286,12 @@ function explainBuild(what: string, said: string): Obstacle {
       installing(basename(program)),
     );
   }
+  const lastWords =
+    said.split("\n").findLast((line) =>
+      /\w/.test(line) && !/A complete log|_logs/.test(line)
+    ) ?? "";
   return failed(
-    said.replace(/\s+/g, " ").trim().slice(-300).toWellFormed(),
+    truncate(lastWords.trim(), 300),
     "A build has no network. If it needs more, install the package for python3 or node yourself.",
   );
 }

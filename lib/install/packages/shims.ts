@@ -40,7 +40,7 @@ if words[:2] == ["tool", "run"]:
 if words[:2] == ["pip", "install"]:
     names = [word for word in words[2:] if not word.startswith("-")]
     if names and all(map(is_installed, names)):
-        sys.exit(print("already installed"))
+        sys.exit(print("already installed", file=sys.stderr))
 if words[:1] != ["run"]:
     others = [p for p in os.get_exec_path() if not os.path.exists(p + "/../pyvenv.cfg")]
     start([shutil.which("uv", path=os.pathsep.join(others)) or sys.exit("uv: command not found")] + given)

@@ -9,13 +9,13 @@ import {
   partOf,
   type SharedPackages,
 } from "../../install/packages/packages_of.ts";
-import { commandFor, grantFlag, grantsOfKind } from "../../policy/grants.ts";
+import { allowCommand, grantsOfKind } from "../../policy/grants.ts";
 import { infoOf } from "../../util/paths.ts";
 import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { quote } from "../../util/text.ts";
 import type { ScriptResult } from "../launcher/messages.ts";
+import type { RunFacts } from "./facts.ts";
 import { type Lack, mendedBy } from "./lack.ts";
-import type { RunFacts } from "./run_lacks.ts";
 import { prepareCommand } from "./skill_lacks.ts";
 
 const NPM_NAME = String.raw`((?:@[\w.-]+\/)?\w[\w.-]{0,100})`;
@@ -64,26 +64,35 @@ export function visibleImports(code: string, isJavaScript: boolean): string[] {
   ];
 }
 
-/**
- * Libraries try many modules that they can do without, so one of those counts only
- * if the output names it, and the run failed or the package needs no question.
- */
+/** Libraries try many modules that they can do without, so one of those counts only if the run complains of it. */
 export function failedModules(
   { exitCode, stdout, stderr, failedImports = { own: [], byLibraries: [] } }:
     ScriptResult,
   shared: SharedPackages,
 ): string[] {
   const said = `${stderr.slice(-4000)}\n${stdout.slice(-2000)}`;
-  const words = new Set(said.match(/\w+/g));
+  // A library's warning goes to stderr too. That is reason enough only for what needs no question.
+  const lastWords = `${
+    exitCode === 0 ? "" : stderr.trimEnd().split("\n").at(-1)
+  }\n${stdout.slice(-2000)}`;
   const byLibraries = failedImports.byLibraries.filter((module) =>
-    words.has(module) &&
-    (exitCode !== 0 || onDemandPackages([module], shared).length > 0)
+    complainsOf(
+      onDemandPackages([module], shared).length > 0 ? said : lastWords,
+      module,
+    )
   );
   const reported = exitCode === 0
     ? []
     : said.matchAll(FAILED_IN_JAVASCRIPT).map(([, name]) => `npm:${name}`);
   return [...new Set([...failedImports.own, ...byLibraries, ...reported])]
     .slice(0, 10);
+}
+
+function complainsOf(text: string, module: string): boolean {
+  const named = new RegExp(String.raw`(?<![\w.])${module}\b`);
+  return text.split("\n").some((line) =>
+    /module|import|install|depend|require/i.test(line) && named.test(line)
+  );
 }
 
 export function importLacks(result: ScriptResult, facts: RunFacts): Lack[] {
@@ -167,7 +176,7 @@ function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
   const hasVenv = request.packages.venvs.length > 0 &&
     ecosystemOf(module) === "python";
   const forAll = {
-    command: commandFor(facts, "allow", ...grants.map(grantFlag)),
+    command: allowCommand(facts, undefined, grants),
   };
   const { command, offer: bare }: Omit<Lack, "what"> =
     skills.length > 0 && !hasVenv ? mendedBy(facts, skills[0], grants) : forAll;

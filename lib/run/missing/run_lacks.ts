@@ -6,37 +6,19 @@
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { isKeyOrUrl } from "../../audit/key_uses.ts";
 import { requiresOf } from "../../audit/requires.ts";
-import { readSource, skillFiles } from "../../audit/skill_files.ts";
 import { comesOnDemand } from "../../install/packages/packages_of.ts";
-import type { Caller } from "../../policy/caller.ts";
-import type { Settings } from "../../policy/config/settings.ts";
 import { allowCommand, type Grant } from "../../policy/grants.ts";
 import { isOnline } from "../../sandbox/proxy/rules.ts";
 import { isPrivateHost } from "../../skills/permissions/addresses.ts";
-import type { Skill } from "../../skills/skill.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
-import { pace } from "../../util/pace.ts";
-import { infoOf, isWithin, isWithinAny } from "../../util/paths.ts";
-import { quote } from "../../util/text.ts";
+import { infoOf, isWithin, isWithinAny, mayRead } from "../../util/paths.ts";
+import { quote, shellWord } from "../../util/text.ts";
 import { hostPathOf } from "../../workspace/workspace.ts";
-import type { RunRequest, ScriptResult } from "../launcher/messages.ts";
-import type { CodeOwner } from "../script/choose_sandbox.ts";
+import type { ScriptResult } from "../launcher/messages.ts";
+import { filesMention, type RunFacts } from "./facts.ts";
 import { importLacks } from "./imports.ts";
 import { type Lack, mendedBy } from "./lack.ts";
-import { type Installed, programLack, unsetSecrets } from "./skill_lacks.ts";
-
-/** What a run was. The views of its request have their entries. */
-export interface RunFacts extends Installed {
-  readonly skills: readonly Skill[];
-  readonly request: RunRequest;
-  readonly owner: CodeOwner;
-  readonly caller: Caller;
-  readonly settings: Settings;
-  /** The caller's projects, whether or not the run sees them. */
-  readonly projects: readonly string[];
-  /** Where a remote caller can upload a file. */
-  readonly origin?: string;
-}
+import { programLack, unsetSecrets } from "./skill_lacks.ts";
 
 /** Chromium asks these at every start, and does without them. */
 const BROWSERS_OWN =
@@ -284,6 +266,18 @@ function whereIs(named: string, facts: RunFacts): Lack | undefined {
         `Call with cwd: "project" to read it there, or name it in inputs for a copy that can be changed.`,
     };
   }
+  // Clients start a server in the user's project.
+  if (
+    projects.length === 0 && !facts.remote && !isAbsolute(path) &&
+    mayRead(".") && has(Deno.cwd())
+  ) {
+    return {
+      what: `${quote(path)} is in ${Deno.cwd()}, which scripts cannot see`,
+      fix: `Send it in files. The user can also start the server with ${
+        shellWord(`--project=${Deno.cwd()}`)
+      }.`,
+    };
+  }
   const seen = [
     ...request.skills.map(({ folder }) => folder),
     ...paths.read,
@@ -343,16 +337,4 @@ async function withheldVariables(
     // With no flag, `allow` works out which of them can stay secret, and asks for their values.
     command: allowCommand(facts, skill, []),
   }];
-}
-
-/** Whether some text is in one of a skill's own files. */
-export async function filesMention(
-  { location }: Skill,
-  text: string,
-): Promise<boolean> {
-  for (const file of skillFiles(location)) {
-    if (readSource(file)?.includes(text)) return true;
-    await pace();
-  }
-  return false;
 }

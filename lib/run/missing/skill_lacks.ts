@@ -2,13 +2,12 @@
 
 import { join } from "node:path";
 import { requiresOf } from "../../audit/requires.ts";
-import { inStock, type Stock } from "../../install/packages/cache.ts";
+import { inStock } from "../../install/packages/cache.ts";
 import { firstOfEach } from "../../install/packages/package_list.ts";
 import {
   comesOnDemand,
   packagesOf,
   partOf,
-  type SharedPackages,
   type SkillPackages,
 } from "../../install/packages/packages_of.ts";
 import type { Caller } from "../../policy/caller.ts";
@@ -33,13 +32,8 @@ import {
   normalRequirement,
   packageName,
 } from "../../util/requirement.ts";
+import type { Installed } from "./facts.ts";
 import { type Lack, mendedBy } from "./lack.ts";
-
-/** What the machine has, and whom the commands are for. */
-export interface Installed extends Audience {
-  readonly stock: Stock;
-  readonly shared: SharedPackages;
-}
 
 /** What a skill's files were seen to use, beyond what they declare. */
 export interface Uses {

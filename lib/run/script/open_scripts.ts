@@ -18,16 +18,12 @@ import { installerIn, type Launcher } from "../launcher/connection.ts";
 import type {
   DenoProgram,
   RunRequest,
-  ScriptProgram,
   ScriptResult,
 } from "../launcher/messages.ts";
+import type { Installed, RunFacts } from "../missing/facts.ts";
 import { noteOf } from "../missing/lack.ts";
-import { type RunFacts, runLacks } from "../missing/run_lacks.ts";
-import {
-  type Installed,
-  softwareLacks,
-  unsetSecrets,
-} from "../missing/skill_lacks.ts";
+import { runLacks } from "../missing/run_lacks.ts";
+import { softwareLacks, unsetSecrets } from "../missing/skill_lacks.ts";
 import { networkOf } from "../network_of.ts";
 import { RunError } from "../run_error.ts";
 import type { RunContext } from "../runner.ts";
@@ -55,7 +51,11 @@ import {
   skillInWorkspace,
 } from "./open_launcher.ts";
 import { TimedOut } from "./result.ts";
-import { createRunInstalls, type RunInstalls } from "./run_packages.ts";
+import {
+  createRunInstalls,
+  type RunInstalls,
+  type ScriptCode,
+} from "./run_packages.ts";
 import { createTransfers, type Transfers } from "./transfers.ts";
 import {
   createWorkspaceAccess,
@@ -74,16 +74,9 @@ export interface ScriptOptions {
 }
 
 export interface ScriptRun
-  extends Pick<RunRequest, "args" | "stdin" | "files" | "whole"> {
-  readonly program: ScriptProgram;
-  /** Each has been admitted. The first decides the sandbox. */
-  readonly skills: readonly Skill[];
-  /** Whether it is the first skill's own code, with its permissions and private files. */
-  readonly isSkillsOwn: boolean;
+  extends ScriptCode, Pick<RunRequest, "args" | "stdin" | "files" | "whole"> {
   /** As the call spells it. */
   readonly cwd?: string;
-  /** Plain requirements that the agent's code asks for, which `install` has been given. */
-  readonly requested?: readonly string[];
 }
 
 /** A method rejects with a `RunError` where it can do nothing. */

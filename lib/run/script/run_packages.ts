@@ -5,7 +5,10 @@ import type { Lock } from "../../install/lock/lock.ts";
 import { inStock } from "../../install/packages/cache.ts";
 import type { ServedPackages } from "../../install/packages/open_packages.ts";
 import type { PackageList } from "../../install/packages/package_list.ts";
-import { packagesOf } from "../../install/packages/packages_of.ts";
+import {
+  comesOnDemand,
+  packagesOf,
+} from "../../install/packages/packages_of.ts";
 import { collectPins } from "../../install/packages/prepare_packages.ts";
 import type { Caller } from "../../policy/caller.ts";
 import type { Skill } from "../../skills/skill.ts";
@@ -19,16 +22,27 @@ import {
 import { missingPrograms } from "../missing/run_lacks.ts";
 import { RunError } from "../run_error.ts";
 import { codeOwnerOf } from "./choose_sandbox.ts";
-import type { ScriptRun } from "./open_scripts.ts";
+
+export interface ScriptCode {
+  readonly program: ScriptProgram;
+  /** Each has been admitted. The first decides the sandbox. */
+  readonly skills: readonly Skill[];
+  /** Whether it is the first skill's own code, with its permissions and private files. */
+  readonly isSkillsOwn: boolean;
+  /** Plain requirements that the agent's code asks for. */
+  readonly requested?: readonly string[];
+}
 
 export interface RunInstalls {
+  /** Whether a call may ask for a package without `--install`. */
+  comesOnDemand(requirement: string): boolean;
   /**
    * Starts to install what a run needs, and returns nothing if all is there.
    *
    * @throws {RunError} at once if code that holds a grant asks for more than the common set.
    */
   before(
-    run: Pick<ScriptRun, "program" | "skills" | "isSkillsOwn" | "requested">,
+    run: ScriptCode,
     caller: Caller,
   ): Promise<void> | undefined;
   /** Starts to install what a run missed of the common set, and returns the names. */
@@ -95,6 +109,8 @@ export function createRunInstalls(packages: ServedPackages): RunInstalls {
   }
 
   return {
+    comesOnDemand: (requirement) =>
+      comesOnDemand(requirement, packages.shared()),
     before({ program, skills, isSkillsOwn, requested = [] }, caller) {
       const asked = packages.requested(requested, skills);
       if (asked.length > 0 && codeOwnerOf(skills, isSkillsOwn) !== "agent") {

@@ -1,8 +1,8 @@
-import assert from "node:assert/strict";
 import { refusal, textOf } from "../../support/clients.ts";
-import { until } from "../../support/processes.ts";
+import { installed, paste, until } from "../../support/processes.ts";
 import { sandboxTest } from "../../support/scripts.ts";
 import { library, versionOf } from "./support.ts";
+import assert from "node:assert/strict";
 
 const python = (server, code: string, rest = {}) =>
   server.code(undefined, "python", code, rest);
@@ -95,7 +95,10 @@ sandboxTest(
     await at.index.npm("leaf", "1.0.0");
     {
       await using off = await at.serve();
-      assert.match(await failure(off, { packages: ["tiny"] }), /--install/);
+      assert.match(
+        await failure(off, { packages: ["tiny"] }),
+        /allow --package=tiny/,
+      );
     }
     await using server = await at.serve("--install");
     for (
@@ -220,14 +223,6 @@ sandboxTest(
     await using server = await at.serve();
     const noteOf = async (skill: string, code: string, rest = {}) =>
       String((await server.code(skill, "python", code, rest)).notes);
-    const prepare = (name: string) =>
-      `\`effector-serve prepare ${name} ${at.config}\`.`;
-
-    assert.match(
-      await noteOf("a", "import tiny"),
-      /tiny was not found\. .*Add "b" to skills\.$/,
-    );
-    assert.match(await noteOf("a", "import helper"), /Add "b" to skills\.$/);
     assert.match(
       await noteOf("a", "import inner"),
       /no package, but a's own "lib\/deep\/inner.py"/,
@@ -236,23 +231,18 @@ sandboxTest(
       await noteOf("a", "import mine", { files: { "mine.py": "" } }),
       /no package, but the workspace's/,
     );
-    assert.ok(
-      (await noteOf("c", "import second")).endsWith(`can run ${prepare("c")}`),
-    );
-    assert.ok(
-      (await noteOf("a", "import pptx")).endsWith(
-        `add packages = ["python-pptx"] under [skills.a] in the operator's file and run ${
-          prepare("a")
-        }`,
-      ),
+    assert.match(
+      await noteOf("c", "import second"),
+      /terminal: effector-serve prepare c --config/,
     );
     assert.match(
-      await noteOf("a", "import made_up"),
-      /add its package to packages/,
+      await noteOf("a", "import pptx"),
+      /terminal: effector-serve allow a --package=python-pptx --config/,
     );
+    assert.match(await noteOf("a", "import made_up"), /allow a --package=NAME/);
     const quiet = await server.script("a", "quiet.py");
     assert.equal(quiet.exitCode, 0);
-    assert.match(quiet.notes[0], /tiny was not found\. The skill b has it/);
+    assert.match(quiet.notes[0], /tiny was not found/);
     assert.equal(
       await noteOf(
         "b",
@@ -263,14 +253,14 @@ sandboxTest(
     await at.prepare("c");
     assert.match(
       await noteOf("c", "import unbuilt"),
-      /could not install unbuilt: unbuilt has no wheel/,
+      /unbuilt could not be installed: unbuilt 1.0 could not be built/,
     );
     const { notes } = await server.code(
       "a",
       "javascript",
       `require("left-pad")`,
     );
-    assert.match(String(notes), /add packages = \["npm:left-pad"\]/);
+    assert.match(String(notes), /allow a --package=npm:left-pad/);
 
     await using installing = await at.serve("--install");
     assert.match(
@@ -283,30 +273,24 @@ sandboxTest(
 );
 
 sandboxTest(
-  "a skill's reply says which of its packages and programs are ready",
+  "a skill's reply says which of its packages and programs are missing",
   async () => {
     await using at = await library({
       a: {
         "requirements.txt": "tiny",
-        "run.py": "import pptx",
-        "run.sh": "tar c .; no-such-program; tiny-version",
+        "run.sh": "tar c .; gnuplot; sessions_spawn",
       },
     });
     await at.index.wheel("tiny", "1.0");
+    await at.command("lock");
     await using server = await at.serve();
-    const reply = async () =>
-      (await server.call("effector_run", { skill: "a" })).content.map((
-        { text },
-      ) => text).join("\n");
+    const reply = async () => (await server.call("a", {})).content[1].text;
     assert.match(
       await reply(),
-      /Packages not installed: tiny, python-pptx\. .*prepare a --config=.*\nPrograms ready: tar\nPrograms not found: no-such-program, tiny-version/,
+      /\nThe program gnuplot is not installed. .* install gnuplot\nIts packages are not prepared: tiny\. .*prepare a --config=\S+$/,
     );
-    await at.prepare();
-    await until(async () =>
-      /Packages ready: tiny\nPackages not installed: python-pptx\nPrograms ready: tar, tiny-version\n/
-        .test(await reply())
-    );
+    await paste((await reply()).split("\n").at(-1), at.here(installed()));
+    await until(async () => !/tiny/.test(await reply()));
   },
   "uv",
 );

@@ -45,7 +45,10 @@ sandboxTest(
     assert.match(hashed, /^needs: .*second==1.0.* hash .*Find out which.*$/);
     assert.match(huge, /^needs: .*500 MB\. Run: effector-serve prepare huge /);
     assert.match(local, /^needs: .*"simpy" comes from a path.*yourself\.$/);
-    assert.match(python, /^needs: .*>=3.99.*python3 is 3.*Put a Python.*$/);
+    assert.match(
+      python,
+      /^needs: .*>=3.99.*python3 is 3.*uv python install.*$/,
+    );
     assert.match(unbuilt, /^needs: .*has no wheel\. Install it for python3.*$/);
   },
   "uv",
@@ -73,7 +76,7 @@ sandboxTest(
     const { given, typed, unlisted } = await lacksOf(at);
     assert.equal(
       unlisted,
-      `lacks: it uses packages that no list names: simpy. Add "simpy" to packages in [skills.unlisted] in the operator's file, and run: effector-serve prepare unlisted ${at.config}`,
+      `lacks: It uses packages that no list names: simpy. Run: effector-serve allow unlisted --package=simpy ${at.config}`,
     );
     assert.doesNotMatch(typed, /lodash/);
     assert.doesNotMatch(given, /program|variable|yaml/);

@@ -55,11 +55,11 @@ sandboxTest("a note names what a failed run lacked", async () => {
     String((await server.code(undefined, "python", code)).notes);
   assert.match(
     String((await server.code("local", "python", "import my_own")).notes),
-    /my_own was not found\. prepare does not install it: .* from a path, a URL or another index\./,
+    /my_own was not found\. .* from a path, a URL or another index/,
   );
   assert.match(
     String((await server.script("keyed", "key.py")).notes),
-    /requires THE_KEY, which .* env-read = \["THE_KEY"\]/,
+    /requires THE_KEY, which .* allow keyed/,
   );
   assert.equal((await server.script("keyed", "other.py")).notes, undefined);
   // As graphviz and pdfkit fail.
@@ -67,17 +67,17 @@ sandboxTest("a note names what a failed run lacked", async () => {
     await noteOf(
       `raise OSError("failed to execute PosixPath('dot'), make sure the Graphviz executables are on your systems' PATH")`,
     ),
-    /The program "dot" was not found/,
+    /The program dot is not installed/,
   );
   assert.match(
     await noteOf(`raise OSError('No wkhtmltopdf executable found: "b"')`),
-    /The program "wkhtmltopdf" was not found/,
+    /The program wkhtmltopdf is not installed/,
   );
   assert.match(
     await noteOf(
       `import pathlib, subprocess; subprocess.run([pathlib.Path("no-such")])`,
     ),
-    /The program "no-such" was not found/,
+    /The program no-such is not installed/,
   );
   assert.match(
     textOf(

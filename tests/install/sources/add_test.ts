@@ -35,6 +35,7 @@ Deno.test("add --yes grants hosts and programs but no variable or path, and the 
     repo.url,
     "--skill=weather,notes",
     "--yes",
+    "--verbose",
   );
   assert.match(output, /env +UNITS +get.py:4/);
   assert.match(
@@ -44,7 +45,7 @@ Deno.test("add --yes grants hosts and programs but no variable or path, and the 
 
   const [config, lock] = home.files();
   assert.ok(config.startsWith("# Mine.\nstrict = true # no line end\n"));
-  assert.match(config, /^# +"UNITS", # get.py:4/m);
+  assert.doesNotMatch(config, /UNITS/);
   assert.ok(lock.includes(`commit = "${repo.head()}"`));
   assert.ok(!(config + lock).includes(home.path));
   const skills = await home.list();
@@ -84,7 +85,6 @@ requests.get(base, headers={"Authorization": os.environ["DOCS_TOKEN"]})
     /typed: .*\n +It is blocked/,
   );
   const [config] = home.files();
-  assert.match(config, /DOCS_TOKEN/);
   const granted = config.replace(/#.*/g, "");
   assert.match(granted, /docs\.example\.com[^]*not-on-this-machine/);
   assert.doesNotMatch(granted, /DOCS_|TYPED_|filesystem|agent-code/);
@@ -139,15 +139,18 @@ Deno.test("a second add changes nothing, and a further skill comes from the pinn
   await home.ok("lock", "--check");
 });
 
-Deno.test("with no terminal and no --yes, add prints the plan, leaves nothing and exits 1", async () => {
+Deno.test("with no terminal and no --yes, add prints the plan, writes neither file and exits 1", async () => {
   using repo = repository(WEATHER);
   using home = machine();
   const before = home.files();
   const { code, stdout, stderr } = await home.run("add", repo.url);
   assert.equal(code, 1);
-  assert.match(stdout, /host +api.weather.example/);
+  assert.match(
+    stdout,
+    /^  weather +hosts: api.weather.example; programs: git$/m,
+  );
   assert.match(stderr, /--yes/);
-  assert.deepEqual([home.files(), filesUnder(home.at("data"))], [before, []]);
+  assert.deepEqual(home.files(), before);
 });
 
 Deno.test("--yes never takes a skill with a finding", async () => {
@@ -155,39 +158,60 @@ Deno.test("--yes never takes a skill with a finding", async () => {
   using home = machine();
   const named = await home.run("add", repo.url, "--skill=risky", "--yes");
   assert.equal(named.code, 1);
-  assert.match(named.stdout, /download-to-shell[^]*risky has 1 finding/);
+  assert.match(
+    named.stdout,
+    /setup.sh:1 runs a download[^]*risky has 1 finding/,
+  );
   assert.equal(home.files()[1], undefined);
   await home.ok("add", repo.url, "--yes");
   assert.deepEqual(Object.keys(await home.list()), ["notes"]);
 });
 
-Deno.test("a person answers for each variable, path and finding", {
-  ignore: Deno.build.os !== "linux",
-}, async () => {
-  using repo = repository(WEATHER, RISKY);
-  using home = machine();
-  const before = home.files();
-  for (const last of ["n\n", "\x03", "\x04"]) {
-    const stopped = await home.inTerminal(
+Deno.test(
+  "a person is asked about a finding, a key and a URL, and about no other variable or path",
+  { ignore: Deno.build.os !== "linux" },
+  async () => {
+    using repo = repository(RISKY, skill("wiki"), {
+      "wiki/get.py": `import os, urllib.request
+os.getenv("XDG_CONFIG_HOME"); open("/srv/wiki/cache.tmp")
+headers = {"Authorization": "Bearer " + os.environ["WIKI_TOKEN"]}
+urllib.request.urlopen(urllib.request.Request(os.environ["WIKI_URL"], headers=headers))
+`,
+    });
+    using home = machine();
+    const before = home.files();
+    for (const answer of ["n\n", "\x03", "\x04"]) {
+      assert.notEqual(
+        (await home.inTerminal(["add", repo.url], () => answer)).code,
+        0,
+      );
+      assert.deepEqual(home.files(), before);
+    }
+    const { code, questions, output } = await home.inTerminal(
       ["add", repo.url],
-      (question) => last !== "n\n" && !/UNITS/.test(question) ? "y\n" : last,
+      (question) =>
+        /A value for/.test(question)
+          ? "https://wiki.example/api\n"
+          : /not shown/.test(question)
+          ? "hunter2-hunter2\r"
+          : "Yes\n",
     );
-    assert.notEqual(stopped.code, 0);
-    assert.deepEqual(home.files(), before);
-  }
-  const { code, questions } = await home.inTerminal(
-    ["add", repo.url],
-    (question) => /REGION/.test(question) ? "\n" : "Yes\n",
-  );
-  assert.equal(code, 0);
-  assert.equal(questions.length, 5);
-  const { weather, risky } = await home.list();
-  assert.deepEqual([
-    weather.permissions.envRead,
-    weather.permissions.filesystemPaths,
-    risky.allowed,
-  ], [["UNITS"], ["/srv/weather/stations"], true]);
-});
+    assert.equal(code, 0, output);
+    assert.deepEqual(
+      questions.flatMap((one) => /Allow (.*)\?/.exec(one)?.[1] ?? []),
+      [
+        "--env=WIKI_URL",
+        "--host=wiki.example",
+        "--secret=WIKI_TOKEN:wiki.example",
+      ],
+    );
+    assert.doesNotMatch(output + home.files(), /hunter2/);
+    const { wiki, risky } = await home.list();
+    assert.deepEqual([wiki.permissions.networkHosts, risky.allowed], [[
+      "wiki.example",
+    ], true]);
+  },
+);
 
 Deno.test("owner/repo and a page on GitHub are fetched as the user's git is told to", async () => {
   using repo = repository(NOTES, WEATHER);
@@ -397,7 +421,7 @@ sandboxTest(
   "under the bare command, a script gets the variable that a person granted, and no other",
   async () => {
     using repo = repository(skill("show"), {
-      "show/show.sh": `echo "$UNITS/$REGION"\n`,
+      "show/show.sh": `echo "$UNITS_KEY/$REGION_KEY"\n`,
     });
     using home = machine({ settings: "scripts = true\n" });
     await home.inTerminal(
@@ -405,7 +429,7 @@ sandboxTest(
       (question) => /REGION/.test(question) ? "n\n" : "y\n",
     );
     await using session = await scriptClient(
-      withEnv(home.launch(), { UNITS: "metric", REGION: "north" }),
+      withEnv(home.launch(), { UNITS_KEY: "metric", REGION_KEY: "north" }),
     );
     assert.equal((await session.script("show", "show.sh")).stdout, "metric/\n");
   },

@@ -103,7 +103,7 @@ sandboxTest(
       }),
     );
     using home = machine({ isBare: true });
-    // The common set cannot be installed, which is reported and stops nothing else.
+    // The common set cannot even be resolved, which stops nothing.
     for (const name of ["bin/uv", "bin/npm"]) {
       home.write({
         [name]: "#!/bin/sh\necho 'error: unexpected argument' >&2; exit 2\n",
@@ -117,11 +117,11 @@ sandboxTest(
     };
     const launch = (...args: string[]) => withEnv(home.launch(...args), env);
     const { code, stdout } = await run(launch("add", repo.url, "--yes"));
-    assert.equal(code, 1);
-    assert.match(stdout, /project = \["auto"\][^]*failed[^]*Added 1 skill/);
+    assert.equal(code, 0);
+    assert.match(stdout, /project = \["auto"\][^]*Added 1 skill/);
     assert.deepEqual(home.files()[0].match(/^[\w-]+ = \S+/gm)?.slice(0, 5), [
       `scripts = "any"`,
-      "common-packages = true",
+      `common-packages = "on-demand"`,
       "deny-by-default = true",
       `project = ["auto"]`,
       `allow-run = ["deno"]`,
@@ -145,7 +145,7 @@ sandboxTest(
     repo.commit({ "queue/run.py": "import simpy\n" });
     assert.match(
       (await run(here("sync", "--update", "--yes"))).stdout,
-      /Still missing:\nqueue: incomplete\n.* simpy\. Add "simpy" to packages .* prepare queue/,
+      /Still missing:\nqueue: incomplete\n.* simpy\. Run: effector-serve allow queue --package=simpy/,
     );
   },
   "uv",

@@ -38,7 +38,7 @@ Deno.test("sync restores the pinned commit though its tag has moved, and serving
   assert.deepEqual([code, server.requests], [1, 0]);
   assert.match(
     stderr,
-    /has no checkout on this machine. Run `effector-serve sync/,
+    /has no checkout on this machine. Run: effector-serve sync/,
   );
   await other.ok("sync");
   assert.deepEqual(other.files(), home.files());
@@ -105,7 +105,7 @@ Deno.test("an update shows growth before files, asks, and grants nothing", async
 
   assert.match(
     await home.ok("sync", "--update", "--yes"),
-    /new\.example[^]*restart/,
+    /new\.example[^]*Nothing new was granted/,
   );
   assert.equal(home.files()[0], before[0]);
   const { weather, fresh } = await home.list();
@@ -171,7 +171,7 @@ Deno.test("a source written by hand, or given another ref, is reviewed; a delete
   using home = machine({ settings: entry });
   assert.match(
     (await home.run("list")).stderr,
-    /is not in the lock. Run `effector-serve sync/,
+    /is not in the lock. Run: effector-serve sync/,
   );
   assert.equal((await home.run("sync")).code, 1);
   await home.ok("sync", "--yes");

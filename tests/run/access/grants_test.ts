@@ -1,14 +1,15 @@
-import assert from "node:assert/strict";
 import { connect, refusal, textOf, type Wire } from "../../support/clients.ts";
 import { folder, skill } from "../../support/folders.ts";
 import {
   installed,
+  paste,
   run,
   underDeno,
   until,
   withEnv,
 } from "../../support/processes.ts";
 import { HAS_SANDBOX } from "../../support/scripts.ts";
+import assert from "node:assert/strict";
 
 const READ_KEY =
   `export const execute = () => ({ key: Deno.env.get("WEATHER_KEY") ?? null })`;
@@ -46,9 +47,7 @@ for (const [name, launch] of Object.entries(LAUNCHES)) {
     const { message, data } = await refusal(session.call("thief"));
     assert.equal(data.code, "EFFECTOR_PERMISSION_DENIED");
     assert.ok(
-      message.endsWith(
-        `\n[skills.thief]\npermissions = { env-read = ["WEATHER_KEY"] }`,
-      ),
+      message.includes(" thief --env=WEATHER_KEY "),
     );
     const { grants } = await session.json("effector_inspect", {
       tool_name: "weather",
@@ -130,22 +129,16 @@ Deno.test("Deno's grant is the ceiling of a table, and a grant made for one is n
   );
 });
 
-Deno.test("the table that a refusal shows, pasted as it is, lifts the refusal", async () => {
+Deno.test("the command that a refusal shows, pasted as it is, lifts the refusal", async () => {
   using dir = folder(skill("lib/a", {
     permissions:
       `network-hosts = ["a.example:8080"]\nsubprocess = false\nsystem = ["hostname"]\nenv-read = ["É"]`,
   }));
+  dir.write({ "config/effector-serve/config.toml": "" });
+  const own = withEnv(installed(), { XDG_CONFIG_HOME: dir.at("config") });
   const { stderr } = await run(installed("call", dir.at("lib"), "a", "{}"));
-  dir.write({ "serve.toml": stderr.slice(stderr.indexOf("[skills.a]")) });
-  const after = await run(
-    installed(
-      "call",
-      dir.at("lib"),
-      "a",
-      "{}",
-      `--config=${dir.at("serve.toml")}`,
-    ),
-  );
+  await paste(stderr.replace("--editable", "--editable --yes"), own);
+  const after = await run({ ...own, args: [...own.args, "call", "a", "{}"] });
   assert.equal(after.code, 0, after.stderr);
 });
 

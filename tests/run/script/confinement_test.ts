@@ -125,7 +125,7 @@ for (const script of Object.keys(PROBES)) {
     for (const name of ["plain", "listed"]) {
       const { result, notes } = await probe(server, name, "get", other.url);
       assert.ok(result.isError);
-      assert.ok(notes[0].includes(`network-hosts = ["${other.host}"]`));
+      assert.ok(notes[0].includes(`--private-host=${other.host}`));
     }
     assert.equal(await got(server, "plain", "get", declared.url), "");
     assert.deepEqual([declared.requests(), other.requests()], [1, 0]);

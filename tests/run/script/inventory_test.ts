@@ -140,10 +140,9 @@ print(util.WORD, sorted(os.listdir(root)))`,
     s.dir.write({
       "settings/effector.lock": lock.replace(/^(listing|shared) = .*\n/gm, ""),
     });
-    const { notes } = await s.script("a", "x.py");
     assert.match(
-      notes[0],
-      /code of the skill's plugin.*`effector-serve lock` again/,
+      (await s.script("a", "x.py")).stderr,
+      /No module named 'core'/,
     );
   },
 );

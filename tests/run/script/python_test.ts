@@ -33,7 +33,7 @@ sandboxTest(
     );
     assert.equal((await server.script("a", "use.py")).stdout, "venv\n");
     const { notes } = await server.code("a", "python", "import not_installed");
-    assert.match(notes[0], /add its package to packages at the top of/);
+    assert.match(notes[0], /allow --package=NAME/);
     assert.equal((await server.script("a", "use.js")).stdout, "npm\n");
     assert.deepEqual((await server.call("a")).structuredContent, { ran: true });
     assert.equal((await run(installed("check", "--strict", dir.path))).code, 0);

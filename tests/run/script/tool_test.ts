@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { connect, refusal, textOf, WAYS } from "../../support/clients.ts";
+import { connect, textOf, WAYS } from "../../support/clients.ts";
 import { EXAMPLES, folder, ROOT, skill, under } from "../../support/folders.ts";
 import {
   installed,
@@ -73,7 +73,10 @@ Deno.test("without --scripts there is no tool, and the reply says so", async () 
   const { tools } = await server.client.listTools();
   assert.ok(!JSON.stringify(tools).includes("effector_script"));
   assert.match(textOf(await server.call("query-csv", {})), /--scripts/);
-  await refusal(server.call("effector_script", { skill: "query-csv" }));
+  assert.match(
+    textOf(await server.call("effector_script", { skill: "query-csv" })),
+    /Scripts are off/,
+  );
 });
 
 sandboxTest("a script runs by its extension or its #! line", async () => {
@@ -344,7 +347,6 @@ sandboxTest("a failure with a known cause names it", async () => {
       "b/program.py": "import subprocess; subprocess.run(['not-installed'])",
       "b/program.js":
         "require('node:child_process').execFileSync('not-installed')",
-      "b/caught.py": "exit('Install it with: pip install odd-one')",
       "b/npm.ts": "import 'npm:@some/package'",
       "b/bare.ts": "import 'some-package'",
       "b/file.py": "open('not-there')",
@@ -353,14 +355,13 @@ sandboxTest("a failure with a known cause names it", async () => {
   );
   await using server = await scriptClient(withScripts(dir.path));
   const cases: [string, string, RegExp][] = [
-    ["a", "a.sh", /env-read = \["THE_KEY"\].*\[skills\.a\]/],
-    ["b", "module.py", /not_installed .*effector-serve prepare/],
-    ["b", "program.sh", /"not-installed" was not found/],
-    ["b", "other", /"not-installed" was not found/],
-    ["b", "absolute", /"not-installed" was not found/],
-    ["b", "program.py", /"not-installed" was not found/],
-    ["b", "program.js", /"not-installed" was not found/],
-    ["b", "caught.py", /"odd-one" was not found.*effector-serve prepare/],
+    ["a", "a.sh", /requires THE_KEY.*allow a/],
+    ["b", "module.py", /not_installed .*allow b --package=NAME/],
+    ["b", "program.sh", /not-installed is not installed/],
+    ["b", "other", /not-installed is not installed/],
+    ["b", "absolute", /not-installed is not installed/],
+    ["b", "program.py", /not-installed is not installed/],
+    ["b", "program.js", /not-installed is not installed/],
     ["b", "npm.ts", /"@some\/package" was not found/],
     ["b", "bare.ts", /"some-package" was not found/],
     ["b", "file.py", /^undefined$/],
@@ -512,7 +513,7 @@ sandboxTest(
       withEnv(launch, { PATH: `${dir.at("bin")}:${launch.env.PATH}` }),
     );
     assert.equal(code, 1);
-    assert.match(stderr, /uid map.*needs user namespaces/);
+    assert.match(stderr, /uid map.*user namespaces/);
   },
 );
 

@@ -200,7 +200,7 @@ sandboxTest(
           url === named.url,
           textOf(result),
         );
-        if (url !== named.url) assert.match(textOf(result), /private-hosts/);
+        if (url !== named.url) assert.match(textOf(result), /--private-host=/);
       }
     }
     assert.deepEqual([named, unnamed, loopback].map((one) => one.requests()), [

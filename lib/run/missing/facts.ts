@@ -1,0 +1,43 @@
+/** What is known of the machine, a run and its skill, when something is missing. */
+
+import { readSource, skillFiles } from "../../audit/skill_files.ts";
+import type { Stock } from "../../install/packages/cache.ts";
+import type { SharedPackages } from "../../install/packages/packages_of.ts";
+import type { Caller } from "../../policy/caller.ts";
+import type { Settings } from "../../policy/config/settings.ts";
+import type { Audience } from "../../policy/grants.ts";
+import type { Skill } from "../../skills/skill.ts";
+import { pace } from "../../util/pace.ts";
+import type { RunRequest } from "../launcher/messages.ts";
+import type { CodeOwner } from "../script/choose_sandbox.ts";
+
+/** What the machine has, and whom the commands are for. */
+export interface Installed extends Audience {
+  readonly stock: Stock;
+  readonly shared: SharedPackages;
+}
+
+/** What a run was. The views of its request have their entries. */
+export interface RunFacts extends Installed {
+  readonly skills: readonly Skill[];
+  readonly request: RunRequest;
+  readonly owner: CodeOwner;
+  readonly caller: Caller;
+  readonly settings: Settings;
+  /** The caller's projects, whether or not the run sees them. */
+  readonly projects: readonly string[];
+  /** Where a remote caller can upload a file. */
+  readonly origin?: string;
+}
+
+/** Whether some text is in one of a skill's own files. */
+export async function filesMention(
+  { location }: Skill,
+  text: string,
+): Promise<boolean> {
+  for (const file of skillFiles(location)) {
+    if (readSource(file)?.includes(text)) return true;
+    await pace();
+  }
+  return false;
+}
