@@ -22,7 +22,7 @@ sandboxTest(
     assert.equal(code, 1);
     assert.match(
       stdout,
-      /^sandbox: ready\n(  .*: held\n){6}python3: ready \(3\.[\d.]+\)\nbash: ready/,
+      /^sandbox: ready\n( {2}.*: held\n){6}python3: ready \(3\.[\d.]+\)\nbash: ready/,
     );
     assert.match(
       stdout,

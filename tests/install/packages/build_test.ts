@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { run } from "../../support/processes.ts";
 import { listener, sandboxTest } from "../../support/scripts.ts";
 import { library, versionOf } from "./support.ts";
 

@@ -147,7 +147,7 @@ Deno.test("with no terminal and no --yes, add prints the plan, writes neither fi
   assert.equal(code, 1);
   assert.match(
     stdout,
-    /^  weather +hosts: api.weather.example; programs: git$/m,
+    /^ {2}weather +hosts: api.weather.example; programs: git$/m,
   );
   assert.match(stderr, /--yes/);
   assert.deepEqual(home.files(), before);
