@@ -74,3 +74,15 @@ sandboxTest(
     );
   },
 );
+
+sandboxTest("scripts run under hard limits below their own", async () => {
+  using dir = folder();
+  const { command, args, env } = withScripts(dir.path);
+  await using server = await scriptClient({
+    command: "prlimit",
+    args: ["--nproc=2000", `--fsize=${2 ** 29}`, command, ...args],
+    env,
+  });
+  const { stdout } = await server.code(undefined, "bash", "ulimit -u");
+  assert.equal(stdout, "2000\n");
+});

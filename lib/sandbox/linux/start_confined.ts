@@ -43,6 +43,13 @@ function inheritedDescriptors(): number[] {
   });
 }
 
+/** A process cannot raise a hard limit that `ulimit` or a container has set. */
+function withinOwnLimit(name: string, wanted: number): number {
+  const limits = Deno.readTextFileSync("/proc/self/limits");
+  const hard = new RegExp(`^Max ${name} +\\S+ +(\\d+)`, "m").exec(limits)?.[1];
+  return Math.min(wanted, Number(hard ?? Infinity));
+}
+
 function openWithoutLinks(path: string): number {
   const descriptor = fs.openSync(path, O_PATH);
   if (fs.readlinkSync(`/proc/self/fd/${descriptor}`) === path) {
@@ -83,9 +90,9 @@ export async function startConfined(
   // The stated limits are watched for the whole run. These count threads and
   // untouched memory too, so they only bound the time between two looks.
   const limits = [
-    `--data=${2 * memoryBytes + 2 ** 30}`,
-    `--nproc=${8 * LIMITS.runProcesses}`,
-    `--fsize=${LIMITS.runFileBytes}`,
+    `--data=${withinOwnLimit("data size", 2 * memoryBytes + 2 ** 30)}`,
+    `--nproc=${withinOwnLimit("processes", 8 * LIMITS.runProcesses)}`,
+    `--fsize=${withinOwnLimit("file size", LIMITS.runFileBytes)}`,
     "--core=0",
   ];
   const first = [

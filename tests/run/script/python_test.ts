@@ -131,6 +131,7 @@ Deno.test("check reports an import that a code skill cannot load", async () => {
   using dir = folder(
     skill("a", {
       code: `// import "npm:in-a-comment";
+import type { T } from "npm:only-types";
 import "node:path";
 import "./more.ts";
 export default "npm:a-text";`,
