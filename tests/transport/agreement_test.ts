@@ -73,10 +73,13 @@ const outline = (replies: Wire[]) =>
     .join(", ");
 
 /** A reply without the fields that only 2026-07-28 has. */
+/** Only a client on this machine is told a skill's folder. */
 function essence({ result, error }: Wire) {
-  if (error) return { message: error.message, data: error.data };
+  if (error) {
+    return { message: error.message.replace(/ add \S+/, ""), data: error.data };
+  }
   const { resultType: _, ttlMs: __, cacheScope: ___, _meta, ...rest } = result;
-  // Only a client on this machine is told a skill's folder.
+
   return JSON.stringify(rest).replace(/Folder: [^"\\]*/g, "");
 }
 

@@ -112,7 +112,7 @@ Deno.test("under --watch a token is revoked at once, and a broken file changes n
     "invoice-a",
   ]]);
   await until(() =>
-    /callers as last read stay in force/.test(it.server.log.join())
+    /settings as last read stay in force/.test(it.server.log.join())
   );
 
   it.configure("");

@@ -100,7 +100,6 @@ function parseInput(given: string | Uint8Array = ""): JsonObject {
   );
 }
 
-/** A refusal ends with a table to copy, which needs its own lines. */
 function logLines(text: string): void {
   text.split("\n").forEach(log);
 }

@@ -66,11 +66,10 @@ ${
 
 export const CODE_TEMPLATES: Record<EntryFile, string> = {
   "main.py": `def execute(input):
-    """The server refuses output that breaks its type, and with --strict, input too."""
+    """The server refuses input and output that break their types."""
     return {"text": input["text"].upper()}
 `,
-  "main.ts":
-    `/** The server refuses output that breaks its type, and with --strict, input too. */
+  "main.ts": `/** The server refuses input and output that break their types. */
 export function execute({ text }: { text: string }): { text: string } {
   return { text: text.toUpperCase() };
 }

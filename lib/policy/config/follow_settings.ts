@@ -3,7 +3,6 @@
 import { followFile } from "../../util/follow_file.ts";
 import { log } from "../../util/log.ts";
 import { messageOf } from "../../util/text.ts";
-import { UserError } from "../../util/user_error.ts";
 import { readOperatorFile } from "./operator_file.ts";
 import { OPTIONS, type Options } from "./options.ts";
 import { type Settings, settingsOver } from "./settings.ts";
@@ -44,10 +43,6 @@ export function followSettings(first: Settings): FollowedSettings {
 
   function read(): Settings {
     const saved = config ? readOperatorText(config) : "";
-    // An editor may empty a file before it writes the new text.
-    if (config && lastOptions && saved === "") {
-      throw new UserError(`${config} is empty.`);
-    }
     const text = edits.reduce((text, edit) => edit(text), saved);
     const file = readOperatorFile(config ?? NO_FILE, text);
     const fresh = settingsOver(file, folders, flags);

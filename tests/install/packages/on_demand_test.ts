@@ -50,7 +50,7 @@ sandboxTest(
         "javascript",
         `console.log(require("marked").version)`,
       )).stdout,
-      "1.0.0/\n",
+      "1.0.0\n",
     );
     assert.deepEqual(downloads(at), ["numpy", "openpyxl", "tqdm", "marked"]);
 

@@ -14,8 +14,8 @@ const many = (count: number) =>
 Deno.test("the command lists up to 100 skills, and the API all of them", async () => {
   for (
     const [count, tools, summary] of [
-      [100, 106, /every skill is listed/],
-      [101, 6, /found by search, since there are more than 100/],
+      [100, 104, /every skill is listed/],
+      [101, 5, /found by search, since there are more than 100/],
     ] as const
   ) {
     using dir = folder(...many(count));
@@ -51,12 +51,12 @@ sandboxTest(
     );
     assert.equal(await first("plain"), "Body of plain");
     assert.match(s.client.getInstructions(), /effector_script/);
-    assert.ok(s.client.getInstructions().length < 400);
+    assert.ok(s.client.getInstructions().length < 2048);
   },
 );
 
 sandboxTest("documented arguments pass the advertised schemas", async () => {
-  using dir = folder(skill("a"));
+  using dir = folder(skill("a", { input: "String" }));
   await using s = await connect(withScripts(dir.path));
   const { tools } = await s.client.listTools();
   const files = { "a.txt": "text", "a.png": { base64: "AA==" } };

@@ -136,7 +136,7 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     permissions: { network: true },
     metadata: {},
     grants: [{ permission: "network", scope: true, source: "manifest" }],
-    table: "[skills.zebra]\npermissions = { network = true }",
+
     allowed: false,
     denied: [{
       permission: "network",
