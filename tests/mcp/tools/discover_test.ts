@@ -151,6 +151,7 @@ Deno.test("inspect describes one skill, and caps its lists", async () => {
     unknown.available.length,
   ], [`Tool "zebar" not found`, "zebra", 100]);
   assert.deepEqual((await s.json("effector_inspect")).available_tools[0], {
+    hasInterface: false,
     name: "s0",
     description: "About s0",
   });
