@@ -1,6 +1,7 @@
 // Puts two replicas behind nginx, sends mixed requests from 50 callers, and
-// restarts one replica on the way, as docs/http.md describes. It fails
-// unless every request gets its right answer and every use is logged once.
+// restarts one replica on the way, as docs/teams.md describes. It fails
+// unless every request gets its right answer and every use is logged once,
+// and unless each caller's job is found again through the proxy.
 import assert from "node:assert/strict";
 import type { Wire } from "../support/clients.ts";
 import { folder, skill } from "../support/folders.ts";
@@ -24,6 +25,9 @@ using dir = folder(
   ...CALLERS.map((name) => skill(`skills/of-${name}`)),
   skill("skills/echo", { code: ECHO }),
   {
+    ...Object.fromEntries(
+      CALLERS.map((name) => [`skills/of-${name}/say.sh`, "echo done"]),
+    ),
     "serve.toml": CALLERS.map((name) =>
       callerTable(name, [
         `of-${name}`,
@@ -44,6 +48,8 @@ async function startReplica(port: number) {
     `--http=${port}`,
     `--call-log=${logOf(port)}`,
     "--allow-run=deno",
+    "--scripts",
+    `--workspace=${dir.at("work")}`,
   )));
   await replica.url();
   return replica;
@@ -63,6 +69,7 @@ function configure(down?: number): void {
         access_log off;
         ${temporary.map((kind) => `${kind}_temp_path ${kind};`).join(" ")}
         upstream effector {
+    hash $http_authorization consistent;
           ${
       ports.map((port) =>
         `server 127.0.0.1:${port}${port === down ? " down" : ""};`
@@ -204,6 +211,30 @@ async function send(caller: string, n: number, kind: Kind, to = url) {
   }
 }
 
+/** A job is found through the proxy, and the other replica says where it is not. */
+async function followJob(caller: string): Promise<void> {
+  async function use(to: string, tool: string, args: object) {
+    const { reply } = await post(to, call(1, tool, args), bearer(caller));
+    return JSON.parse(reply.result.content[0].text);
+  }
+  const { job } = await use(url, "effector_script", {
+    skill: `of-${caller}`,
+    script: "say.sh",
+    background: true,
+  });
+  assert.equal(
+    (await use(url, "effector_job", { job, wait: 20 })).stdout,
+    "done\n",
+  );
+  const direct = await Promise.all(
+    ports.map((port) =>
+      use(`http://127.0.0.1:${port}/mcp`, "effector_job", { job })
+    ),
+  );
+  assert.equal(direct.filter(({ error }) => /replica/.test(error)).length, 1);
+}
+for (const caller of CALLERS.slice(0, 10)) await followJob(caller);
+
 const random = seededRandom(7);
 const since = performance.now();
 let sent = 0;
@@ -220,8 +251,8 @@ await Promise.all(replicas.map(stopReplica));
 const logs = ports.map((port) =>
   Deno.readTextFileSync(logOf(port)).split("\n").slice(0, -1).map((line) => {
     const { traceId, caller, outcome } = JSON.parse(line);
-    return `${traceId} ${caller} ${outcome}`;
-  })
+    return traceId && `${traceId} ${caller} ${outcome}`;
+  }).filter(Boolean)
 );
 console.log({
   seconds: Math.round((performance.now() - since) / 1000),

@@ -1,4 +1,4 @@
-/** Each client, set up as the README or docs/team.md says, and pointed at a scripted model. */
+/** Each client, set up as the manual says, and pointed at a scripted model. */
 
 import type { Files } from "../support/folders.ts";
 import {
@@ -21,6 +21,8 @@ export interface Client {
   npm: string;
   api: ModelApi;
   isRemote?: boolean;
+  /** What it answers to the server's question, with no person there. */
+  answer?: RegExp;
   /** Its files in the home folder, its variables, and the shell lines that run it. */
   setUp(
     addresses: Addresses,
@@ -29,10 +31,32 @@ export interface Client {
 
 const json = JSON.stringify;
 
+/** A hook answers in place of the person. */
+const HOOK_ANSWER = {
+  hookSpecificOutput: {
+    hookEventName: "Elicitation",
+    action: "accept",
+    content: { allow: "until the server stops" },
+  },
+};
+
 const claude: Client = {
   npm: "@anthropic-ai/claude-code@2.1.358",
   api: ANTHROPIC,
+  answer: /"action":"accept"/,
   setUp: ({ model, command, url }) => ({
+    files: {
+      ".claude/settings.json": json({
+        hooks: {
+          Elicitation: [{
+            hooks: [{
+              type: "command",
+              command: `echo '${json(HOOK_ANSWER)}'`,
+            }],
+          }],
+        },
+      }),
+    },
     env: {
       ANTHROPIC_BASE_URL: model,
       ANTHROPIC_API_KEY: "dummy",
@@ -49,6 +73,7 @@ const claude: Client = {
 const codex: Client = {
   npm: "@openai/codex@0.177.3",
   api: RESPONSES,
+  answer: /"action":"(decline|cancel)"/,
   setUp: ({ model, command: [command, ...args], url }) => ({
     files: {
       ".codex/config.toml": `
@@ -119,6 +144,6 @@ export const CLIENTS: Record<string, Client> = {
   codex,
   gemini,
   opencode,
-  "claude-http": { ...claude, isRemote: true },
-  "codex-http": { ...codex, isRemote: true },
+  "claude-http": { ...claude, isRemote: true, answer: undefined },
+  "codex-http": { ...codex, isRemote: true, answer: undefined },
 };

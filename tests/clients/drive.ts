@@ -17,20 +17,23 @@ const { stdout: info } = new Deno.Command(Deno.execPath(), {
 }).outputSync();
 const { denoDir } = JSON.parse(new TextDecoder().decode(info));
 
-/** What went wrong, and what the client printed, unless the job was done. */
-async function drive({ api, isRemote, setUp }: Client) {
+/** The problems are what went wrong, and what the client printed. */
+async function drive({ api, isRemote, answer, setUp }: Client) {
   const { command, args } = installed();
   using dir = folder(under("skills", SKILLS), {
     "project/.keep": "",
     "bin/effector-serve": `#!/bin/sh\nDENO_DIR=${shellWord(denoDir)} exec ${
       [command, ...args].map(shellWord).join(" ")
     } "$@"`,
+    "bin/recorded": `#!/bin/sh\ntee -a "$0.log" | effector-serve "$@"`,
     "team.toml": `[callers.ada]\ntoken-sha256 = "${
       digestOf(TOKEN)
     }"\nskills = ["stamp", "post"]`,
     "home/.keep": "",
   });
-  Deno.chmodSync(dir.at("bin/effector-serve"), 0o755);
+  for (const name of ["effector-serve", "recorded"]) {
+    Deno.chmodSync(dir.at("bin", name), 0o755);
+  }
   const plain = [dir.at("skills"), "--scripts"];
   const base = {
     HOME: dir.at("home"),
@@ -44,10 +47,13 @@ async function drive({ api, isRemote, setUp }: Client) {
       env: { ...base, ...OWN_FOLDERS },
     })
     : undefined;
-  await using model = scriptedModel(api, job(isRemote === true));
+  await using model = scriptedModel(
+    api,
+    job(isRemote === true, /accept/.test(`${answer}`)),
+  );
   const { files = {}, env, shell } = setUp({
     model: model.url,
-    command: ["effector-serve", ...plain],
+    command: ["recorded", ...plain],
     url: await server?.url(),
   });
   dir.write(under("home", files));
@@ -58,7 +64,13 @@ async function drive({ api, isRemote, setUp }: Client) {
     env: { ...base, ...env, SKILLS_TOKEN: TOKEN },
   }).output();
   const printed = new TextDecoder().decode(stdout).slice(-2000);
-  return model.fault() ? [model.fault(), printed] : [];
+  if (model.fault()) return { problems: [model.fault(), printed] };
+  const isAnswered = !answer ||
+    answer.test(Deno.readTextFileSync(dir.at("bin/recorded.log")));
+  return {
+    problems: isAnswered ? [] : ["The question was not answered.", printed],
+    namesSkills: /The skills follow.*\bstamp\b/.test(model.firstRequest()),
+  };
 }
 
 assert.deepEqual(
@@ -68,8 +80,13 @@ assert.deepEqual(
 );
 for (const name of names.length > 0 ? names : Object.keys(CLIENTS)) {
   assert.ok(name in CLIENTS, `Name one of ${Object.keys(CLIENTS).join(", ")}.`);
-  const problems = await drive(CLIENTS[name]);
+  const { problems, namesSkills } = await drive(CLIENTS[name]);
   const verdict = problems.length > 0 ? "FAILED" : "ok";
-  console.log(`${name} (${CLIENTS[name].npm}): ${verdict}`, ...problems);
+  console.log(
+    `${name} (${CLIENTS[name].npm}): ${verdict}; the first request ${
+      namesSkills ? "names" : "does not name"
+    } the skills`,
+    ...problems,
+  );
   if (problems.length > 0) Deno.exitCode = 1;
 }

@@ -26,15 +26,19 @@ export const SKILLS: Files = Object.assign(
   }),
   skill("post", { permissions: "network = true" }),
   {
+    "stamp/scripts/send.sh": "curl -f http://stamps.test/",
     "stamp/scripts/stamp.py":
       "import shutil, sys\nprint('stamped', shutil.copy(sys.argv[1], 'out.png'))",
   },
   // So many that the plain command finds them by search.
-  ...Array.from({ length: 150 }, (_, i) => skill(`filler-${i}`)),
+  ...Array.from({ length: 110 }, (_, i) => skill(`other-${i}`)),
 );
 
-/** @param isListed Whether the caller has so few skills that each is a tool. */
-export function* job(isListed: boolean): Script {
+/**
+ * @param isListed Whether the caller has so few skills that each is a tool.
+ * @param allows Whether the client answers the server's question with a yes.
+ */
+export function* job(isListed: boolean, allows: boolean): Script {
   const query = { query: "add a watermark", brief: true };
   assert.match((yield ["effector_discover", query]).text, /"stamp"/);
 
@@ -62,4 +66,15 @@ export function* job(isListed: boolean): Script {
   }];
   assert.match(text, /stamped out\.png/);
   assert.ok(pictures.includes(PICTURE), "The picture did not arrive.");
+
+  const refused = yield ["effector_script", {
+    skill: "stamp",
+    script: "scripts/send.sh",
+  }];
+  assert.match(
+    refused.text,
+    allows
+      ? /The user has allowed stamps.test/
+      : /allow .*stamp --host=stamps.test/,
+  );
 }

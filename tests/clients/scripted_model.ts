@@ -16,6 +16,7 @@ export function scriptedModel(api: ModelApi, script: Script) {
   let verdict: unknown = "The client stopped before the job was done.";
   let step: ReturnType<Script["next"]> | undefined;
   let moves = 0;
+  let firstRequest = "";
   let isLoading = false;
 
   function moveFor(request: Wire): Move {
@@ -25,6 +26,7 @@ export function scriptedModel(api: ModelApi, script: Script) {
     );
     // A request without the tools is the client's own, for a title or the like.
     if (!canLoad && !api.nameOf(request, "effector_read")) return undefined;
+    firstRequest ||= JSON.stringify(request);
     if (!isLoading) step = script.next(seenIn(api.news(request)));
     if (step?.done !== false) return verdict = undefined;
     const [tool, args] = step.value;
@@ -65,6 +67,7 @@ export function scriptedModel(api: ModelApi, script: Script) {
     url: `http://127.0.0.1:${server.addr.port}`,
     /** What went wrong, if the script has not run to its end. */
     fault: () => verdict,
+    firstRequest: () => firstRequest,
     [Symbol.asyncDispose]: () => server.shutdown(),
   };
 }

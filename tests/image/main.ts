@@ -10,11 +10,11 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { digestOf } from "../../lib/policy/token_digest.ts";
 import { folder, ROOT, skill } from "../support/folders.ts";
-import { call, post } from "../support/http.ts";
 import { machine } from "../support/machine.ts";
 import { run, until } from "../support/processes.ts";
 import { gitServer, repository } from "../support/repositories.ts";
 import { scriptClient } from "../support/scripts.ts";
+import { call, post } from "../transport/wire.ts";
 
 const ENGINE = Deno.env.get("CONTAINER_ENGINE") ?? "podman";
 const IS_PODMAN = basename(ENGINE).startsWith("podman");
@@ -118,8 +118,8 @@ async function playPod(): Promise<void> {
     "effector-serve.json": Deno.readTextFileSync(PROFILE),
     // Podman takes the profile from an annotation, and has no user namespace to spare as root.
     "pod.yaml": manifests.replace(
-      "kind: Deployment\nmetadata:\n",
-      "$&  annotations: { seccomp.security.alpha.kubernetes.io/pod: localhost/effector-serve.json }\n",
+      "  template:\n    metadata:\n",
+      "$&      annotations: { seccomp.security.alpha.kubernetes.io/pod: localhost/effector-serve.json }\n",
     ).replace("hostUsers: false", "hostUsers: true"),
     "config.yaml": JSON.stringify({
       apiVersion: "v1",
