@@ -29,6 +29,7 @@ async function drive({ api, isRemote, answer, setUp }: Client) {
     "team.toml": `[callers.ada]\ntoken-sha256 = "${
       digestOf(TOKEN)
     }"\nskills = ["stamp", "post"]`,
+    "own/config.toml": "",
     "home/.keep": "",
   });
   for (const name of ["effector-serve", "recorded"]) {
@@ -53,7 +54,7 @@ async function drive({ api, isRemote, answer, setUp }: Client) {
   );
   const { files = {}, env, shell } = setUp({
     model: model.url,
-    command: ["recorded", ...plain],
+    command: ["recorded", ...plain, `--config=${dir.at("own/config.toml")}`],
     url: await server?.url(),
   });
   dir.write(under("home", files));
@@ -69,7 +70,9 @@ async function drive({ api, isRemote, answer, setUp }: Client) {
     answer.test(Deno.readTextFileSync(dir.at("bin/recorded.log")));
   return {
     problems: isAnswered ? [] : ["The question was not answered.", printed],
-    namesSkills: /The skills follow.*\bstamp\b/.test(model.firstRequest()),
+    namesSkills: /This server has \d+ skills.{0,2000}\bstamp\b/.test(
+      model.firstRequest(),
+    ),
   };
 }
 

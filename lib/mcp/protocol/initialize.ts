@@ -42,6 +42,8 @@ export function capabilitiesOf(
 
 /** Claude Code keeps this many characters of a server's instructions. */
 const INSTRUCTIONS_LENGTH = 2048;
+/** Codex shows its model only this many, until the model asks for the tools. */
+const OPENING_LENGTH = 250;
 const LINE_LENGTH = 100;
 /** A shorter start of a description says nothing. */
 const SHORTEST_DESCRIPTION = 24;
@@ -50,7 +52,7 @@ const SHORTEST_DESCRIPTION = 24;
 export function instructionsOf(settings: Settings, access: Access): string {
   const { library } = access;
   const howTo = [
-    `This server has ${count(library.tools.length, "skill")}.`,
+    openingSentence(access),
     listsSkills(settings, library)
       ? "Each is a tool: call the one that fits the task, or search with effector_discover."
       : "Before a task, search with effector_discover {query, brief: true}, then get the best match with effector_read {skill, instructions: true}.",
@@ -62,6 +64,15 @@ export function instructionsOf(settings: Settings, access: Access): string {
     "If a note gives a command for something that is missing, pass it to the user, and do not run it yourself.",
   ].join(" ");
   return howTo + skillLines(access, INSTRUCTIONS_LENGTH - howTo.length);
+}
+
+function openingSentence({ library: { tools } }: Access): string {
+  const start = `This server has ${count(tools.length, "skill")}`;
+  const names = tools.map(({ name, shortName = name }) => shortName);
+  const named = `${start}: ${names.join(", ")}.`;
+  return names.length > 0 && named.length <= OPENING_LENGTH
+    ? named
+    : `${start}.`;
 }
 
 /** Names with the start of each description while those fit, then names alone, and then nothing. */
