@@ -3,7 +3,7 @@ import type { InventoryContext } from "../skills/files/inventory.ts";
 import { scopeProblem } from "../skills/permissions/scope.ts";
 import type { Library, ParsedSkill } from "../skills/skill.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
-import { compareText, detach } from "../util/text.ts";
+import { compareText, copyOfText } from "../util/text.ts";
 import { analyseCode } from "./code/analyse_code.ts";
 import { languageOf } from "./code/command_rules.ts";
 import type { Source, SourceLanguage } from "./code/program.ts";
@@ -65,10 +65,12 @@ export function auditSkill(
       if (evidence.has(key) || !isNeed(kind, value)) return;
       evidence.set(key, {
         kind,
-        value: detach(kind === "package" ? value.replace(/^npm:/, "") : value),
+        value: copyOfText(
+          kind === "package" ? value.replace(/^npm:/, "") : value,
+        ),
         file,
         line,
-        ...requirement && { requirement: detach(requirement) },
+        ...requirement && { requirement: copyOfText(requirement) },
       });
     },
     find(rule, message, { file, line }) {
@@ -78,7 +80,7 @@ export function auditSkill(
         rule,
         file,
         line,
-        message: detach(message),
+        message: copyOfText(message),
       });
     },
   };

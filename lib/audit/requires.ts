@@ -19,14 +19,14 @@ export interface Requires {
  */
 export function requiresOf({ metadata = {} }: SkillFacts): Requires {
   const nested = tableIn(metadata.metadata);
-  const holders = [metadata, nested, ...Object.values(nested).map(tableIn)];
-  const tables = holders.map(({ requires }) => tableIn(requires));
+  const places = [metadata, nested, ...Object.values(nested).map(tableIn)];
+  const tables = places.map(({ requires }) => tableIn(requires));
   const listed = (...keys: string[]): unknown[] =>
     tables.flatMap((table) => keys.map((key) => table[key]));
   return {
     env: namesIn([
       ...listed("env", "anyEnv"),
-      ...holders.map(({ primaryEnv }) => primaryEnv),
+      ...places.map(({ primaryEnv }) => primaryEnv),
     ]),
     commands: namesIn(listed("bins", "anyBins")),
   };

@@ -16,7 +16,7 @@ import {
   grantsOfKind,
 } from "../policy/grants.ts";
 import type { Installed } from "../run/missing/facts.ts";
-import { fixOf, type Lack, mendedBy } from "../run/missing/lack.ts";
+import { fixByGranting, fixOf, type Lack } from "../run/missing/lack.ts";
 import {
   softwareLacks,
   unsetSecrets,
@@ -45,7 +45,7 @@ export async function readinessOf(
   await using installer = await installerFor(settings);
   const installed: Installed = {
     settings,
-    stock: await installer.stock(),
+    locations: await installer.locations(),
     shared: sharedPackages(
       settings,
       settings.lock ? readLock(settings.lock) : undefined,
@@ -98,7 +98,7 @@ function whatBlocks(core: Core, skill: Skill): Lack[] {
       what: "It is blocked",
       // Under an operator's file, a table's grant is all that it takes.
       ...grants.length === 0 || !settings.config ? { fix: reasons } : {},
-      ...grants.length > 0 && mendedBy(core, skill, grants),
+      ...grants.length > 0 && fixByGranting(core, skill, grants),
       isNeeded: denied.some(({ permission }) => permission === "lock"),
     });
   }
@@ -132,7 +132,7 @@ function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
     found.filter((one) => one.kind === kind).map(({ value }) => value);
   const lacks: Lack[] = [];
   const lack = (what: string, grants: Grant[]): void =>
-    void lacks.push({ what, ...mendedBy(audience, skill, grants) });
+    void lacks.push({ what, ...fixByGranting(audience, skill, grants) });
 
   const givenHosts = Object.values(table?.env ?? {}).flatMap((value) =>
     URL.parse(value)?.host || []

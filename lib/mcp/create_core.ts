@@ -29,7 +29,7 @@ import type { Runner } from "../run/runner.ts";
 import { createScheduler } from "../run/scheduler.ts";
 import type { Scripts } from "../run/script/open_scripts.ts";
 import { createDenoRunner } from "../run/typescript/deno_runner.ts";
-import { protectedFilesCheck } from "../run/typescript/protected_files.ts";
+import { protectedFilesCheck } from "../run/typescript/confinement.ts";
 import { isPythonName } from "../skills/file_names.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
 import type { Library } from "../skills/skill.ts";

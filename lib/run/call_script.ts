@@ -81,9 +81,9 @@ export function callScript(
     if ((script === undefined) === (code === undefined)) {
       return "Give either script, or code with its language.";
     }
-    const loose = skills.find(({ location }) => location.isSingleFile);
-    if (loose) {
-      return `${loose.name} is a single file, with no folder of scripts or modules.`;
+    const singleFile = skills.find(({ location }) => location.isSingleFile);
+    if (singleFile) {
+      return `${singleFile.name} is a single file, with no folder of scripts or modules.`;
     }
     if (script !== undefined) {
       if (!skill || skills.length > 1) {

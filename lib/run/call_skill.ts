@@ -16,8 +16,12 @@ import type { CallContext } from "./context.ts";
 import { instructionsFor } from "./instructions.ts";
 import { askUserToRun } from "./missing/lack.ts";
 import { observe, type Subject } from "./observers/observe.ts";
-import { RunError } from "./run_error.ts";
-import type { Ending, Outcome, TypeCheck } from "./runner.ts";
+import {
+  type Ending,
+  type Outcome,
+  RunError,
+  type TypeCheck,
+} from "./runner.ts";
 
 /** Calls a skill for a client, a workflow, the command line or the API. */
 export function callSkill(

@@ -115,3 +115,13 @@ export interface Use {
 
 /** How a use ended, as plain data. Only `protocol/` turns it into an MCP reply. */
 export type Outcome<Output = unknown> = Ending<Output> & Use;
+
+/** Why code gave no output. The message follows `Skill "x" failed: `. */
+export class RunError extends Error {
+  readonly status: "failed" | "denied" | "timeout" | "cancelled";
+
+  constructor(cause: string, status: RunError["status"] = "failed") {
+    super(cause);
+    this.status = status;
+  }
+}

@@ -1,16 +1,17 @@
 /** Decides when each call to a code skill or a script runs, and for how long. */
 
 import type { Caller } from "../policy/caller.ts";
-import { type Clock, SYSTEM_CLOCK } from "../util/clock.ts";
 import { LIMITS } from "../util/limits.ts";
 import {
+  type Clock,
   createProcessPool,
   type ProcessSpec,
   SETTLE_MS,
   type Slot,
+  SYSTEM_CLOCK,
   type WarmProcess,
 } from "./process_pool.ts";
-import { RunError } from "./run_error.ts";
+import { RunError } from "./runner.ts";
 
 /** Whose call it is. */
 export interface CallOwner {

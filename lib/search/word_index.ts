@@ -5,7 +5,7 @@ import { FileError, readBody } from "../skills/files/files.ts";
 import type { Skill, SkillSummary } from "../skills/skill.ts";
 import type { Pausable } from "../util/pace.ts";
 import { bareWord } from "../util/spelling.ts";
-import { detach, withoutAccents } from "../util/text.ts";
+import { copyOfText, withoutAccents } from "../util/text.ts";
 import { createSpellings, type Spellings } from "./spellings.ts";
 import { tokensOf, wordsOf } from "./words.ts";
 
@@ -54,7 +54,7 @@ export function* buildWordIndex(
     let stems = known.get(token);
     if (!stems) {
       // The token is a slice of a file, which a key would keep in memory.
-      const copy = detach(token);
+      const copy = copyOfText(token);
       stems = wordsOf(copy).map(({ text }) => ({ text, term: stem(text) }));
       known.set(copy, stems);
     }

@@ -179,7 +179,7 @@ export interface Library extends SkillDirectory<Skill> {
   readonly unserved: ReadonlySet<string>;
 }
 
-/** The path that belongs to the skill: its folder, or a loose skill's file. */
+/** The path that belongs to the skill: its folder, or the file of a skill that has none. */
 export function skillPath(
   { isSingleFile, document, folder }: SkillLocation,
 ): string {

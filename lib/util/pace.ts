@@ -23,13 +23,6 @@ async function waitForNextTurn(): Promise<void> {
   slice = undefined;
 }
 
-export type Pace = typeof pace;
-
-/** Gives `pace`, which all loops share. */
-export function createPace(): Pace {
-  return pace;
-}
-
 /** Work that yields wherever it may pause. */
 export type Pausable<T> = Generator<void, T>;
 

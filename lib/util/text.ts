@@ -59,6 +59,6 @@ export function withoutAccents(text: string): string {
 }
 
 /** A true copy. A slice of a string keeps the whole string in memory. */
-export function detach(text: string): string {
+export function copyOfText(text: string): string {
   return JSON.parse(JSON.stringify(text));
 }

@@ -144,7 +144,7 @@ function checkByKind(
       if (!wanted) return [...own, ...others];
       const to = `as a fallback for ${step.skill} it must produce`;
       checkLink(wiring, others, wanted, to, step.fallback.place);
-      // What stands in for a type is known as that type from here on.
+      // A value that fits a type is known as that type from here on.
       return own;
     }
     case "sequence":

@@ -71,12 +71,12 @@ export function checkRead(
   if (lacks === undefined || isTested(path)) return;
   const written = path.map((key) => key ?? "*").join(".");
   const source = value === input ? from : `the output of ${from}`;
-  const holder = type ? `${source} (${type.name})` : source;
+  const container = type ? `${source} (${type.name})` : source;
   const part = isString(lacks) ? `field ${quote(lacks)}` : `element ${lacks}`;
   report(
     "error",
     place,
-    `${written} cannot be read: ${holder} has no ${part} there`,
+    `${written} cannot be read: ${container} has no ${part} there`,
     `Read a field that it has, or test for this one with has().${hint}`,
   );
 }

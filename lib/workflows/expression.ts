@@ -202,8 +202,8 @@ function pathOf(node: ASTNode, bound: Bound): Read["path"] | undefined {
     return cel.hasVariable(node.args) ? undefined : [node.args];
   }
   if (node.op !== "." && node.op !== "[]") return undefined;
-  const [holder, key] = node.args;
-  const path = pathOf(holder, bound);
+  const [container, key] = node.args;
+  const path = pathOf(container, bound);
   if (isString(key)) return path && [...path, key];
   if (key.op !== "value") return undefined;
   return path && [...path, isString(key.args) ? key.args : Number(key.args)];
@@ -237,7 +237,7 @@ function rewrite(
     if (path) reads.push({ path, use, wanted });
     const child = (node: ASTNode, how = use, wanted?: JsonObject) =>
       write(node, bound, how, wanted);
-    const holder = (node: ASTNode) =>
+    const container = (node: ASTNode) =>
       path ? write(node, bound, "passed") : child(node);
     const lazy = use === "needed" ? "optional" : use;
     const paidAs = (node: ASTNode, wanted?: JsonObject) =>
@@ -260,9 +260,9 @@ function rewrite(
         }
         return node.args;
       case ".":
-        return `${holder(node.args[0])}.${node.args[1]}`;
+        return `${container(node.args[0])}.${node.args[1]}`;
       case "[]":
-        return `${holder(node.args[0])}[${paid(node.args[1])}]`;
+        return `${container(node.args[0])}[${paid(node.args[1])}]`;
       case "list":
         return `[${node.args.map((item) => `dyn(${child(item)})`)}]`;
       case "map":

@@ -227,7 +227,7 @@ export function parseSteps(
     if ("retry" in value && !retry) {
       reject([...place, "retry"], "retry cannot be read", RETRY_FORM);
     }
-    // A fallback stands in for the step, so it is given the same input.
+    // A fallback replaces the step, so it is given the same input.
     const fallback = "fallback" in value
       ? step(
         value.fallback,

@@ -1,5 +1,5 @@
 // Runs whole tasks as a new user would: with an empty cache, a Python that has
-// no packages, the unedited proposal and an SDK client. It needs the indexes.
+// no packages, the file that `add` writes and an SDK client. It needs the indexes.
 import { delimiter } from "node:path";
 import { folder, under } from "../support/folders.ts";
 import {
@@ -29,27 +29,50 @@ const env = {
   npm_config_cache: dir.at("cache/npm"),
 };
 
-const proposal = await must(installed("audit", dir.at("skills"), "--propose"));
-dir.write({ "operator.toml": proposal });
 const config = `--config=${dir.at("operator.toml")}`;
-const start = performance.now();
-console.log(await must(withEnv(installed("prepare", config), env)));
-console.log(`Prepared in ${Math.round((performance.now() - start) / 1000)} s`);
+console.log(
+  await must(withEnv(installed("add", dir.at("skills"), config, "--yes"), env)),
+);
+const cacheSize = async () =>
+  parseInt(
+    await must({ command: "du", args: ["-sm", dir.at("cache")], env: {} }),
+  );
+console.log(`The caches hold ${await cacheSize()} MB.`);
 
 await using server = await scriptClient(
   withEnv(withScripts(config, `--workspace=${dir.at("work")}`), env),
 );
+
+/** Follows a job and calls again, as a reply asks. Gives the last reply, and how often it was repeated. */
+async function solve(call: object, retries = 0) {
+  let reply = await server.json("effector_script", {
+    language: "python",
+    ...call,
+  });
+  const { job } = reply;
+  while (job && reply.status !== "done" && !reply.error) {
+    reply = await server.json("effector_job", { job, wait: 50 });
+  }
+  return reply.retry && retries < 2
+    ? await solve(call, retries + 1)
+    : { reply, retries };
+}
+
 let passed = 0;
 for (const { name, given = "", test, ...solution } of TASKS) {
-  let failure = "";
+  let [failure, retries] = ["", 0];
   for (const call of [{ code: given || "pass" }, solution, { code: test }]) {
-    const reply = await server.call("effector_script", {
-      language: "python",
-      ...call,
-    });
-    if (reply.isError) failure ||= `\n${reply.content[0].text}`;
+    const solved = await solve(call);
+    retries += solved.retries;
+    if (solved.reply.exitCode !== 0) {
+      failure ||= `\n${JSON.stringify(solved.reply)}`;
+    }
   }
-  console.log(`${failure ? "FAILED" : "passed"}  ${name}${failure}`);
+  console.log(
+    `${
+      failure ? "FAILED" : "passed"
+    } ${name}, with ${retries} retries and ${await cacheSize()} MB${failure}`,
+  );
   if (!failure) passed++;
 }
 console.log(`${passed} of ${TASKS.length} passed`);

@@ -1,6 +1,6 @@
 // What each system is told, as data.
 import { bwrapArguments } from "../../lib/sandbox/linux/bwrap_arguments.ts";
-import { remedyFor } from "../../lib/sandbox/linux/remedy_for.ts";
+import { remedyFor } from "../../lib/sandbox/linux/open_linux.ts";
 import { settleMounts } from "../../lib/sandbox/mounts.ts";
 import { WINDOWS } from "../support/processes.ts";
 import assert from "node:assert/strict";

@@ -371,7 +371,7 @@ for (
     "```sh\nrun\n\nit\n```\n",
   ]
 ) {
-  Deno.test(`the description that stands in skips ${JSON.stringify(opening)}`, async () => {
+  Deno.test(`the first paragraph, as a description, skips ${JSON.stringify(opening)}`, async () => {
     using s = await serving({ "a/SKILL.md": `${opening}Does\nit.\n\nMore.` });
     assert.equal(s.tool("a").description, "Does it.");
   });

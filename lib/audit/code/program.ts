@@ -108,7 +108,7 @@ export interface Program {
   readonly deadline: number;
 }
 
-/** Stands in text for a part that is known only when the code runs. */
+/** The placeholder, in text, for a part that is known only when the code runs. */
 export const HOLE = "\0";
 /** A hole that a download fills. */
 export const DOWNLOAD = "\0\uffff";

@@ -11,7 +11,7 @@ import { defaultDeno } from "../../mcp/create_core.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import { replaceFiles } from "../../policy/replace_files.ts";
 import { openInstaller } from "../../run/launcher/connection.ts";
-import { RunError } from "../../run/run_error.ts";
+import { RunError } from "../../run/runner.ts";
 import type { Library } from "../../skills/skill.ts";
 import { count, printable } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";

@@ -164,14 +164,14 @@ export function diagnosticLines(diagnostics: readonly Diagnostic[]): string[] {
 
 function grantsLine(core: Core): string {
   const shared = grants(core).join(" ");
-  const holders = core.library.skills.filter(({ table }) =>
+  const withTables = core.library.skills.filter(({ table }) =>
     needsOf(table?.permissions).length > 0 || table?.env
   );
   const parts = [
     shared && `${shared}, to any skill that declares them`,
-    holders.length > 0 &&
-    `by a table each, to ${count(holders.length, "skill")} (${
-      namesOf(holders)
+    withTables.length > 0 &&
+    `by a table each, to ${count(withTables.length, "skill")} (${
+      namesOf(withTables)
     })`,
   ];
   return `Grants: ${parts.filter(Boolean).join("; ") || "none"}`;
@@ -180,12 +180,12 @@ function grantsLine(core: Core): string {
 /** Deno cannot list its scoped grants, so those show only as far as skills use them. */
 function grants({ library, enforcer, settings }: Core): string[] {
   const policy = policyFrom(settings);
-  const holders = new Map(
+  const byDeclaration = new Map(
     library.skills.filter(({ table }) => !table).map((
       skill,
     ) => [skill.permissions, skill]),
   );
-  const needs = [...holders.values()].flatMap(enforcer.required);
+  const needs = [...byDeclaration.values()].flatMap(enforcer.required);
   return KINDS.flatMap((kind) => {
     const scope = policy[kind];
     if (typeof scope === "object") return `${kind}=${scope.join(",")}`;

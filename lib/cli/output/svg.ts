@@ -35,7 +35,7 @@ export async function toSvg({ nodes, edges }: Picture): Promise<string> {
       ...font,
       fontsize: 12,
       shape: "box",
-      // Room for a viewer whose stand-in for Helvetica is wider.
+      // Room for a viewer whose substitute for Helvetica is wider.
       margin: "0.18,0.06",
       style: "rounded,filled",
       fillcolor: "#f6f8fa",

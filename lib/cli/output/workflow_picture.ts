@@ -17,7 +17,7 @@ import {
 import { asText } from "../../util/json.ts";
 
 /** An arrow that has left a node and has yet to arrive. */
-type Loose = Omit<PictureEdge, "to">;
+type OpenEdge = Omit<PictureEdge, "to">;
 
 const short = (text: string): string => truncate(text, 32);
 const sourceOf = ({ source }: Template): string =>
@@ -41,16 +41,19 @@ export function workflowPicture(
   const nodes: PictureNode[] = [];
   const edges: PictureEdge[] = [];
 
-  function add(node: PictureNode, arriving: readonly Loose[]): number {
+  function add(node: PictureNode, arriving: readonly OpenEdge[]): number {
     const to = nodes.push(node) - 1;
     edges.push(...arriving.map((edge) => ({ ...edge, to })));
     return to;
   }
 
-  function draw(step: Step, arriving: readonly Loose[]): readonly Loose[] {
+  function draw(
+    step: Step,
+    arriving: readonly OpenEdge[],
+  ): readonly OpenEdge[] {
     switch (step.kind) {
       case "sequence":
-        return step.steps.reduce((loose, step) => draw(step, loose), arriving);
+        return step.steps.reduce((open, step) => draw(step, open), arriving);
       case "parallel":
         return step.steps.flatMap((branch) => draw(branch, arriving));
       case "each":

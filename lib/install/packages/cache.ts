@@ -107,7 +107,7 @@ export async function makeOnce(
 }
 
 /** What a server needs in order to look up installed packages without its launcher. */
-export interface Stock {
+export interface PackageLocations {
   /** The cache's folder for each ecosystem. */
   readonly python?: string;
   readonly npm: string;
@@ -119,7 +119,9 @@ export interface Stock {
 }
 
 /** Needs the launcher's permissions. */
-export function takeStock({ python, path }: System): Stock {
+export function findPackageLocations(
+  { python, path }: System,
+): PackageLocations {
   return {
     python: python && packagesFolder(python),
     npm: packagesFolder(),
@@ -133,10 +135,10 @@ export function takeStock({ python, path }: System): Stock {
   };
 }
 
-export function inStock(
-  stock: Stock,
+export function findInstalled(
+  locations: PackageLocations,
   list: PackageList,
 ): Installation | undefined {
-  const folder = stock[list.ecosystem];
+  const folder = locations[list.ecosystem];
   return folder && mayRead(folder) ? findInstallation(folder, list) : undefined;
 }

@@ -5,10 +5,10 @@ import { dirname } from "node:path";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import {
   findInstallation,
+  findPackageLocations,
+  type PackageLocations,
   packagesFolder,
   recordInstallation,
-  type Stock,
-  takeStock,
 } from "./cache.ts";
 import {
   installWheel,
@@ -27,7 +27,7 @@ import { choosePython, resolvePython } from "./resolve_python.ts";
 
 /** A method rejects if an index or a program is out of reach. */
 export interface Installer {
-  stock(): Promise<Stock>;
+  locations(): Promise<PackageLocations>;
   find(lists: readonly PackageList[]): Promise<(Installation | null)[]>;
   /** Chooses versions. It downloads only what must be built to learn its dependencies. */
   resolve(request: ResolveRequest): Promise<Resolution>;
@@ -83,7 +83,7 @@ export function createInstaller(tools: Tools): Installer {
   }
 
   return {
-    stock: () => Promise.resolve(takeStock(system)),
+    locations: () => Promise.resolve(findPackageLocations(system)),
     find: (lists) => Promise.resolve(lists.map(find)),
     resolve,
     download: async (request) =>

@@ -8,7 +8,7 @@ import { log } from "../../util/log.ts";
 import { memoize } from "../../util/memoize.ts";
 import { packageName } from "../../util/requirement.ts";
 import { EMPTY_LOCK, type Lock, readLock } from "../lock/lock.ts";
-import { inStock, type Stock } from "./cache.ts";
+import { findInstalled, type PackageLocations } from "./cache.ts";
 import type { Installer } from "./installer.ts";
 import {
   firstOfEach,
@@ -26,7 +26,7 @@ import {
 import { installLists, planFailures, planList } from "./prepare_packages.ts";
 
 export interface ServedPackages {
-  readonly stock: Stock;
+  readonly locations: PackageLocations;
   /** The lock as it is now. While it is damaged, the last good one holds. */
   lock(): Lock;
   shared(): SharedPackages;
@@ -46,7 +46,7 @@ export interface ServedPackages {
 
 export function openPackages(
   settingsNow: () => Settings,
-  stock: Stock,
+  locations: PackageLocations,
   installer: Installer,
 ): ServedPackages {
   const { lock: file } = settingsNow();
@@ -64,7 +64,7 @@ export function openPackages(
   const versionsOf = (lists: readonly PackageList[]): string[] =>
     lists.flatMap((
       one,
-    ) => [...inStock(stock, one)?.versions ?? [], ...one.pins ?? []]);
+    ) => [...findInstalled(locations, one)?.versions ?? [], ...one.pins ?? []]);
 
   /** A request changes a version that a skill has chosen only by naming that package. */
   function toRequest(list: PackageList, skills: readonly Skill[]): PackageList {
@@ -118,14 +118,15 @@ export function openPackages(
   }
 
   return {
-    stock,
+    locations,
     lock,
     shared,
     requested: (requirements, skills) =>
       listsOf(requirements, shared()).map((list) => toRequest(list, skills)),
     demanded: (names) =>
       shared().lists.filter(({ onDemandKey }) => onDemandKey).map((list) => {
-        const present = inStock(stock, list)?.versions.map(packageName) ?? [];
+        const present =
+          findInstalled(locations, list)?.versions.map(packageName) ?? [];
         const { requirements } = partOf(list, names);
         return {
           ...list,
@@ -135,7 +136,10 @@ export function openPackages(
         };
       }).filter(({ requirements }) => requirements.length > 0),
     async install(list, caller) {
-      if (!list.onDemandKey && inStock(stock, list)?.failures.length === 0) {
+      if (
+        !list.onDemandKey &&
+        findInstalled(locations, list)?.failures.length === 0
+      ) {
         return [];
       }
       const key = `${listKey(list)} ${list.requirements}`;

@@ -39,7 +39,7 @@ export function neededFolders(
   checkout: string,
   wanted: readonly Wanted[],
 ): string[] {
-  const { links, mainFiles } = survey(checkout);
+  const { links, mainFiles } = listCheckout(checkout);
   const folders = new Set<string>();
 
   for (const entry of wanted) {
@@ -62,7 +62,9 @@ export function neededFolders(
   return hasLinks ? ["."] : [...folders];
 }
 
-function survey(checkout: string): { links: string[]; mainFiles: string[] } {
+function listCheckout(
+  checkout: string,
+): { links: string[]; mainFiles: string[] } {
   const [links, mainFiles]: string[][] = [[], []];
   // The loop also reaches the folders that it adds.
   const folders = ["."];

@@ -9,7 +9,7 @@ import { outlastsCall } from "../../run/call_script.ts";
 import type { CallContext, Granting } from "../../run/context.ts";
 import { filesMention } from "../../run/missing/facts.ts";
 import type { Lack } from "../../run/missing/lack.ts";
-import { RunError } from "../../run/run_error.ts";
+import { RunError } from "../../run/runner.ts";
 import { scopeProblem, splitHost } from "../../skills/permissions/scope.ts";
 import { identityOf, type Skill } from "../../skills/skill.ts";
 import { asObject, type JsonObject, withSortedKeys } from "../../util/json.ts";

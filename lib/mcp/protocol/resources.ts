@@ -4,7 +4,7 @@ import type { Access } from "../../run/access/access.ts";
 import { readSkill } from "../../run/call_skill.ts";
 import type { CallContext } from "../../run/context.ts";
 import { statsOf, type Telemetry } from "../../run/observers/telemetry.ts";
-import { RunError } from "../../run/run_error.ts";
+import { RunError } from "../../run/runner.ts";
 import {
   fileContent,
   mimeTypeOf,

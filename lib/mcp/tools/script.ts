@@ -10,6 +10,7 @@ import { type Lack, noteOf } from "../../run/missing/lack.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { type Answer, mapAnswer } from "../../util/answer.ts";
 import { LIMITS } from "../../util/limits.ts";
+import { firstPage } from "../../util/paging.ts";
 import type { InputFiles } from "../../workspace/workspace.ts";
 import { SCRIPT_OR_CODE_WITH_PACKAGES } from "./definitions.ts";
 import { linkTo } from "./file_reply.ts";
@@ -17,6 +18,7 @@ import {
   type AnyContent,
   errorResult,
   jsonResult,
+  text,
   type ToolResult,
 } from "./result.ts";
 import {
@@ -26,7 +28,7 @@ import {
   unknownSkill,
   withScripts,
 } from "./tool.ts";
-import { urlOf, workspaceFacts } from "./workspace_links.ts";
+import { isInTmp, urlOf, workspaceFacts } from "./workspace_links.ts";
 
 /** It takes `code` and `packages` under any settings, so that a refusal can name the flag. */
 export const scriptTool: Tool<CallContext, Answer<ToolReply>> = defineTool(
@@ -123,38 +125,46 @@ function writeOnly(files: InputFiles, context: CallContext): Answer<ToolReply> {
   );
 }
 
-/** What a run has done, its pictures, and links to its files. */
+/** What a run has done, its pictures, and links to its files in the workspace. */
 export function runReply(
-  {
-    images = [],
-    notes = [],
-    refusedHosts: _,
-    lacks: _lacks,
-    tmpOwner,
-    ...shown
-  }:
+  { images = [], notes = [], refusedHosts: _, lacks: _lacks, ...shown }:
     & Partial<ScriptResult>
     & Pick<ScriptResult, "files">
     & { error?: string; status?: string },
   context: CallContext,
 ): ToolResult<AnyContent> {
-  const files = shown.files.map((file) => (
-    { path: file.path, bytes: file.bytes, url: urlOf(file, context) }
-  ));
-  const { content } = jsonResult({
-    ...shown,
-    files,
-    ...files.some(({ url }) => url) && { origin: context.fileUrls?.origin },
-    ...notes.length > 0 && { notes },
-  });
+  const longest = Math.max(shown.files.length, shown.deleted?.length ?? 0);
+
+  /** Lists as many files as fit into the reply. */
+  function jsonWith(listed: number): string {
+    const files = shown.files.slice(0, listed).map((file) => (
+      { path: file.path, bytes: file.bytes, url: urlOf(file, context) }
+    ));
+    const allNotes = listed < longest ? [...notes, FILES_CUT] : notes;
+    const json = JSON.stringify({
+      ...shown,
+      files,
+      deleted: shown.deleted?.slice(0, listed),
+      ...files.some(({ url }) => url) && { origin: context.fileUrls?.origin },
+      ...allNotes.length > 0 && { notes: allNotes },
+    });
+    const fits = firstPage(json, context.settings.maxReply) === json;
+    return fits || listed <= 1 ? json : jsonWith(listed >> 1);
+  }
+
+  const linked = shown.files.filter(({ path }) => !isInTmp(path)).slice(
+    0,
+    LIMITS.linkedFiles,
+  );
   return {
     content: [
-      ...content,
+      text(jsonWith(longest)),
       ...images.map((image) => ({ type: "image", ...image } as const)),
-      ...shown.files.slice(0, LIMITS.linkedFiles).map((file) =>
-        linkTo(workspaceFacts(file, tmpOwner))
-      ),
+      ...linked.map((file) => linkTo(workspaceFacts(file))),
     ],
     ...Boolean(shown.exitCode || shown.error) && { isError: true },
   };
 }
+
+const FILES_CUT =
+  "The lists of files are cut short. effector_read lists the workspace.";

@@ -4,8 +4,7 @@ import {
   type Searchable,
   whyNoScripts,
 } from "../../run/context.ts";
-import { RunError } from "../../run/run_error.ts";
-import type { Ending } from "../../run/runner.ts";
+import { type Ending, RunError } from "../../run/runner.ts";
 import type { Scripts } from "../../run/script/open_scripts.ts";
 import type { FileAccess } from "../../skills/files/files.ts";
 import type { SkillDirectory, SkillSummary } from "../../skills/skill.ts";

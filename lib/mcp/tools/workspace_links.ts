@@ -35,4 +35,4 @@ export function urlOf(
 }
 
 /** The launcher names the workspace's files by relative paths. */
-const isInTmp = (path: string): boolean => path.startsWith("/");
+export const isInTmp = (path: string): boolean => path.startsWith("/");

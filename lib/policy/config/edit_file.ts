@@ -159,31 +159,31 @@ function valueNodeAt(
 /** Writes a new key into the nearest table above it, or under a header of its own. */
 function insertKey(text: string, path: TomlPath, value: string): string {
   const parts = partsOf(text);
-  const holder = parts.filter((part) => startsWith(path, part.path))
+  const parent = parts.filter((part) => startsWith(path, part.path))
     .sort((a, b) => b.path.length - a.path.length)[0] as Part | undefined;
-  const rest = path.slice(holder?.path.length);
+  const rest = path.slice(parent?.path.length);
   const pair = `${dotted(rest)} = ${value}`;
-  const inline = holder && valueNodeAt(text, holder.path);
+  const inline = parent && valueNodeAt(text, parent.path);
   if (inline?.type === "TOMLInlineTable") return insertItem(text, inline, pair);
 
   const tables = parts.filter(({ node }) => node.type === "TOMLTable");
   const siblings = parts.filter(({ node }) =>
     node.type === "TOMLKeyValue" &&
-    (holder
-      ? node.parent === holder.node
+    (parent
+      ? node.parent === parent.node
       : node.parent.type === "TOMLTopLevelTable")
   );
   const next = path.slice(0, path.length - rest.length + 1);
   if (rest.length > 1 && !siblings.some((one) => startsWith(one.path, next))) {
     const relative = tables.findLast((one) =>
-      startsWith(one.path, holder?.path ?? next)
+      startsWith(one.path, parent?.path ?? next)
     );
     const at = relative ? endOfTable(text, relative.node) : text.length;
     const header = `[${dotted(path.slice(0, -1))}]`;
     const lines = [header, `${dotted(rest.slice(-1))} = ${value}`];
-    return insertLines(text, at, holder ? lines : ["", ...lines]);
+    return insertLines(text, at, parent ? lines : ["", ...lines]);
   }
-  const last = siblings.at(-1) ?? holder;
+  const last = siblings.at(-1) ?? parent;
   if (last) {
     return insertLines(text, endOfLine(text, last.node.range[1]), [pair]);
   }

@@ -27,7 +27,7 @@ export interface SkillView {
   /** What the run must not see of the skill's folder, as paths from the root. */
   readonly omitted: readonly string[];
   /** Folders of packages that are listed as empty, and are to be mounted rather than copied. */
-  readonly lent: readonly string[];
+  readonly mounted: readonly string[];
   readonly isLocked: boolean;
 }
 
@@ -47,21 +47,21 @@ export interface ViewOptions {
   /** Leaves out the plugin's code, so that the root is the skill's folder. */
   readonly ownOnly?: boolean;
   /** Mounts folders of packages, which can be gigabytes. Under a lock they are copied and checked. */
-  readonly lendsPackages?: boolean;
+  readonly mountsPackages?: boolean;
 }
 
 /** @param locked What has just been found to match the lock, if there is one. */
 export function* skillView(
   files: FileAccess,
   { location }: Skill,
-  { withPrivate, ownOnly, lendsPackages }: ViewOptions,
+  { withPrivate, ownOnly, mountsPackages }: ViewOptions,
   locked: Listing | undefined,
 ): Pausable<SkillView> {
   const { folder, realFolder } = location;
   const pluginCode = ownOnly ? undefined : sharedCodeOf(location, files);
   const top = pluginCode?.plugin ?? { path: folder, real: realFolder };
   const isPartlyDenied = denoGrant("read", [top.real, top.path]) === "denied";
-  const mountsPackages = lendsPackages && !locked && !isPartlyDenied;
+  const canMountPackages = mountsPackages && !locked && !isPartlyDenied;
   const omitted = new Set<string>();
   const mounted = new Set<string>();
 
@@ -81,7 +81,7 @@ export function* skillView(
       return false;
     }
     const isPackages = role === "dependency" && kind === "folder";
-    if (mountsPackages && isPackages && isWithin(realFolder, real)) {
+    if (canMountPackages && isPackages && isWithin(realFolder, real)) {
       mounted.add(name);
     }
     return true;
@@ -144,7 +144,7 @@ export function* skillView(
     root,
     entries,
     omitted: [...omitted].map(fromRoot),
-    lent: [...mounted].map(fromRoot),
+    mounted: [...mounted].map(fromRoot),
     isLocked: locked !== undefined,
   };
 }

@@ -4,7 +4,7 @@ import type { Installer } from "../../install/packages/installer.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
 import { LAUNCHER_ARGUMENT } from "../../util/program.ts";
 import { messageOf, quote, shellWord } from "../../util/text.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import { readFrames, writeFrame } from "./frames.ts";
 import type {
   LauncherReply,
@@ -238,7 +238,7 @@ export function installerIn(
       })) as Installer[K];
   return {
     find: forward("find"),
-    stock: forward("stock"),
+    locations: forward("locations"),
     resolve: forward("resolve"),
     download: forward("download"),
     finish: forward("finish"),

@@ -77,7 +77,7 @@ function isAnotherUsers(folder: string): boolean {
 }
 
 /** What a launcher has made outside its scratch folder. */
-interface Belongings {
+interface Leftovers {
   readonly workspace: string;
   readonly draftPrefix: string;
 }
@@ -90,15 +90,15 @@ export function claimScratch(
   scratch: string,
   workspace: string,
 ): AsyncDisposable {
-  const belongings: Belongings = { workspace, draftPrefix: DRAFT_PREFIX };
+  const leftovers: Leftovers = { workspace, draftPrefix: DRAFT_PREFIX };
   const draft = join(scratch, DRAFT_PREFIX);
-  Deno.writeTextFileSync(draft, JSON.stringify(belongings));
+  Deno.writeTextFileSync(draft, JSON.stringify(leftovers));
   const claim = Deno.openSync(draft);
   claim.lockSync(true);
   Deno.renameSync(draft, join(scratch, "claim.json"));
   return {
     async [Symbol.asyncDispose]() {
-      await removeBelongings(scratch, workspace);
+      await removeLeftovers(scratch, workspace);
       claim.close();
       await fs.promises.rmdir(dirname(scratch)).catch(() => {});
     },
@@ -111,7 +111,7 @@ export function workspacesInUse(): string[] {
   return (infoOf(allServers) ? fs.readdirSync(allServers) : [])
     .map((name) => join(allServers, name, "claim.json")).filter(infoOf)
     .map((claim) =>
-      (JSON.parse(Deno.readTextFileSync(claim)) as Belongings).workspace
+      (JSON.parse(Deno.readTextFileSync(claim)) as Leftovers).workspace
     );
 }
 
@@ -124,7 +124,7 @@ export async function removeAbandonedScratch(
     try {
       using claim = Deno.openSync(join(scratch, "claim.json"));
       if (!claim.tryLockSync(true)) continue;
-      const { workspace, draftPrefix }: Belongings = JSON.parse(
+      const { workspace, draftPrefix }: Leftovers = JSON.parse(
         Deno.readTextFileSync(join(scratch, "claim.json")),
       );
       const args = [
@@ -136,13 +136,13 @@ export async function removeAbandonedScratch(
         "-delete",
       ];
       await new Deno.Command("find", { args }).output();
-      await removeBelongings(scratch, workspace);
+      await removeLeftovers(scratch, workspace);
     } catch { /* Its launcher is only starting, or has just ended. */ }
   }
 }
 
 /** A default workspace is never used again. It stays only if it holds somebody's work. */
-async function removeBelongings(
+async function removeLeftovers(
   scratch: string,
   workspace: string,
 ): Promise<void> {

@@ -1,6 +1,6 @@
 /** What the server asks of its launcher, and the answers. All paths are absolute. */
 
-import type { Stock } from "../../install/packages/cache.ts";
+import type { PackageLocations } from "../../install/packages/cache.ts";
 import type { Installer } from "../../install/packages/installer.ts";
 import type { RunPackages } from "../../install/packages/packages_of.ts";
 import type { RefusedHost } from "../../sandbox/open_sandboxes.ts";
@@ -41,7 +41,7 @@ export interface Places {
   readonly scratch: string;
   readonly workspace: string;
   readonly projects: readonly string[];
-  readonly stock: Stock;
+  readonly locations: PackageLocations;
 }
 
 export type Language = "python" | "bash" | "javascript";
@@ -124,6 +124,8 @@ export interface RunRequest extends CallFiles {
   readonly rules: NetworkRules;
   readonly env: Readonly<Record<string, string>>;
   readonly memoryBytes?: number;
+  /** The option of that name, which bounds how much output the result holds. */
+  readonly maxReply: number;
   /** Returns stdout whole, and lists no changed files: for a code skill or a workflow's step. */
   readonly whole?: boolean;
   /** It is a job, and lasts until its last process ends. */
@@ -143,8 +145,6 @@ export interface ScriptResult extends ChangeReport {
   readonly stderrFile?: string;
   /** The workspace's path, for a client that can open it. */
   readonly workspace?: string;
-  /** The skill in whose own `/tmp` it ran, if it did not share one. */
-  readonly tmpOwner?: string;
   readonly refusedHosts: readonly RefusedHost[];
   readonly failedImports?: FailedImports;
   /** What the notes say is missing, for a question to the user. The server adds this, and `retry`. */

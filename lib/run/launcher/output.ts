@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
-import fs from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../util/limits.ts";
+import { firstPage } from "../../util/paging.ts";
 import { count } from "../../util/text.ts";
 import {
   causeOfFileError,
@@ -11,6 +11,8 @@ import {
   makeFolder,
   writeRegularFile,
 } from "../../workspace/safe_files.ts";
+import type { RunRequest } from "./messages.ts";
+import fs from "node:fs";
 
 /** Where the whole of a stream that was cut is kept, in the workspace. */
 const OUTPUT_FOLDER = "script-output";
@@ -45,23 +47,38 @@ export function collectOutput(
   };
 }
 
-/** A stream's text for the reply. What is too long is also saved whole in the workspace. */
+/**
+ * A stream's text for the reply. What is too long is also saved whole in the workspace.
+ * @param other The other stream's text, which shares the reply.
+ */
 export function shownOutput(
-  workspace: string,
+  { workspace, maxReply }: Pick<RunRequest, "workspace" | "maxReply">,
   name: string,
   { bytes, text }: ReturnType<CollectedOutput["take"]>,
+  other: string,
 ): { text: string; file?: string; note?: string } {
-  if (text.length <= 2 * LIMITS.shownCharacters) return { text };
+  const json = JSON.stringify(text.slice(0, 2 * LIMITS.shownCharacters));
+  const forFilesAndNotes = " ".repeat(maxReply / 4);
+  const page = firstPage(
+    json,
+    maxReply,
+    JSON.stringify(other) + forFilesAndNotes,
+  );
+  const shown = Math.min(text.length, 2 * LIMITS.shownCharacters) *
+    page.length / json.length;
+  if (shown === text.length) return { text };
+
+  const kept = Math.floor(shown / 2);
   const id = crypto.randomUUID().slice(0, 8);
   const file = `${OUTPUT_FOLDER}/${name}-${id}.txt`;
   try {
-    removeOldOutput(join(workspace, OUTPUT_FOLDER));
-    writeRegularFile(join(workspace, file), bytes);
-    return { text: endsOf(text, ` All of it is in ${file}.`), file };
+    removeOldOutput(join(workspace.folder, OUTPUT_FOLDER));
+    writeRegularFile(join(workspace.folder, file), bytes);
+    return { text: endsOf(text, kept, ` All of it is in ${file}.`), file };
   } catch (error) {
     const cause = causeOfFileError(error);
     return {
-      text: endsOf(text),
+      text: endsOf(text, kept),
       note:
         `The middle of ${name} is lost, since ${file} cannot be written: ${cause}.`,
     };
@@ -81,8 +98,7 @@ function removeOldOutput(folder: string): void {
   });
 }
 
-export function endsOf(text: string, where = ""): string {
-  const kept = LIMITS.shownCharacters;
+export function endsOf(text: string, kept: number, where = ""): string {
   if (text.length <= 2 * kept) return text;
   return `${text.slice(0, kept)}\n[${
     count(text.length - 2 * kept, "character")

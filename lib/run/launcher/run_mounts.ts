@@ -21,7 +21,7 @@ import { outerGitFolders } from "../../workspace/projects.ts";
 import { makeFolder } from "../../workspace/safe_files.ts";
 import { CALLERS_FOLDER, WORKSPACE_LINKS } from "../../workspace/workspace.ts";
 import { privateFolder } from "./folders.ts";
-import type { Machine } from "./machine.ts";
+import type { LauncherState } from "./state.ts";
 import type { RunRequest } from "./messages.ts";
 
 /**
@@ -38,7 +38,7 @@ import type { RunRequest } from "./messages.ts";
 export async function mountsForRun(
   { workspace, sandbox, paths }: RunRequest,
   folder: string,
-  { setup, system, places, projects }: Machine,
+  { setup, system, places, projects }: LauncherState,
 ): Promise<WantedMount[]> {
   const isIsolated = folder !== workspace.folder;
   const seenProjects = sandbox.project ? projects.folders : [];

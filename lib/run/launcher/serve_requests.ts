@@ -30,9 +30,13 @@ import {
 } from "../../workspace/workspace.ts";
 import { adoptHome, homesOfNoKind } from "./folders.ts";
 import { CHUNK_BYTES, freeChunk, readFrames, writeFrame } from "./frames.ts";
-import { type Machine, openBareMachine, setUpMachine } from "./machine.ts";
 import type { LauncherReply, LauncherRequest, Operations } from "./messages.ts";
 import { bringIntoWorkspace, type OpenRun, startRun } from "./start_run.ts";
+import {
+  type LauncherState,
+  openInstallTools,
+  setUpLauncher,
+} from "./state.ts";
 
 /** An operation may return at once. */
 type Handlers = {
@@ -58,9 +62,9 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     things.set(++lastNumber, thing);
     return lastNumber;
   }
-  let bare: ReturnType<typeof openBareMachine> | undefined;
+  let installTools: ReturnType<typeof openInstallTools> | undefined;
   // `open` is the first request, and nothing else is asked if it fails.
-  let machine!: Machine;
+  let launcher!: LauncherState;
 
   function closeTransfer(transfer: number): void {
     using _file = uploads.get(transfer)?.draft ?? downloads.get(transfer);
@@ -70,22 +74,22 @@ export async function serveRequests(entryUrl: string): Promise<never> {
 
   const handlers: Handlers = {
     async open(setup) {
-      machine = await setUpMachine(setup, ownCode(entryUrl));
-      return machine.places;
+      launcher = await setUpLauncher(setup, ownCode(entryUrl));
+      return launcher.places;
     },
-    setProjects: (named) => machine.setProjects(named),
+    setProjects: (named) => launcher.setProjects(named),
     homesOfNoKind,
     adoptHomes: (homes) => homes.forEach(adoptHome),
 
     async start(request, signal) {
-      const run = await startRun(request, machine, signal);
+      const run = await startRun(request, launcher, signal);
       if (signal.aborted) run?.stop();
       return run && keep(runs, run);
     },
     finish: (run) => runs.get(run)!.finished.finally(() => runs.delete(run)),
     look: (run) => runs.get(run)?.look(),
     stop: ({ run, gently }) => runs.get(run)?.stop(gently),
-    probe: () => probeSandbox(machine.sandboxes.runToEnd, machine.scratch()),
+    probe: () => probeSandbox(launcher.sandboxes.runToEnd, launcher.scratch()),
     send: ({ run, text }) => runs.get(run)?.pipes?.send(text),
     receive: async ({ run, stream }) => ({
       chunk: await runs.get(run)?.pipes?.receive(stream) ?? new Uint8Array(),
@@ -94,7 +98,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     async write({ workspace, ...files }) {
       const { changed, notes } = await bringIntoWorkspace(
         files,
-        machine.copyPlaces(workspace),
+        launcher.copyPlaces(workspace),
       );
       const listed = changed.slice(0, LIMITS.reportedFiles).flatMap((path) => {
         const state = fileStateAt(path);
@@ -109,9 +113,9 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     },
     async copyIn({ workspace, folder, inputs }) {
       const call = await beginIsolatedCall(
-        machine.isolatedFolder(workspace, folder),
+        launcher.isolatedFolder(workspace, folder),
         { inputs, written: [], args: [], granted: [], cwd: workspace.folder },
-        machine.copyPlaces(workspace),
+        launcher.copyPlaces(workspace),
       );
       return keep(isolatedCalls, call);
     },
@@ -121,9 +125,9 @@ export async function serveRequests(entryUrl: string): Promise<never> {
       return [...call.notes, ...(await call.copyOut()).notes];
     },
     read: ({ workspace, tmp, ...page }) =>
-      readWorkspace(workspace, machine.tmp(tmp), page),
+      readWorkspace(workspace, launcher.tmp(tmp), page),
     save({ workspace, ...request }) {
-      const places = machine.copyPlaces(workspace);
+      const places = launcher.copyPlaces(workspace);
       return inCopyQueue(places, () => saveFiles(request, places));
     },
 
@@ -166,12 +170,12 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     closeTransfer,
 
     async packages({ method, argument }, signal) {
-      const tools = machine
+      const tools = launcher
         ? {
-          system: machine.system,
-          sandboxes: () => Promise.resolve(machine.sandboxes),
+          system: launcher.system,
+          sandboxes: () => Promise.resolve(launcher.sandboxes),
         }
-        : await (bare ??= openBareMachine(ownCode(entryUrl)));
+        : await (installTools ??= openInstallTools(ownCode(entryUrl)));
       return await createInstaller({ ...tools, signal })[method](
         argument as never,
       );
@@ -223,7 +227,7 @@ export async function serveRequests(entryUrl: string): Promise<never> {
     isolatedCalls.values().map((call) => call.copyOut()),
   );
   [...uploads.keys()].forEach(closeTransfer);
-  await (machine ?? await bare)?.[Symbol.asyncDispose]();
+  await (launcher ?? await installTools)?.[Symbol.asyncDispose]();
   Deno.exit(0);
 }
 

@@ -113,7 +113,7 @@ async function copyFile(
  * @param place Where the copy's root is to be, if not at its real path.
  */
 export function mountsOfCopy(
-  { folder, view: { root, lent = [] } }: RunSkill,
+  { folder, view: { root, mounted = [] } }: RunSkill,
   copy: string,
   place = root,
 ): Mount[] {
@@ -128,7 +128,7 @@ export function mountsOfCopy(
       ? [{ path, mode: "link", target: Deno.readLinkSync(source) }]
       : [{ path, mode: "read", source }];
   }
-  const packages = lent.map((name): Mount => ({
+  const packages = mounted.map((name): Mount => ({
     path: join(place, name),
     mode: "read",
     source: join(root, name),

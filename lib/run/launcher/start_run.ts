@@ -1,7 +1,6 @@
 /** One run, from the request to the report: copy files in, start the sandbox, and see what came of it. */
 
 import { isUtf8 } from "node:buffer";
-import fs from "node:fs";
 import { join, relative } from "node:path";
 import { environmentFor } from "../../install/packages/environment.ts";
 import type { SandboxRun } from "../../sandbox/open_sandboxes.ts";
@@ -31,7 +30,6 @@ import { writeCallFiles } from "../../workspace/workspace.ts";
 import { buildCommand } from "./command.ts";
 import { failedImports, MARK_VARIABLE, newMark } from "./failed_imports.ts";
 import { homeFolder, linkGrantsInHome } from "./folders.ts";
-import type { Machine } from "./machine.ts";
 import {
   type CallFiles,
   EMPTY_RESULT,
@@ -40,6 +38,8 @@ import {
 } from "./messages.ts";
 import { collectOutput, endsOf, shownOutput } from "./output.ts";
 import { mountsForRun } from "./run_mounts.ts";
+import type { LauncherState } from "./state.ts";
+import fs from "node:fs";
 
 export interface OpenRun {
   /** Resolves with all that no look has taken. */
@@ -61,25 +61,25 @@ const LEFT_PROCESSES =
 /** Returns nothing if it needs the entries of a view. */
 export async function startRun(
   request: RunRequest,
-  machine: Machine,
+  launcher: LauncherState,
   signal: AbortSignal,
 ): Promise<OpenRun | undefined> {
   const { workspace, sandbox, whole } = request;
   using held = new DisposableStack();
   const copies: string[] = [];
   for (const { view } of request.skills) {
-    const copy = await machine.copyOf(view, held);
+    const copy = await launcher.copyOf(view, held);
     if (!copy) return undefined;
     copies.push(copy);
   }
-  const { system } = machine;
-  const scratch = machine.scratch();
+  const { system } = launcher;
+  const scratch = launcher.scratch();
   const home = homeFolder(sandbox.home);
-  const tmp = machine.tmp(sandbox.tmp);
+  const tmp = launcher.tmp(sandbox.tmp);
   const folder = sandbox.isolatedFolder
-    ? machine.isolatedFolder(workspace, sandbox.isolatedFolder)
+    ? launcher.isolatedFolder(workspace, sandbox.isolatedFolder)
     : workspace.folder;
-  const projects = sandbox.project ? machine.projects.folders : [];
+  const projects = sandbox.project ? launcher.projects.folders : [];
   const packages = await environmentFor(request.packages, system, scratch);
 
   signal.throwIfAborted();
@@ -87,7 +87,7 @@ export async function startRun(
     request,
     folder,
     projects,
-    machine,
+    launcher,
   );
   held.use(isolated);
   await prepareCwd(request, folder);
@@ -96,7 +96,7 @@ export async function startRun(
     system,
     { scratch, home, folder, projects, copies, packages },
   );
-  const mounts = await mountsForRun(request, folder, machine);
+  const mounts = await mountsForRun(request, folder, launcher);
   notes.push(...linkGrantsInHome(home, request.paths.spelled));
 
   const stamp = join(scratch, crypto.randomUUID());
@@ -110,7 +110,7 @@ export async function startRun(
 
   const mark = newMark();
   const restoreModes = rememberModes([folder, home, tmp]);
-  const run = await machine.sandboxes.start({
+  const run = await launcher.sandboxes.start({
     ...command,
     env: { ...command.env, [MARK_VARIABLE]: mark },
     mounts: [...mounts, ...command.mounts],
@@ -123,7 +123,7 @@ export async function startRun(
   run.notes.push(...notes);
   const ended = run.ended.finally(() => {
     restoreModes();
-    machine.projects.rescan();
+    launcher.projects.rescan();
   });
   if ("deno" in request.program) {
     return pipedRun({ ...run, ended }, held.move());
@@ -154,9 +154,9 @@ async function bringFiles(
   { workspace, files, inputs, args, cwd, paths, isInnerRun }: RunRequest,
   folder: string,
   projects: readonly string[],
-  machine: Machine,
+  launcher: LauncherState,
 ): Promise<{ isolated?: IsolatedCall; notes: string[] }> {
-  const places = machine.copyPlaces(workspace);
+  const places = launcher.copyPlaces(workspace);
   if (isInnerRun) {
     await writeCallFiles(workspace, files, folder);
     return { notes: [] };
@@ -227,12 +227,13 @@ function takeRemarks(
 /** A run whose output is gathered for a reply. */
 function collectRun(
   run: SandboxRun,
-  { stdin, whole, workspace }: RunRequest,
+  request: RunRequest,
   held: DisposableStack,
   findEffects: () => Promise<
     ChangeReport & Pick<ScriptResult, "failedImports">
   >,
 ): OpenRun {
+  const { stdin, whole } = request;
   // After `end`, a quick exit would destroy the pipe while it shuts down, and Deno never frees it.
   run.stdin.write(stdin, () => run.stdin.destroy());
   const limit = whole ? LIMITS.outputBytes : LIMITS.streamBytes;
@@ -260,12 +261,12 @@ function collectRun(
       return {
         ...result,
         stdout: takenOut.text,
-        stderr: endsOf(takenErr.text),
+        stderr: endsOf(takenErr.text, LIMITS.shownCharacters),
         isBinary,
       };
     }
-    const stdout = shownOutput(workspace.folder, "stdout", takenOut);
-    const stderr = shownOutput(workspace.folder, "stderr", takenErr);
+    const stdout = shownOutput(request, "stdout", takenOut, takenErr.text);
+    const stderr = shownOutput(request, "stderr", takenErr, stdout.text);
     return {
       exitCode,
       stdout: stdout.text,

@@ -1,7 +1,7 @@
 /** What is known of the machine, a run and its skill, when something is missing. */
 
 import { readSource, skillFiles } from "../../audit/skill_files.ts";
-import type { Stock } from "../../install/packages/cache.ts";
+import type { PackageLocations } from "../../install/packages/cache.ts";
 import type { SharedPackages } from "../../install/packages/packages_of.ts";
 import type { Caller } from "../../policy/caller.ts";
 import type { Settings } from "../../policy/config/settings.ts";
@@ -13,7 +13,7 @@ import type { CodeOwner } from "../script/choose_sandbox.ts";
 
 /** What the machine has, and whom the commands are for. */
 export interface Installed extends Audience {
-  readonly stock: Stock;
+  readonly locations: PackageLocations;
   readonly shared: SharedPackages;
 }
 

@@ -2,7 +2,7 @@
 
 import { join, relative } from "node:path";
 import { libraryOf } from "../../audit/code/libraries.ts";
-import { inStock } from "../../install/packages/cache.ts";
+import { findInstalled } from "../../install/packages/cache.ts";
 import {
   comesOnDemand,
   packagesOf,
@@ -15,7 +15,7 @@ import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { quote } from "../../util/text.ts";
 import type { ScriptResult } from "../launcher/messages.ts";
 import type { RunFacts } from "./facts.ts";
-import { type Lack, mendedBy } from "./lack.ts";
+import { fixByGranting, type Lack } from "./lack.ts";
 import { prepareCommand } from "./skill_lacks.ts";
 
 const NPM_NAME = String.raw`((?:@[\w.-]+\/)?\w[\w.-]{0,100})`;
@@ -56,6 +56,8 @@ export function onDemandPackages(
 export function visibleImports(code: string, isJavaScript: boolean): string[] {
   return [
     ...code.matchAll(VISIBLE_IN_JAVASCRIPT).map(([, name]) => `npm:${name}`),
+    // The system's pip would not see the run's packages, and would ask an index for them.
+    ...code.match(/\bpip(?=3?\b.{1,4}install)/) ?? [],
     ...isJavaScript
       ? []
       : code.matchAll(VISIBLE_IN_PYTHON).flatMap(([, names]) =>
@@ -137,7 +139,7 @@ function ownFileOf(
 }
 
 function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
-  const { skills, request, settings, owner, stock, shared } = facts;
+  const { skills, request, settings, owner, locations, shared } = facts;
   const requirement = knownPackageOf(module);
   const name = packageName(requirement ?? module);
 
@@ -153,7 +155,7 @@ function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
     partOf(list, [name]).requirements.length > 0
   );
   const failure = list &&
-    inStock(stock, list)?.failures.find(({ what }) =>
+    findInstalled(locations, list)?.failures.find(({ what }) =>
       packageName(what) === name
     );
   if (failure && !failure.isTooLarge) {
@@ -179,10 +181,12 @@ function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
     command: allowCommand(facts, undefined, grants),
   };
   const { command, offer: bare }: Omit<Lack, "what"> =
-    skills.length > 0 && !hasVenv ? mendedBy(facts, skills[0], grants) : forAll;
+    skills.length > 0 && !hasVenv
+      ? fixByGranting(facts, skills[0], grants)
+      : forAll;
   const offer = bare && { ...bare, word: module.replace(/^npm:/, "") };
   const isUnprepared = request.packages.layers.some((list) =>
-    !list.onDemandKey && !inStock(stock, list)
+    !list.onDemandKey && !findInstalled(locations, list)
   );
   if (list || !requirement && isUnprepared) {
     return {

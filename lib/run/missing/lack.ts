@@ -26,7 +26,7 @@ export interface Lack {
 }
 
 /** The part of a lack that `allow` mends. */
-export function mendedBy(
+export function fixByGranting(
   audience: Audience,
   skill: Skill,
   grants: readonly Grant[],

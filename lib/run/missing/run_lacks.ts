@@ -8,6 +8,7 @@ import { isKeyOrUrl } from "../../audit/key_uses.ts";
 import { requiresOf } from "../../audit/requires.ts";
 import { comesOnDemand } from "../../install/packages/packages_of.ts";
 import { allowCommand, type Grant } from "../../policy/grants.ts";
+import type { RefusedHost } from "../../sandbox/open_sandboxes.ts";
 import { isOnline } from "../../sandbox/proxy/rules.ts";
 import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
@@ -17,7 +18,7 @@ import { hostPathOf } from "../../workspace/workspace.ts";
 import type { ScriptResult } from "../launcher/messages.ts";
 import { filesMention, type RunFacts } from "./facts.ts";
 import { importLacks } from "./imports.ts";
-import { type Lack, mendedBy } from "./lack.ts";
+import { fixByGranting, type Lack } from "./lack.ts";
 import { programLack, unsetSecrets } from "./skill_lacks.ts";
 
 /** Chromium asks these at every start, and does without them. */
@@ -129,7 +130,7 @@ function grantFor(
   facts: RunFacts,
 ): Omit<Lack, "what"> {
   const { owner, skills } = facts;
-  if (owner === "skill") return mendedBy(facts, skills[0], grants);
+  if (owner === "skill") return fixByGranting(facts, skills[0], grants);
   if (skills.length !== 1) {
     return {
       fix:
@@ -140,16 +141,20 @@ function grantFor(
   return { command: allowCommand(facts, skills[0], [...agentCode, ...grants]) };
 }
 
+export function grantOfHost({ host, isPrivate }: RefusedHost): Grant {
+  return {
+    kind: isPrivate || isPrivateHost(host) ? "private-host" : "host",
+    value: host.replace(/:(80|443)$/, ""),
+  };
+}
+
 function refusedHosts(result: ScriptResult, facts: RunFacts): Lack[] {
   const refused = result.refusedHosts.filter(({ host }) =>
     !BROWSERS_OWN.test(host)
   );
   if (refused.length === 0) return [];
 
-  const grants = refused.map(({ host, isPrivate }): Grant => ({
-    kind: isPrivate || isPrivateHost(host) ? "private-host" : "host",
-    value: host.replace(/:(80|443)$/, ""),
-  })).filter((grant, index, all) =>
+  const grants = refused.map(grantOfHost).filter((grant, index, all) =>
     index === all.findIndex(({ value }) => value === grant.value)
   );
   const hosts = grants.map(({ value }) => value).join(", ");

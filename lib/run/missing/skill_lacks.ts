@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { requiresOf } from "../../audit/requires.ts";
-import { inStock } from "../../install/packages/cache.ts";
+import { findInstalled } from "../../install/packages/cache.ts";
 import { firstOfEach } from "../../install/packages/package_list.ts";
 import {
   comesOnDemand,
@@ -33,7 +33,7 @@ import {
   packageName,
 } from "../../util/requirement.ts";
 import type { Installed } from "./facts.ts";
-import { type Lack, mendedBy } from "./lack.ts";
+import { fixByGranting, type Lack } from "./lack.ts";
 
 /** What a skill's files were seen to use, beyond what they declare. */
 export interface Uses {
@@ -51,18 +51,19 @@ export function softwareLacks(
   uses: Uses,
   installed: Installed,
 ): Lack[] {
-  const { stock, shared } = installed;
+  const { locations, shared } = installed;
   // Nothing is said where it might be false.
   if (
-    skill.location.isSingleFile || ![stock.npm, ...stock.path].every(mayRead)
+    skill.location.isSingleFile ||
+    ![locations.npm, ...locations.path].every(mayRead)
   ) return [];
 
   const own = packagesOf(skill, shared);
   const lists = [...own.lists.map(({ list }) => list), ...shared.lists];
   const folders = [
-    ...stock.path,
+    ...locations.path,
     join(skill.location.realFolder, ".venv/bin"),
-    ...lists.flatMap((list) => inStock(stock, list)?.parts ?? [])
+    ...lists.flatMap((list) => findInstalled(locations, list)?.parts ?? [])
       .flatMap((part) => [join(part, "bin"), join(part, "node_modules/.bin")]),
   ];
   const sure = [
@@ -100,13 +101,13 @@ function packageLacks(
   used: readonly string[],
   installed: Installed,
 ): Lack[] {
-  const { stock, shared } = installed;
+  const { locations, shared } = installed;
   const ownLists = own.lists.map(({ list }) => list);
   const lists = [...ownLists, ...shared.lists];
   const present = new Set([
-    ...stock.system,
+    ...locations.system,
     ...lists.flatMap((list) =>
-      inStock(stock, list)?.versions.map(packageName) ?? []
+      findInstalled(locations, list)?.versions.map(packageName) ?? []
     ),
   ]);
   const isThere = (name: string): boolean =>
@@ -123,8 +124,12 @@ function packageLacks(
     .filter((name) => !own.elsewhere.includes(name));
   const failures = [
     ...own.problems,
-    ...ownLists.flatMap((list) => inStock(stock, list)?.failures ?? []),
-    ...shared.lists.flatMap((list) => inStock(stock, list)?.failures ?? [])
+    ...ownLists.flatMap((list) =>
+      findInstalled(locations, list)?.failures ?? []
+    ),
+    ...shared.lists.flatMap((list) =>
+      findInstalled(locations, list)?.failures ?? []
+    )
       .filter(({ what }) =>
         wanted.includes(packageName(what)!) && !isThere(packageName(what)!)
       ),
@@ -139,13 +144,14 @@ function packageLacks(
         : "unlisted",
   );
   // Another list may have a package, but only `prepare` can tell whether that one fits.
-  const unchecked = ownLists.filter((list) => !inStock(stock, list)).flatMap((
-    list,
-  ) =>
-    list.requirements.filter((one) =>
-      list.requiresPython || list.hashes || packageName(one) !== one
-    )
-  );
+  const unchecked = ownLists.filter((list) => !findInstalled(locations, list))
+    .flatMap((
+      list,
+    ) =>
+      list.requirements.filter((one) =>
+        list.requiresPython || list.hashes || packageName(one) !== one
+      )
+    );
   const unprepared = firstOfEach([...unchecked, ...listed]);
 
   const command = prepareCommand(installed, skill.name);
@@ -164,7 +170,7 @@ function packageLacks(
   if (unlisted.length > 0) {
     lacks.push({
       what: `It uses packages that no list names: ${unlisted.join(", ")}`,
-      ...mendedBy(installed, skill, grantsOfKind("package", unlisted)),
+      ...fixByGranting(installed, skill, grantsOfKind("package", unlisted)),
     });
   }
   return lacks;
@@ -217,7 +223,7 @@ export function unsetSecrets(
     );
     return {
       what: `The secret ${name} has no value`,
-      ...mendedBy(audience, skill, grants),
+      ...fixByGranting(audience, skill, grants),
       isNeeded: true,
     };
   });

@@ -6,11 +6,19 @@
 import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
 import { type Caller, OPERATOR } from "../../policy/caller.ts";
+import { deniedPorts } from "../../policy/permissions/deno_grant.ts";
 import {
   declaredPaths,
   needsOf,
   pathsOf,
 } from "../../policy/permissions/needs.ts";
+import { secretOf } from "../../policy/stored_secrets.ts";
+import type { NetworkRules } from "../../sandbox/proxy/rules.ts";
+import {
+  hostnameOf,
+  isAddress,
+  isPrivateHost,
+} from "../../skills/permissions/addresses.ts";
 import {
   identityOf,
   type Library,
@@ -32,7 +40,7 @@ import type {
   HomeName,
   SandboxChoice,
 } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 
 /**
  * Whose code runs: the skill's own, the agent's with what `agent-code` grants it of
@@ -219,4 +227,29 @@ export function homesOf(
       ).home
     )
   );
+}
+
+/** What the code of an allowed skill may reach, and the secrets that it may send there. */
+export async function networkOf(
+  skill: Skill,
+  caller: Caller,
+): Promise<NetworkRules> {
+  const { permissions = {}, declared, table } = skill;
+  const { hosts: written = [], privateHosts = [] } = table ?? {};
+  const hosts = [...new Set([...declared?.networkHosts ?? [], ...written])];
+  return {
+    hosts,
+    privateHosts: [
+      ...privateHosts,
+      ...written.filter((host) => isAddress(hostnameOf(host))),
+      // The enforcer allows a skill only if the operator wrote each of these.
+      ...hosts.filter(isPrivateHost),
+    ],
+    isPublicOpen: permissions.network === true && !permissions.networkHosts,
+    deniedPorts: await deniedPorts(hosts),
+    secrets: Object.keys(table?.secrets ?? {}).flatMap((name) => {
+      const secret = secretOf(skill, name, caller);
+      return secret ? { name, ...secret } : [];
+    }),
+  };
 }

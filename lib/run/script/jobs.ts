@@ -5,7 +5,7 @@ import type { Caller } from "../../policy/caller.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { messageOf, quote } from "../../util/text.ts";
 import { EMPTY_RESULT, type ScriptResult } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 
 /** A run that has started, as the server holds it. */
 export interface StartedRun {
@@ -158,14 +158,13 @@ export function createJobs(timeoutSeconds: number): Jobs {
       await job.ended;
       const last = job.last!;
       // Output and pictures are given once.
-      const { exitCode, files, deleted, workspace, tmpOwner, notes } = last;
+      const { exitCode, files, deleted, workspace, notes } = last;
       job.last = {
         ...EMPTY_RESULT,
         exitCode,
         files,
         deleted,
         workspace,
-        tmpOwner,
         notes,
       };
       return { status: job.entry.status, ...last };

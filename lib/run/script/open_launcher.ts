@@ -16,7 +16,7 @@ import { messageOf, shellWord } from "../../util/text.ts";
 import { SandboxError, UsageError } from "../../util/user_error.ts";
 import { connectLauncher, type LauncherLink } from "../launcher/connection.ts";
 import type { Places } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import { homesOf } from "./choose_sandbox.ts";
 
 /** @throws {UserError} if the workspace or a project is wrong, or the sandbox cannot start. */

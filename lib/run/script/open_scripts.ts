@@ -21,12 +21,10 @@ import type {
   ScriptResult,
 } from "../launcher/messages.ts";
 import type { Installed, RunFacts } from "../missing/facts.ts";
-import { noteOf } from "../missing/lack.ts";
-import { runLacks } from "../missing/run_lacks.ts";
+import { fixByGranting, noteOf } from "../missing/lack.ts";
+import { grantOfHost, runLacks } from "../missing/run_lacks.ts";
 import { softwareLacks, unsetSecrets } from "../missing/skill_lacks.ts";
-import { networkOf } from "../network_of.ts";
-import { RunError } from "../run_error.ts";
-import type { RunContext } from "../runner.ts";
+import { type RunContext, RunError } from "../runner.ts";
 import type { Scheduler } from "../scheduler.ts";
 import {
   type PipedProcess,
@@ -36,6 +34,7 @@ import {
   chooseSandbox,
   codeOwnerOf,
   grantedPaths,
+  networkOf,
   resolveCwd,
   workspaceOf,
 } from "./choose_sandbox.ts";
@@ -108,7 +107,7 @@ const COMMON_PACKAGES =
   "Code can import the skill's packages, and the usual Python and npm libraries for data, plots, images and documents, without installing them.";
 
 /** Only a mount can put them inside a copy. */
-const lendsPackages = Deno.build.os === "linux";
+const mountsPackages = Deno.build.os === "linux";
 
 /** @throws {UserError} if the workspace or a project is wrong, or the sandbox cannot start. */
 export async function openScripts(
@@ -122,7 +121,7 @@ export async function openScripts(
   );
   const packages = openPackages(
     settingsNow,
-    places.stock,
+    places.locations,
     installerIn(link.get),
   );
   const installs = createRunInstalls(packages);
@@ -134,7 +133,12 @@ export async function openScripts(
   const installedFor = (
     { settings, remote }: RunContext,
   ): Installed & { settings: Settings } => (
-    { settings, remote, stock: packages.stock, shared: packages.shared() }
+    {
+      settings,
+      remote,
+      locations: packages.locations,
+      shared: packages.shared(),
+    }
   );
 
   async function launch(
@@ -183,7 +187,7 @@ export async function openScripts(
         pluginRoot: resolveLinks(pluginRootOf(skill.location)),
         view: await access.viewOf(skill, {
           withPrivate: isSkillsOwn,
-          lendsPackages,
+          mountsPackages,
         }),
       }))),
       packages: runPackages(
@@ -192,14 +196,15 @@ export async function openScripts(
         "file" in given.program ? given.program.file : undefined,
         packages.requested(requested, skills),
       ),
+      maxReply: settings.maxReply,
       memoryBytes: settings.maxMemory && settings.maxMemory * 2 ** 20,
     };
     files.rememberTmp(caller, skill, sandbox.tmp);
     // The launcher mostly has a copy of each skill, and then needs no list of its files.
     const byKey = request.skills.map((
-      { view: { key, root, lent }, ...skill },
+      { view: { key, root, mounted }, ...skill },
     ) => (
-      { ...skill, view: { key, root, lent } }
+      { ...skill, view: { key, root, mounted } }
     ));
     const id =
       await launcher.ask("start", { ...request, skills: byKey }, signal) ??
@@ -214,7 +219,7 @@ export async function openScripts(
     const { launcher, id, request } = await launch(run, context);
     const { skills, isSkillsOwn } = run;
     const { access, remote } = context;
-    const { sandbox, workspace } = request;
+    const { workspace } = request;
     const projects = files.projectsOf(access.caller);
     const facts: RunFacts = {
       ...installedFor(context),
@@ -237,8 +242,6 @@ export async function openScripts(
         failedImports: undefined,
         ...!remote && result.files.length > 0 &&
           { workspace: workspace.folder },
-        ...sandbox.tmp.startsWith(sandbox.home.owner) &&
-          { tmpOwner: skills[0].name },
         lacks,
         retry: coming.length > 0 || undefined,
         notes: [
@@ -301,9 +304,10 @@ export async function openScripts(
       const skill = access.library.findSkill(name);
       if (!skill) return `${name} is no longer served`;
       const isAllowed = enforcer.verdict(skill, isSkillsOwn).allowed &&
-        await access.viewOf(skill, { withPrivate: false, lendsPackages }).catch(
-          () => false,
-        );
+        await access.viewOf(skill, { withPrivate: false, mountsPackages })
+          .catch(
+            () => false,
+          );
       if (!isAllowed) return `${name} is now blocked`;
     }
   }
@@ -322,11 +326,11 @@ export async function openScripts(
       const { access: { caller }, signal } = context;
       const skill = run.skills.at(0)?.name ?? "";
       const reasonToStop = watchGrants(run, caller);
-      const ticket = { caller, skill, signal, run: context.run, reasonToStop };
+      const owner = { caller, skill, signal, run: context.run, reasonToStop };
       using _paths = await files.waitForPaths(run.files, context);
       let started: StartedRun | undefined;
       try {
-        return await scheduler.run(ticket, async (signal) => {
+        return await scheduler.run(owner, async (signal) => {
           started = await start(run, { ...context, signal });
           if (signal.aborted) started.stop();
           signal.addEventListener("abort", () => started?.stop());
@@ -376,17 +380,26 @@ export async function openScripts(
         ...lacks.map(noteOf),
       ];
     },
-    spawn: (skill, program, { access, settings, workflowFolder }) =>
-      pipedProcess(launch({
-        program,
-        skills: [skill],
-        isSkillsOwn: true,
-        isInnerRun: true,
-        whole: true,
-        args: [],
-        stdin: "",
-        files: {},
-      }, { access, settings, workflowFolder })),
+    spawn: (skill, program, { access, settings, remote, workflowFolder }) =>
+      pipedProcess(
+        launch({
+          program,
+          skills: [skill],
+          isSkillsOwn: true,
+          isInnerRun: true,
+          whole: true,
+          args: [],
+          stdin: "",
+          files: {},
+        }, { access, settings, workflowFolder }),
+        (refused) =>
+          noteOf({
+            what: `The sandbox refused the connection to ${refused.host}`,
+            ...fixByGranting({ settings, remote }, skill, [
+              grantOfHost(refused),
+            ]),
+          }),
+      ),
     close: link.close,
   };
 }

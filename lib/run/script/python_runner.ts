@@ -3,8 +3,7 @@ import { isPythonName } from "../../skills/file_names.ts";
 import { nestsDeeperThan, readJson } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { log } from "../../util/log.ts";
-import { RunError } from "../run_error.ts";
-import type { Runner } from "../runner.ts";
+import { RunError, type Runner } from "../runner.ts";
 import type { Scripts } from "./open_scripts.ts";
 import { failureOf } from "./result.ts";
 

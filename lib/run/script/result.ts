@@ -1,5 +1,5 @@
 import type { ScriptResult } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 
 /** A failed run in a few lines: its exit code, the end of its stderr, and the known causes. */
 export function failureOf({ exitCode, stderr, notes }: ScriptResult): string {

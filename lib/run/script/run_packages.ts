@@ -2,7 +2,7 @@
 
 import { readSource } from "../../audit/skill_files.ts";
 import type { Lock } from "../../install/lock/lock.ts";
-import { inStock } from "../../install/packages/cache.ts";
+import { findInstalled } from "../../install/packages/cache.ts";
 import type { ServedPackages } from "../../install/packages/open_packages.ts";
 import type { PackageList } from "../../install/packages/package_list.ts";
 import {
@@ -20,7 +20,7 @@ import {
   visibleImports,
 } from "../missing/imports.ts";
 import { missingPrograms } from "../missing/run_lacks.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import { codeOwnerOf } from "./choose_sandbox.ts";
 
 export interface ScriptCode {
@@ -103,7 +103,7 @@ export function createRunInstalls(packages: ServedPackages): RunInstalls {
       packagesOf(skill, packages.shared()).lists
     )
       .flatMap(({ list }) =>
-        inStock(packages.stock, list)?.versions.map(packageName) ?? []
+        findInstalled(packages.locations, list)?.versions.map(packageName) ?? []
       );
     return packages.demanded(names.filter((name) => !own.includes(name)));
   }
@@ -147,7 +147,7 @@ export function createRunInstalls(packages: ServedPackages): RunInstalls {
       return collectPins(
         lists.map((list) => ({
           list,
-          installation: inStock(packages.stock, list),
+          installation: findInstalled(packages.locations, list),
         })),
       );
     },

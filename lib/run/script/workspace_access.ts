@@ -17,8 +17,7 @@ import {
 } from "../../workspace/workspace.ts";
 import type { LauncherLink } from "../launcher/connection.ts";
 import type { Places } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
-import type { Ending, RunContext } from "../runner.ts";
+import { type Ending, type RunContext, RunError } from "../runner.ts";
 import {
   chooseSandbox,
   isolatedFolderOf,

@@ -8,7 +8,7 @@ import {
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { readLines, TOO_LONG } from "../../util/lines.ts";
 import { messageOf, truncate } from "../../util/text.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import type { ChildCall, ChildSetup } from "./bootstrap.ts";
 import type { PipedProcess } from "./piped_process.ts";
 

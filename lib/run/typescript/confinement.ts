@@ -13,11 +13,12 @@ import { KINDS } from "../../skills/permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { readVariable } from "../../util/environment.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { resolveLinks } from "../../util/paths.ts";
+import { isWithin, resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
+import type { Check } from "../access/access.ts";
 import type { SkillView } from "../access/view.ts";
 import type { DenoProgram } from "../launcher/messages.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import { type ChildSetup, hostUrl, relayUrl } from "./bootstrap.ts";
 import { readablePaths } from "./readable_paths.ts";
 
@@ -182,5 +183,26 @@ function setupWith(granted: readonly DenoNeed[]): Omit<ChildSetup, "entry"> {
     permissions: { ...Object.fromEntries(scopes), ffi: false, import: false },
     marker: crypto.randomUUID(),
     maxOutput: LIMITS.outputBytes,
+  };
+}
+
+/**
+ * Blocks a code skill that could write one of the operator's files. Deno gives
+ * no worker a folder that is partly denied, so the file cannot be left out.
+ */
+export function protectedFilesCheck(files: readonly string[]): Check {
+  const spellings = (paths: readonly string[]): string[] =>
+    paths.flatMap((path) => [path, resolveLinks(path)]);
+  return (skill) => {
+    const { name, permissions = {} } = skill;
+    if (!isDenoSkill(skill)) return [];
+    const folder = spellings(declaredPaths(permissions, "write")).find((
+      folder,
+    ) => spellings(files).some((file) => isWithin(folder, file)));
+    return !folder ? [] : [{
+      permission: "filesystem",
+      reason: `Tool ${quote(name)} may write in ${folder}, which holds ` +
+        "the operator's file, the lock or the call log. Move that file, or narrow the path.",
+    }];
   };
 }

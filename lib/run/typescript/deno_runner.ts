@@ -11,8 +11,12 @@ import { UserError } from "../../util/user_error.ts";
 import type { Access } from "../access/access.ts";
 import type { SkillView } from "../access/view.ts";
 import type { WarmProcess } from "../process_pool.ts";
-import { RunError } from "../run_error.ts";
-import type { Ending, RunContext, Runner } from "../runner.ts";
+import {
+  type Ending,
+  type RunContext,
+  RunError,
+  type Runner,
+} from "../runner.ts";
 import type { Scheduler } from "../scheduler.ts";
 import type { Scripts } from "../script/open_scripts.ts";
 import type { ChildSetup } from "./bootstrap.ts";
@@ -41,7 +45,7 @@ export interface DenoRunnerOptions {
 type Spawn = () => [PipedProcess, ChildSetup];
 
 const CLOSED_LOOPBACK =
-  `The host's loopback is closed, unless network-hosts names "localhost:PORT".`;
+  "The host's loopback is closed, unless the user runs: effector-serve allow SKILL --private-host=localhost:PORT";
 
 const KEPT_MS = 1000;
 /** A caller's library decides which inner skills it sees. */
@@ -101,9 +105,7 @@ export function createDenoRunner(
         if (!(error instanceof UserError)) throw error;
         if (reason) {
           throw new RunError(
-            `it ${reason}, and so runs only in the sandbox: ${
-              error.message.replace(/^--scripts cannot be used: /, "")
-            }`,
+            `it ${reason}, and so runs only in the sandbox. ${error.message}`,
           );
         }
         await refuseLinks(needsOf(permissions));

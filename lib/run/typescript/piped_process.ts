@@ -1,3 +1,4 @@
+import type { RefusedHost } from "../../sandbox/open_sandboxes.ts";
 import type { Launcher } from "../launcher/connection.ts";
 
 /** What a code skill's runner needs of a process, in the sandbox or not. */
@@ -18,6 +19,7 @@ export interface PipedProcess {
 /** Stands for a run of the launcher's, from before it has started. */
 export function pipedProcess(
   starting: Promise<{ launcher: Launcher; id: number }>,
+  explain: (refused: RefusedHost) => string,
 ): PipedProcess {
   let held: Disposable | undefined;
   /** A run that has not started, or has lost its launcher, says so through `ended`. */
@@ -63,13 +65,7 @@ export function pipedProcess(
         await withRun((launcher, run) => launcher.ask("look", run)) ?? {};
       return [
         ...notes,
-        ...refusedHosts.map(({ host, isPrivate }) =>
-          `The sandbox refused the connection to ${host}. It must be named in ${
-            isPrivate
-              ? "private-hosts, since its address is private"
-              : "network-hosts"
-          }.`
-        ),
+        ...refusedHosts.map(explain),
       ];
     },
   };

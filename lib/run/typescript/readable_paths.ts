@@ -6,7 +6,7 @@ import { targetOf } from "../../skills/files/inventory.ts";
 import type { SkillLocation } from "../../skills/skill.ts";
 import { isWithin, lineage } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 
 /**
  * The fewest paths that cover a view of a skill's own folder, and nothing else.

@@ -1,9 +1,9 @@
 import { dirname, resolve } from "node:path";
 import { type Need, pathsOf } from "../../policy/permissions/needs.ts";
-import { createPace } from "../../util/pace.ts";
+import { pace } from "../../util/pace.ts";
 import { childPath, infoOf, isWithin, mayRead } from "../../util/paths.ts";
 import { messageOf, quote } from "../../util/text.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 
 /**
  * Deno follows a link wherever it leads, so without a sandbox the declared paths
@@ -12,7 +12,6 @@ import { RunError } from "../run_error.ts";
  * @throws {RunError} for a link that may lead out of them.
  */
 export async function refuseLinks(needs: readonly Need[]): Promise<void> {
-  const pace = createPace();
   const movable = pathsOf(needs, "write");
 
   function staysWithin(link: string, granted: readonly string[]): boolean {

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { infoOf } from "../../util/paths.ts";
 import { messageOf, quote } from "../../util/text.ts";
-import { RunError } from "../run_error.ts";
+import { RunError } from "../runner.ts";
 import type { Confinement } from "./confinement.ts";
 import type { PipedProcess } from "./piped_process.ts";
 

@@ -157,7 +157,7 @@ function leadsToServed(
 
 /**
  * A skill's instructions, read from disk now: holding every body would make
- * memory grow with the library. Without any, the description stands in.
+ * memory grow with the library. Without any, the description is used.
  */
 export function readBody(skill: Skill): string {
   return readSections(skill).body.trim() || skill.description;

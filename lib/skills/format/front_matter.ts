@@ -6,7 +6,7 @@ import {
   own,
 } from "../../util/json.ts";
 import { bareWord } from "../../util/spelling.ts";
-import { detach } from "../../util/text.ts";
+import { copyOfText } from "../../util/text.ts";
 import type { Report } from "../diagnostic.ts";
 import { isPermissionWord } from "./misplaced.ts";
 import { conflictIn, lineAt } from "./text.ts";
@@ -119,7 +119,7 @@ export function parseFrontMatter(
       headerLine - 1,
     );
   }
-  let header = detach(sections.header);
+  let header = copyOfText(sections.header);
   let parsed = parseYaml(header);
   const repaired: Repair[] = [];
   while ("problem" in parsed) {

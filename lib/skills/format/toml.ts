@@ -1,4 +1,4 @@
-/** This is the only file that imports smol-toml, which stands in for `@std/toml`. */
+/** This is the only file that imports smol-toml, the substitute for `@std/toml`. */
 
 import { parse, TomlError } from "smol-toml";
 import { type JsonObject, nestsDeeperThan } from "../../util/json.ts";

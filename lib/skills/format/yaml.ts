@@ -1,5 +1,5 @@
 /**
- * This is the only file that imports js-yaml, which stands in for
+ * This is the only file that imports js-yaml, the substitute for
  * `@std/front-matter`. Version 4 reads what PyYAML reads, and authors test with
  * that. Version 5 refuses brackets and quotes whose lines are not indented.
  */
@@ -113,7 +113,7 @@ export function parseYaml(
 interface Reading {
   readonly value?: unknown;
   readonly error?: { reason: string; mark?: { line: number } };
-  /** A holder of the document's node, then each node that an error left open. */
+  /** The parent of the document's node, then each node that an error left open. */
   readonly nodes: readonly YamlNode[];
 }
 

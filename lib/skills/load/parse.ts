@@ -7,7 +7,7 @@ import {
   without,
 } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
-import { detach, quote, truncate } from "../../util/text.ts";
+import { copyOfText, quote, truncate } from "../../util/text.ts";
 import {
   type Diagnostic,
   isError,
@@ -137,7 +137,7 @@ function combine(
   if (description === undefined) {
     description = firstParagraph(document.body) ?? title;
     report.warn(
-      "There is no description, so the first paragraph stands in",
+      "There is no description, so the first paragraph is used",
       "Add a description that says when to use the skill.",
       1,
     );
@@ -232,7 +232,7 @@ const NOT_PROSE =
 function firstParagraph(body: string): string | undefined {
   const text = body.slice(0, 20_000).replace(NOT_PROSE, "\n").split(/\n\s*\n/)
     .map(textOf).find(Boolean);
-  return text && detach(truncate(text.replace(/\s+/g, " "), 1024));
+  return text && copyOfText(truncate(text.replace(/\s+/g, " "), 1024));
 }
 
 function isFile(path: string): boolean {

@@ -1,11 +1,14 @@
 /** Who is calling: the operator, a caller with a token, or a subject of the issuer. */
 
 import type { Core } from "../../mcp/protocol/core.ts";
-import { type Caller, OPERATOR } from "../../policy/caller.ts";
+import {
+  type Caller,
+  digestOf,
+  type NameFilter,
+  OPERATOR,
+} from "../../policy/caller.ts";
 import type { Address } from "../../policy/config/settings.ts";
 import { OIDC_PREFIX, type Team } from "../../policy/config/team.ts";
-import { nameFilter } from "../../policy/name_filter.ts";
-import { digestOf } from "../../policy/token_digest.ts";
 import {
   canLookForToken,
   readToken,
@@ -18,6 +21,7 @@ import { UsageError } from "../../util/user_error.ts";
 import { type AuthError, invalidToken } from "./auth_error.ts";
 import { isLoopback } from "./check_host.ts";
 import { createRateLimiter } from "./rate_limit.ts";
+import picomatch from "picomatch";
 
 export interface Identity {
   readonly caller: Caller;
@@ -142,4 +146,12 @@ export async function createIdentify(
     }
     return found;
   };
+}
+
+/** Passes the names that match any of some globs. */
+export function nameFilter(globs: readonly string[]): NameFilter {
+  const sorted = [...new Set(globs)].filter(Boolean).sort();
+  // In a list of alternatives, one negated glob would let nearly every name in.
+  const matches = picomatch(sorted, { nonegate: true });
+  return { key: JSON.stringify(sorted), has: (name) => matches(name) };
 }

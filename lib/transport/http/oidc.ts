@@ -11,7 +11,7 @@ import {
 } from "jose";
 import type { Team } from "../../policy/config/team.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import { digestOf } from "../../policy/token_digest.ts";
+import { digestOf } from "../../policy/caller.ts";
 import { hostAndPortOf } from "../../skills/permissions/scope.ts";
 import {
   asObject,

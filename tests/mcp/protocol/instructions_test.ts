@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { connect } from "../../support/clients.ts";
 import { folder, skill } from "../../support/folders.ts";
-import { installed } from "../../support/processes.ts";
+import { installed, start } from "../../support/processes.ts";
 
 async function opening(...skills) {
   using dir = folder(...skills);
@@ -52,4 +52,14 @@ Deno.test("the command lists effector_run and effector_validate only where they 
     "effector_run",
     "effector_validate",
   ]);
+});
+
+Deno.test("the first sentence names a few skills, and telemetry is a capability", async () => {
+  using dir = folder(skill("pdf"), skill("xlsx"));
+  for (const flags of [[], ["--no-telemetry"]]) {
+    await using server = start(installed(dir.path, ...flags));
+    const { result } = await server.request("initialize", {});
+    assert.match(result.instructions, /^This server has 2 skills: pdf, xlsx\./);
+    assert.equal(result.capabilities.telemetry, flags.length === 0);
+  }
 });

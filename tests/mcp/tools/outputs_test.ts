@@ -158,3 +158,36 @@ sandboxTest("the link to a skill's file is read with no skill", async () => {
   });
   assert.equal(content[0].text, "the skill's");
 });
+
+sandboxTest(
+  "a script's reply fits --max-reply, and nothing is lost",
+  async () => {
+    using dir = folder();
+    await using server = await scriptClient(withScripts(dir.path));
+    for (
+      const code of [
+        `print("a" * 19000); print("b" * 19000, file=sys.stderr)`,
+        `print("章" * 19000)`,
+        `print("a" * 19000)\nfor n in range(200): open("n" * 200 + str(n), "w")`,
+      ]
+    ) {
+      const { result, stdout, stdoutFile } = await server.code(
+        undefined,
+        "python",
+        `import sys\n${code}`,
+      );
+      const { text } = result.content[0];
+      assert.ok(text.length <= 35_000 && new Blob([text]).size <= 38_000);
+      const whole = stdoutFile
+        ? (await server.code(undefined, "bash", `wc -c < ${stdoutFile}`)).stdout
+        : stdout.length;
+      assert.ok(Number(whole) > 19_000);
+    }
+    const { files, result } = await server.code(
+      undefined,
+      "bash",
+      "touch /tmp/{1..17}",
+    );
+    assert.deepEqual([files.length, result.content.length], [17, 1]);
+  },
+);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { nameFilter } from "../../../lib/policy/name_filter.ts";
+import { nameFilter } from "../../../lib/transport/http/identify.ts";
 import { resolveSettings } from "../../../lib/policy/config/settings.ts";
 import { answer } from "../../../lib/mcp/protocol/answer.ts";
 import type { Core } from "../../../lib/mcp/protocol/core.ts";

@@ -2,7 +2,7 @@
 
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { takeStock } from "../../install/packages/cache.ts";
+import { findPackageLocations } from "../../install/packages/cache.ts";
 import type { Tools } from "../../install/packages/programs.ts";
 import { findSystem, type System } from "../../sandbox/find_system.ts";
 import { mountEach } from "../../sandbox/mounts.ts";
@@ -38,7 +38,7 @@ import { helpersIn } from "./helpers.ts";
 import type { Places, Setup } from "./messages.ts";
 import { type CopyOf, skillCopies } from "./skill_copies.ts";
 
-export interface Machine extends AsyncDisposable {
+export interface LauncherState extends AsyncDisposable {
   readonly setup: Setup;
   readonly places: Places;
   readonly system: System;
@@ -53,10 +53,10 @@ export interface Machine extends AsyncDisposable {
 }
 
 /** @param ownCode What the next launcher will run, outside the sandbox. */
-export async function setUpMachine(
+export async function setUpLauncher(
   setup: Setup,
   ownCode: readonly string[],
-): Promise<Machine> {
+): Promise<LauncherState> {
   const { workspace: named, before } = setup;
   Deno.env.set("HOME", homedir());
   await using opening = new AsyncDisposableStack();
@@ -141,7 +141,7 @@ export async function setUpMachine(
       scratch: scratchPath,
       workspace,
       projects: projectFolders,
-      stock: takeStock(system),
+      locations: findPackageLocations(system),
     },
     system,
     sandboxes,
@@ -166,7 +166,7 @@ export async function setUpMachine(
 }
 
 /** What a launcher needs that only installs packages. */
-export async function openBareMachine(
+export async function openInstallTools(
   ownCode: readonly string[],
 ): Promise<Omit<Tools, "signal"> & AsyncDisposable> {
   const scratch = nameScratch();
