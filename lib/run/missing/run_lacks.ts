@@ -289,12 +289,10 @@ function whereIs(named: string, facts: RunFacts): Lack | undefined {
     ...paths.write,
     ...projects,
   ];
-  if (
-    SYSTEM.test(full) || full.includes(sandbox.home.owner) ||
-    isWithinAny(seen, full)
-  ) return undefined;
-
   const isOutside = isAbsolute(path);
+  const isInSandbox = SYSTEM.test(path) || path.includes(sandbox.home.owner) ||
+    isWithinAny(seen, full);
+  if (isOutside && isInSandbox) return undefined;
   const what = `${quote(path)} is ${
     isOutside ? "outside the sandbox" : "not in the workspace"
   }`;

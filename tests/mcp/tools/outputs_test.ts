@@ -31,7 +31,7 @@ for (const way of ["v1 stdio", "v2 http"] as const) {
         "bash",
         "printf '\\377' >'a #1?.pdf'; printf shared >/tmp/t.txt",
       );
-      const [pdf, shared] = linksIn(made.result);
+      const [pdf] = linksIn(made.result);
       assert.deepEqual(pdf, {
         type: "resource_link",
         uri: "workspace:a%20%231%3F.pdf",
@@ -40,12 +40,12 @@ for (const way of ["v1 stdio", "v2 http"] as const) {
         size: 1,
       });
       assert.equal("url" in made.files[0], way.endsWith("http"));
-      const [own] = linksIn((await s.script("keyed", "x.sh")).result);
+      await s.script("keyed", "x.sh");
       assert.deepEqual(
         [
           (await read(pdf)).blob,
-          (await read(shared)).text,
-          (await read(own)).text,
+          (await read({ uri: "workspace:/tmp/t.txt" })).text,
+          (await read({ uri: "workspace:/tmp/t.txt?skill=keyed" })).text,
         ],
         ["/w==", "shared", "own"],
       );

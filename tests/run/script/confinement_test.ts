@@ -125,7 +125,10 @@ for (const script of Object.keys(PROBES)) {
     for (const name of ["plain", "listed"]) {
       const { result, notes } = await probe(server, name, "get", other.url);
       assert.ok(result.isError);
-      assert.ok(notes[0].includes(`--private-host=${other.host}`));
+      assert.match(
+        notes[0],
+        RegExp(`--private-host=localhost:${new URL(other.url).port} `),
+      );
     }
     assert.equal(await got(server, "plain", "get", declared.url), "");
     assert.deepEqual([declared.requests(), other.requests()], [1, 0]);
