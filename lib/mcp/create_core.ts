@@ -35,6 +35,7 @@ import { loadLibrary } from "../skills/load/load_library.ts";
 import type { Library } from "../skills/skill.ts";
 import { stampOf } from "../util/follow_file.ts";
 import { log } from "../util/log.ts";
+import { memoize } from "../util/memoize.ts";
 import { SandboxError } from "../util/user_error.ts";
 import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
@@ -243,7 +244,8 @@ export async function createCore(
     },
   };
 
-  const services = {
+  const servicesFor = memoize((settings: Settings) => ({
+    settings,
     granting,
     runners,
     scripts,
@@ -251,13 +253,14 @@ export async function createCore(
     observers,
     telemetry,
     rank: meaning?.rank,
-  };
+  }));
+
   return {
     get settings() {
       return served.settings;
     },
     get services() {
-      return { ...services, settings: served.settings };
+      return servicesFor(served.settings);
     },
     enforcer,
     get library() {

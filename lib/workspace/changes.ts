@@ -1,6 +1,5 @@
 /** Finds what a run has changed in the workspace and in `/tmp`, and describes that for its reply. */
 
-import { Buffer } from "node:buffer";
 import { relative } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../util/limits.ts";
@@ -9,7 +8,6 @@ import { count } from "../util/text.ts";
 import { fileStateAt, readRegularFile } from "./safe_files.ts";
 import {
   isInWorkspace,
-  walkWorkspace,
   type Workspace,
   type WorkspaceFile,
 } from "./workspace.ts";
@@ -55,34 +53,56 @@ export async function markTime(stamp: string): Promise<void> {
   Deno.removeSync(probe);
 }
 
-/**
- * Returns a function that lists what has changed since `markTime(stamp)`. It uses
- * `find`, which reads file times several times as fast as Deno, on another CPU.
- */
+/** The paths that `find` prints, which reads folders several times as fast as Deno, on another CPU. */
+async function* findFiles(
+  folders: readonly string[],
+  ...tests: string[]
+): AsyncGenerator<string[]> {
+  // deno-fmt-ignore
+  const args = [
+    ...folders, "-name", ".git", "-prune", "-o", "-type", "f", "-print0", ...tests,
+  ];
+  const { stdout } = new Deno.Command("find", {
+    args,
+    stdout: "piped",
+    stderr: "null",
+  }).spawn();
+  let unfinished = "";
+  for await (const text of stdout.pipeThrough(new TextDecoderStream())) {
+    const paths = (unfinished + text).split("\0");
+    unfinished = paths.pop()!;
+    yield paths;
+  }
+}
+
+/** Returns a function that lists what has changed since `markTime(stamp)`. */
 export async function trackChanges(
   workspace: Workspace | undefined,
   tmp: string,
   stamp: string,
 ): Promise<() => Promise<ChangedPaths>> {
-  const before = new Set(workspace ? await walkWorkspace(workspace) : []);
+  const own = workspace ? [workspace.folder] : [];
+  const isOwn = (path: string): boolean =>
+    workspace !== undefined && isInWorkspace(workspace, path);
+  const before = new Set<string>();
+  for await (const paths of workspace ? findFiles(own) : []) {
+    for (const path of paths.filter(isOwn)) before.add(path);
+  }
   return async () => {
-    // This prints each file once, and once more if it has changed.
-    // deno-fmt-ignore
-    const args = [
-      ...workspace ? [workspace.folder] : [], tmp,
-      "-name", ".git", "-prune", "-o",
-      "-type", "f", "-print0", "-cnewer", stamp, "-print0",
-    ];
-    const { stdout } = await new Deno.Command("find", { args, stderr: "null" })
-      .output();
     const present = new Set<string>();
     const changed = new Set<string>();
-    for (const path of Buffer.from(stdout).toString().split("\0")) {
-      const isOwn = workspace && isInWorkspace(workspace, path);
-      if (!isOwn && !isWithin(tmp, path)) continue;
-      // The files of a renamed folder keep their times, but have new paths.
-      if (present.has(path) || isOwn && !before.has(path)) changed.add(path);
-      present.add(path);
+    // A file that has changed is printed twice.
+    for await (
+      const paths of findFiles([...own, tmp], "-cnewer", stamp, "-print0")
+    ) {
+      for (const path of paths) {
+        if (!isOwn(path) && !isWithin(tmp, path)) continue;
+        // The files of a renamed folder keep their times, but have new paths.
+        if (present.has(path) || isOwn(path) && !before.has(path)) {
+          changed.add(path);
+        }
+        present.add(path);
+      }
     }
     return { changed: [...changed], deleted: [...before.difference(present)] };
   };

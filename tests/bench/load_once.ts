@@ -23,15 +23,15 @@ function parsePlainly(folder: string, values: unknown[] = []): unknown[] {
 
 /** The longest time for which a reload keeps a timer waiting. */
 async function longestStall(): Promise<number> {
-  const reloader = createReloader(() => ({ folders: [root] }));
-  await reloader.load();
+  const reloader = createReloader();
+  await reloader.load({ folders: [root] });
   let [longest, last] = [0, performance.now()];
   function tick() {
     longest = Math.max(longest, performance.now() - last);
     last = performance.now();
   }
   const timer = setInterval(tick, 1);
-  (await reloader.load()).findTool("checked");
+  (await reloader.load({ folders: [root] })).findTool("checked");
   tick();
   clearInterval(timer);
   return longest;
