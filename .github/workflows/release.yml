@@ -34,6 +34,31 @@ jobs:
       - run: sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
+  # The sandbox, set up on each system as the manual and `doctor` say.
+  sandbox:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, macos-latest]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    env:
+      EFFECTOR_TEST_NO_SKIP: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: denoland/setup-deno@v2
+        with:
+          deno-version: ${{ env.DENO_VERSION }}
+      - name: Install bubblewrap, with Ubuntu's own profile for it
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -q -y bubblewrap apparmor-profiles
+          sudo ln -s /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
+          sudo systemctl reload apparmor
+      - run: deno run -A main.ts doctor --scripts=any
+      - run: deno test -A --no-check tests/e2e/scripts_test.ts
+
   # Each binary is built where it can run, so that each one is tested.
   binary:
     strategy:
@@ -78,7 +103,7 @@ jobs:
 
   jsr:
     if: github.event_name == 'push'
-    needs: [check, binary]
+    needs: [check, sandbox, binary]
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -92,7 +117,7 @@ jobs:
 
   release:
     if: github.event_name == 'push'
-    needs: [check, binary]
+    needs: [check, sandbox, binary]
     runs-on: ubuntu-latest
     permissions:
       contents: write

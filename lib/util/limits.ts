@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Every bound on outside input. docs/limits.md has those that users meet. */
+/** Every bound on outside input. docs/reference.md has those that users meet. */
 export const LIMITS = {
   skillFileBytes: 2 * MiB,
   manifestBytes: 256 * KiB,

@@ -1,4 +1,4 @@
-// Runs the part that the first argument names. See docs/performance.md.
+// Runs the part that the first argument names. See docs/architecture.md.
 import { benchAdd } from "./add_bench.ts";
 import { benchAudit } from "./audit_bench.ts";
 import { benchCalls } from "./calls_bench.ts";

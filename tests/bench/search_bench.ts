@@ -1,4 +1,4 @@
-/** Measures how often `effector_discover` finds the right skill. See docs/search.md. */
+/** Measures how often `effector_discover` finds the right skill. See docs/architecture.md. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";

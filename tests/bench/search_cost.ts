@@ -1,4 +1,4 @@
-/** What search and compose cost at 10,000 skills. See docs/performance.md. */
+/** What search and compose cost at 10,000 skills. See docs/architecture.md. */
 
 import { STANDARD_TYPES } from "../../lib/types/standard_types.ts";
 import { folder, skill } from "../support/folders.ts";

@@ -175,7 +175,7 @@ Deno.test("the API takes its policy from the file where its options are silent",
 Deno.test("--help and the manual name every option of the table", async () => {
   const { stdout } = await run(installed("--help"));
   const manual = Deno.readTextFileSync(
-    new URL("../../docs/cli.md", import.meta.url),
+    new URL("../../docs/reference.md", import.meta.url),
   );
   for (const text of [stdout, manual]) {
     const missing = OPTIONS.filter(({ group, flag }) =>

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { type Launch, WINDOWS } from "../support/processes.ts";
 import { succeed } from "./commands.ts";
 
-/** Runs the `deno install -g` of docs/install.md into `root`, and gives the command's path. */
+/** Runs the `deno install -g` of docs/getting-started.md into `root`, and gives the command's path. */
 export async function installGlobally(
   deno: Launch,
   root: string,

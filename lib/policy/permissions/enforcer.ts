@@ -1,5 +1,5 @@
 /**
- * The model, which docs/permissions.md opens with:
+ * The model, which docs/grants.md gives too:
  *
  * 1. Deno's grant to the process is the ceiling.
  * 2. A skill gets only what it declares, and is refused unless all of that is granted.

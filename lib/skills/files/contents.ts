@@ -94,7 +94,7 @@ function* hashFile(path: string): Pausable<string> {
   return hash.digest("hex");
 }
 
-/** Stored locks hold this value, so it must never change. docs/config.md gives the format. */
+/** Stored locks hold this value, so it must never change. docs/audit.md gives the format. */
 export function* checksumOf(contents: readonly Content[]): Pausable<string> {
   const lines = new Set<string>();
   for (const { item: { name, kind, role }, link, sha256 } of contents) {

@@ -1,4 +1,4 @@
-/** The bounds on HTTP clients. docs/limits.md explains each one. */
+/** The bounds on HTTP clients. docs/reference.md has those that users meet. */
 export const HTTP_LIMITS = {
   connections: 4096,
   /** Requests that wait on one connection behind the one being answered. */
