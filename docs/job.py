@@ -3,15 +3,15 @@
     jq -Rs '{language: "python", cwd: "project", code: .}' docs/job.py |
       effector-serve call effector_script --timeout=120
 
-It needs LibreOffice.
+It needs LibreOffice Calc and poppler.
 """
 
 import os
 import subprocess
 from collections import Counter
 
-import pymupdf
 import xlsxwriter
+from PIL import Image, ImageOps
 
 files, lines = Counter(), Counter()
 for path in subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\0"):
@@ -57,8 +57,6 @@ with xlsxwriter.Workbook("code.xlsx") as book:
     sheet.fit_to_pages(1, 1)
 
 subprocess.run(["soffice", "--headless", "--convert-to", "pdf", "code.xlsx"], check=True)
-page = pymupdf.open("code.pdf")[0]
-drawn = pymupdf.Rect()
-for _, box in page.get_bboxlog():
-    drawn |= box
-page.get_pixmap(dpi=150, clip=drawn + (-16, -14, 10, 12)).save("job.png")
+subprocess.run(["pdftoppm", "-png", "-r", "150", "-singlefile", "code.pdf", "job"], check=True)
+page = Image.open("job.png")
+ImageOps.expand(page.crop(ImageOps.invert(page).getbbox()), 30, "white").save("job.png")
