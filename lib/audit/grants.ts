@@ -237,6 +237,11 @@ export function grantsFor(
         } # effector.toml: goes with filesystem-paths`,
       ]
       : [],
+    ...listLines("read-paths", items(undefined, declared.readPaths, pathDoubt)),
+    ...listLines(
+      "write-paths",
+      items(undefined, declared.writePaths, () => "would be written to"),
+    ),
     ...listLines("system", system),
     ...blanket(
       "system",

@@ -96,7 +96,7 @@ export function callScript(
       }`;
     }
     if (settings.scripts !== "any") {
-      return "This server runs only the skills' own scripts. The operator can allow code with --scripts=any.";
+      return "This server runs only the skills' own scripts. Other code needs --scripts=any.";
     }
     return code !== undefined && language
       ? { code, language }

@@ -40,7 +40,7 @@ export function fanOut<T>(
         });
         if (ending.status === "instructions") {
           const message =
-            "Its code was not run, and instructions cannot be followed inside parallel or each. The operator can let it run with --allow-run=deno, or --scripts for Python.";
+            "Its code was not run, and instructions cannot be followed inside parallel or each. It runs with --allow-run=deno, or --scripts for Python.";
           fail({ status: "failed", message, at: ending.at });
         } else if (ending.status !== "ok") fail(ending);
         else if (

@@ -5,8 +5,7 @@ import { workflowOf } from "./steps.ts";
 
 export const SCRIPTS_OFF: Denial = {
   permission: "scripts",
-  reason:
-    "A step runs a script, and scripts are off. The operator can allow them with --scripts",
+  reason: "A step runs a script, and scripts are off. --scripts turns them on",
 };
 
 /** Blocks a workflow if any step that it could reach is blocked for the caller. */

@@ -172,5 +172,5 @@ export async function copyInputs(
 export function whyNotInProjects({ folders }: Projects): string {
   return folders.length > 0
     ? `there is no such file in ${folders.join(" or ")}`
-    : "there is no project, which the operator can name with --project";
+    : "there is no project, which --project names";
 }

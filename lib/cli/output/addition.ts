@@ -8,8 +8,8 @@ import type {
   Candidate,
 } from "../../install/sources/plan_addition.ts";
 import { AUTO_PROJECT, type Options } from "../../policy/config/options.ts";
+import { grantFlag, grantsIn } from "../../policy/grants.ts";
 import { plainName } from "../../skills/names.ts";
-import { inlineTable } from "../../skills/permissions/declaration.ts";
 import { printable, truncate } from "../../util/text.ts";
 import { details } from "./audit_report.ts";
 import { table } from "./terminal.ts";
@@ -71,7 +71,15 @@ function detailsOf({ skill, audit }: Candidate): string {
       undeclared: [],
       skill: { ...skill, location: { ...location, folder } },
     }),
-    ...declared ? [printable(`  It declares ${inlineTable(declared)}`)] : [],
+    ...declared
+      ? [
+        printable(
+          `  It declares ${
+            grantsIn({ permissions: declared }).map(grantFlag).join(" ")
+          }`,
+        ),
+      ]
+      : [],
     "",
   ].join("\n");
 }

@@ -49,7 +49,7 @@ function run(
 ): Answer<ToolReply> {
   if (inputs?.length && !given.scripts) {
     return errorResult(
-      "There is no workspace for inputs. The operator can turn it on with --scripts.",
+      "There is no workspace for inputs without --scripts.",
     );
   }
   const context = { ...given, inputs };

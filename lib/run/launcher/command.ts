@@ -244,7 +244,7 @@ function interpreterWords(
 ): string[] {
   const missing = (name: string): never => {
     throw new Error(
-      `it needs ${name}, which is not on the server's PATH. The operator can install it`,
+      `it needs ${name}, which is not on the server's PATH`,
     );
   };
   if (program === "python3") {

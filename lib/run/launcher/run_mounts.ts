@@ -158,7 +158,7 @@ function makeDeclaredFolders(
       throw new Error(
         `its declared file ${
           quote(basename(path))
-        } does not exist. The operator can create it`,
+        } does not exist, and must be created first`,
       );
     }
     makeFolder(path);
@@ -182,7 +182,7 @@ function operatorFolder(
   throw new Error(
     `it could write ${
       quote(basename(file))
-    }, which is the operator's. The operator can move that file out of the folders that scripts write, or into a folder of its own there, such as .effector/`,
+    }, which holds the server's settings or log. That file must move out of the folders that scripts write, or into a folder of its own there, such as .effector/`,
   );
 }
 
@@ -200,6 +200,6 @@ function refuseMovableLinks(
   throw new Error(
     `it could replace the link ${
       quote(basename(link))
-    }, through which the server finds its skills or settings. The operator can give their real path`,
+    }, through which the server finds its skills or settings. The server needs their real path`,
   );
 }

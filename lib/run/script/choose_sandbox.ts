@@ -194,7 +194,7 @@ export function resolveCwd(
       }`
       : `its cwd, ${
         quote(text)
-      }, is not in the workspace, and there is no project, which the operator can name with --project`,
+      }, is not in the workspace, and there is no project, which --project names`,
   );
 }
 

@@ -73,7 +73,7 @@ function startRequest(
   });
   for (const { name } of unused) {
     note(
-      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that the skill's table lists under secrets. The operator can list "http://HOST" for plain HTTP, "HOST?NAME" for a query parameter, and "HOST/START{}" for a key in the path.`,
+      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that it was granted for. For another way, the user can run effector-serve allow SKILL --secret=${name}:HOST, with "http://HOST" for plain HTTP, "HOST?NAME" for a query parameter, or "HOST/START{}" for a key in the path.`,
     );
   }
   const headers = swaps.length === 0 ? head.headers : [
@@ -117,7 +117,7 @@ function watchForPlaceholders(
       // Fewer bytes would turn up by chance.
       if (sought.length < 4 || !normalize(text).includes(sought)) return;
       note(
-        `The placeholder for ${name} was sent in ${where}, where the key is never put. Send it in a header, or the operator can grant it with env-read in place of secrets.`,
+        `The placeholder for ${name} was sent in ${where}, where the key is never put. Send it in a header, or the user can revoke the secret and grant the variable itself, with effector-serve allow SKILL --env=${name}`,
       );
     });
   }

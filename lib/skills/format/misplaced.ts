@@ -132,7 +132,7 @@ function misplacement(
   if (ORDINARY.has(key)) return undefined;
   if (isPermission(table, key, value)) return MOVE;
   if (key.includes(".") && meantAs(key.split(".")[0])) {
-    return "Remove the quotes context the dotted name.";
+    return "Remove the quotes around the dotted name.";
   }
   const meant = meantAs(key);
   if (meant === undefined) return undefined;

@@ -1,6 +1,6 @@
 import { isObject, isString, type JsonObject } from "../../util/json.ts";
 import { didYouMean } from "../../util/spelling.ts";
-import { quote } from "../../util/text.ts";
+import { kebabCase, quote } from "../../util/text.ts";
 import { type Kind, scopeProblem } from "./scope.ts";
 
 /** What a skill declares that it needs. Whatever is absent is not needed. */
@@ -130,19 +130,18 @@ const KEYS: {
   ],
 };
 
-const kebab = (key: string): string =>
-  key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-
 /** The keys as a manifest spells them. */
-export const PERMISSION_KEYS: readonly string[] = Object.keys(KEYS).map(kebab);
+export const PERMISSION_KEYS: readonly string[] = Object.keys(KEYS).map(
+  kebabCase,
+);
 
 const SPELLINGS = new Map(
   (Object.keys(KEYS) as (keyof Permissions)[]).flatMap((name) =>
-    [[name, name], [kebab(name), name]] as const
+    [[name, name], [kebabCase(name), name]] as const
   ),
 );
 
-/** Reads a permissions table, in kebab-case or camelCase. */
+/** Reads a permissions table, in kebabCase-case or camelCase. */
 export function parseDeclaration(table: JsonObject): Declaration {
   const problems: DeclarationProblem[] = [];
   const read: JsonObject = {};
@@ -158,7 +157,10 @@ export function parseDeclaration(table: JsonObject): Declaration {
         `Use only ${PERMISSION_KEYS.join(", ")}.${hint}`,
       );
     } else if (name in read) {
-      report(`${kebab(name)} is given in two spellings`, "Keep one of them.");
+      report(
+        `${kebabCase(name)} is given in two spellings`,
+        "Keep one of them.",
+      );
     } else {
       const [readValue, example] = KEYS[name];
       try {
@@ -198,7 +200,7 @@ function withImplied(
     const scope = written[listKey];
     if (scope === undefined) continue;
     const value = written[flagKey];
-    const key = kebab(listKey);
+    const key = kebabCase(listKey);
     const on = typeof value === "object" ? value.length > 0 : value;
     if (on === undefined && scope.length > 0) {
       permissions = { [flagKey]: implied, ...permissions };
@@ -211,23 +213,4 @@ function withImplied(
     }
   }
   return permissions;
-}
-
-/** Writes a declaration as an inline TOML table. A list implies its switch. */
-export function inlineTable(permissions: Permissions): string {
-  const implied = [
-    permissions.networkHosts && "network",
-    permissions.subprocessCommands && "subprocess",
-  ];
-  const pairs = Object.entries(permissions).filter(([key]) =>
-    !implied.includes(key)
-  ).map(([key, value]) =>
-    // Scopes hold no control characters, so their JSON is also their TOML.
-    `${kebab(key)} = ${
-      Array.isArray(value)
-        ? `[${value.map((item) => JSON.stringify(item)).join(", ")}]`
-        : value
-    }`
-  );
-  return `{ ${pairs.join(", ")} }`;
 }

@@ -31,6 +31,8 @@ function asProgram(item: string): string | undefined {
 export function misspellings(declared: Permissions): DeclarationProblem[] {
   const lists = [
     ["filesystem-paths", declared.filesystemPaths, asPath],
+    ["read-paths", declared.readPaths, asPath],
+    ["write-paths", declared.writePaths, asPath],
     ["env-read", declared.envRead, asVariable],
     ["env-write", declared.envWrite, asVariable],
     ["subprocess-commands", declared.subprocessCommands, asProgram],
