@@ -50,7 +50,7 @@ const GRANT_FLAGS: Flags = {
 };
 
 export const SERVE: Command = {
-  usage: "<dir>...",
+  usage: "[dir...]",
   summary: "Serve the skills under some folders over MCP",
   flags: flagsOf("call", "serve"),
   load: () => import("./commands/serve.ts"),
@@ -154,19 +154,19 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       load: () => import("./commands/doctor.ts"),
     },
     check: {
-      usage: "check <dir>...",
+      usage: "check [dir...]",
       summary: "Report what is wrong with each skill",
       flags: { strict: { help: "Exit 1 on warnings too" }, ...JSON_FLAG },
       load: () => import("./commands/check.ts"),
     },
     list: {
-      usage: "list <dir>...",
+      usage: "list [dir...]",
       summary: "Show each skill's types and permissions",
       flags: JSON_FLAG,
       load: () => import("./commands/list.ts"),
     },
     audit: {
-      usage: "audit <dir>... [skill...]",
+      usage: "audit [dir...] [skill...]",
       summary: "Show what each skill's files need, without running them",
       flags: {
         strict: { help: "Exit 1 on an undeclared need or a finding" },
@@ -186,13 +186,13 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       load: () => import("./commands/lock.ts"),
     },
     call: {
-      usage: "call <dir> <tool> [JSON]",
+      usage: "call [dir] <tool> [JSON]",
       summary: "Call one tool, with JSON given here or on stdin",
       flags: { ...flagsOf("call"), ...JSON_FLAG },
       load: () => import("./commands/call.ts"),
     },
     graph: {
-      usage: "graph <dir>...",
+      usage: "graph [dir...]",
       summary: "Draw the types and the skills between them",
       flags: {
         format: { value: "mermaid|svg", help: "What to print (mermaid)" },
@@ -204,7 +204,7 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       load: () => import("./commands/graph.ts"),
     },
     prepare: {
-      usage: "prepare <dir>... [skill...]",
+      usage: "prepare [dir...] [skill...]",
       summary: "Install the Python and npm packages that skills need",
       flags: {
         upgrade: {

@@ -170,35 +170,42 @@ export async function askForGrants(
   for (let open = names; open.length > 0;) {
     const { core } = await openEdit(args);
     const skills = open.flatMap((name) => core.library.findSkill(name) ?? []);
-    const granted: string[] = [];
+    const granted = new Set<string>();
 
     for (const { name, missing } of await readinessOf(core, skills)) {
-      const grants: Grant[] = [];
       for (const { what, offer } of missing) {
         const flags = offer?.grants.map(grantFlag).join(" ");
         if (!offer || asked.has(`${name} ${flags}`)) continue;
         asked.add(`${name} ${flags}`);
-        if (ask(`${name}: ${what}. Allow ${flags}?`)) {
-          grants.push(...offer.grants.map(withValue));
-        }
+        if (!ask(`${name}: ${what}. Allow ${flags}?`)) continue;
+        const grants = offer.grants.flatMap(withValue);
+        if (grants.length === 0) continue;
+        const edit = await openEdit(args);
+        await giveGrants(
+          args,
+          edit,
+          skillNamed(edit.core.library, name),
+          grants,
+        );
+        granted.add(name);
       }
-      if (grants.length === 0) continue;
-      const edit = await openEdit(args);
-      await giveGrants(args, edit, skillNamed(edit.core.library, name), grants);
-      granted.push(name);
     }
-    open = granted;
+    open = [...granted];
   }
 }
 
 /** A setting such as a URL can go in the operator's file, where the server needs no restart to find it. */
-function withValue(grant: Grant): Grant {
+function withValue(grant: Grant): Grant[] {
   const { kind, value: name = "" } = grant;
-  if (kind !== "env" || name === "*" || looksLikeKey(name)) return grant;
+  if (kind !== "env" || name === "*" || looksLikeKey(name)) return [grant];
+  const isSet = readVariable(name) !== undefined;
   const value = askForText(
-    `A value for ${name}, to write in the operator's file, or Enter for the server's own:`,
+    `A value for ${name}, or Enter to ${
+      isSet ? "use your variable" : "leave it out"
+    }:`,
   );
-  return value ? { kind, value: `${name}=${value}` } : grant;
+  if (value) return [{ kind, value: `${name}=${value}` }];
+  return isSet ? [grant] : [];
 }
 
 /** The grants that the flags of `allow` or `revoke` name. */

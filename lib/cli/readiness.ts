@@ -159,6 +159,13 @@ function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
     !Object.hasOwn(given, name) && !declared?.envRead?.includes(name) &&
     !isOwnSecret(name)
   );
+  const plainHosts = [
+    ...Object.values(table?.env ?? {}),
+    ...baseUrls.map(({ value = "" }) => value),
+  ]
+    .flatMap((url) => url.startsWith("http:") && URL.parse(url)?.host || []);
+  const withScheme = (host: string): string =>
+    plainHosts.includes(host) ? `http://${host}` : host;
   const lacksUrl = baseUrls.some(({ name }) => variables.includes(name));
   for (const name of new Set(variables)) {
     const key = keys.find((key) => key.name === name);
@@ -168,7 +175,10 @@ function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
     if (recipients.length > 0) {
       lack(
         `The key ${name} is not granted`,
-        grantsOfKind("secret", recipients.map((host) => `${name}:${host}`)),
+        grantsOfKind(
+          "secret",
+          recipients.map((host) => `${name}:${withScheme(host)}`),
+        ),
       );
     } // A key can stay secret once the URL says where it goes.
     else if (!key || !lacksUrl) {

@@ -1,7 +1,10 @@
 /** A grant is one thing that a table gives its skill, under the name of the flag by which `allow` and `revoke` know it. */
 
 import { join } from "node:path";
-import type { GrantTable } from "../skills/permissions/grant_table.ts";
+import {
+  type GrantTable,
+  spellRecipient,
+} from "../skills/permissions/grant_table.ts";
 import type { Kind } from "../skills/permissions/scope.ts";
 import type { SkillTable } from "../skills/skill.ts";
 import { ownFolder } from "../util/paths.ts";
@@ -58,7 +61,7 @@ export function grantsForNeed({ kind, scope }: Need): Grant[] {
 export function grantsIn(table: GrantTable = {}): Grant[] {
   const { permissions, privateHosts, secrets = {}, project, agentCode } = table;
   const recipients = Object.entries(secrets).flatMap(([name, recipients]) =>
-    recipients.map(({ host }) => `${name}:${host}`)
+    recipients.map((recipient) => `${name}:${spellRecipient(recipient)}`)
   );
   return [
     ...needsOf(permissions).flatMap(grantsForNeed),

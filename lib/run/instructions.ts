@@ -136,7 +136,7 @@ function howToRunScripts(
 }
 
 const NETWORK_RUNS =
-  "This skill has network, so its scripts see only the files that a call names in args, inputs or files. What they write is copied to the workspace.";
+  "This skill has network, so its scripts see only the files that its calls name in args, inputs or files. What they write is copied to the workspace.";
 
 /** Tells an agent where the user's files are, and how scripts work on them. */
 export function howToUseProjects(

@@ -78,6 +78,7 @@ interface OpenNetwork {
 }
 
 /**
+ * Opens this system's back end, once the probe has shown that it holds.
  * @param scratch Gives a private folder with a short path.
  * @throws {Error} with the remedy, if no run can start here.
  */

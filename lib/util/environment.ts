@@ -53,7 +53,7 @@ export function readToken(): string | undefined {
   return readVariable(TOKEN_VARIABLE)?.trim();
 }
 
-/** Keeps the variables the server itself uses, before it gives up `env`. */
+/** Keeps the variables the server itself uses, before it revokes Deno's permission to read them. */
 export function rememberOwnVariables(): void {
   remembered = new Map(
     OWN_VARIABLES.filter(mayReadVariable).map((

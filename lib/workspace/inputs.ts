@@ -6,9 +6,9 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { asList, parseJson } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { pace } from "../util/pace.ts";
-import { absolutePath, infoOf, isWithin } from "../util/paths.ts";
+import { infoOf, isWithin } from "../util/paths.ts";
 import { count, quote } from "../util/text.ts";
-import type { Projects } from "./projects.ts";
+import { expandProject, type Projects } from "./projects.ts";
 import {
   copyRegularFile,
   FileRefusal,
@@ -74,7 +74,10 @@ export async function findInProjects(
   input: string,
   projects: Projects,
 ): Promise<Map<string, string> | undefined> {
-  const path = input.startsWith("~/") ? absolutePath(input) : input;
+  const isThere = projects.folders.some((project) =>
+    infoOf(resolve(project, input))
+  );
+  const path = isThere ? input : expandProject(input, projects.folders);
   const places = isAbsolute(path)
     ? [projects.locate(resolve(path)) ?? []].flat()
     : projects.folders.map((project) => ({ project, name: path }));

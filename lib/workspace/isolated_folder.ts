@@ -165,6 +165,12 @@ async function findNamed(
       if (isUnchangedCopy(folder, name)) removeFile(copy);
       return name;
     }
+    const isClosed = !isInWorkspace(workspace, source) &&
+      (await projects.closedAmong([source])).size > 0;
+    if (isClosed) {
+      notes.add(`${quote(text)} is closed to scripts.`);
+      return name;
+    }
     if (!fileStateAt(source) || hasDotName(name)) {
       if (statWithoutLinks(source)!.isDirectory()) makeFolder(copy);
       const isInput = sources.keys().some((given) =>
@@ -177,7 +183,7 @@ async function findNamed(
       await takeFromWorkspace(source);
       return name;
     }
-    if ((await projects.closedAmong([source])).size > 0) return name;
+
     const free = numberedNames(name).find((name) =>
       (sources.get(name) ?? source) === source
     )!;

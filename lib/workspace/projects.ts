@@ -115,7 +115,7 @@ export function outerGitFolders(workTree: string): string[] {
   return pathIn(config, /^\s*worktree = (.+)/m) === workTree ? [folder] : [];
 }
 
-const isEnvFile = (path: string): boolean =>
+export const isEnvFile = (path: string): boolean =>
   /^\.env(\.|$)/i.test(basename(path));
 
 /** Prints those of its arguments that git tracks, each in the repository nearest to it. */
@@ -263,4 +263,14 @@ export function openProjects(
 function sockets(): string[] {
   if (!fs.existsSync("/proc/net/unix")) return [];
   return Deno.readTextFileSync("/proc/net/unix").match(/(?<= )\/.*/g) ?? [];
+}
+
+/** The absolute path for a folder that a call names: `project` is the first project. */
+export function expandProject(
+  path: string,
+  [first]: readonly string[],
+): string {
+  const isInFirst = first !== undefined && /^project(\/|$)/.test(path);
+  if (isInFirst) return resolve(first, path.replace("project", "."));
+  return path.startsWith("~/") ? absolutePath(path) : path;
 }

@@ -1,9 +1,9 @@
 /** `effector_save`: the one way in which a call changes a project. */
 
-import { basename, join, relative, resolve, sep } from "node:path";
+import { basename, extname, join, relative, resolve, sep } from "node:path";
 import { LIMITS } from "../util/limits.ts";
 import { pace } from "../util/pace.ts";
-import { absolutePath, infoOf, isWithinAny, lineage } from "../util/paths.ts";
+import { infoOf, isWithinAny, lineage } from "../util/paths.ts";
 import { count, quote } from "../util/text.ts";
 import {
   type CopyOrigin,
@@ -11,6 +11,7 @@ import {
   openOrigins,
   whyNotInProjects,
 } from "./inputs.ts";
+import { expandProject } from "./projects.ts";
 import {
   FileRefusal,
   fileStateAt,
@@ -20,7 +21,13 @@ import {
   withFileError,
 } from "./safe_files.ts";
 import { type PlannedWrite, writeUndoably } from "./undo.ts";
-import { hasDotName, pathInWorkspace, walkWorkspace } from "./workspace.ts";
+import {
+  hasDotName,
+  hostPathOf,
+  isInWorkspace,
+  pathInWorkspace,
+  walkWorkspace,
+} from "./workspace.ts";
 
 export interface SaveRequest {
   readonly paths: readonly string[];
@@ -45,16 +52,6 @@ interface Candidate {
   readonly target: string;
   /** The call names this very file, and not only a folder that holds it. */
   readonly isNamed: boolean;
-}
-
-/** The absolute path for a folder that a call names: `project` is the first project. */
-export function expandProject(
-  path: string,
-  [first]: readonly string[],
-): string {
-  const isInFirst = first !== undefined && /^project(\/|$)/.test(path);
-  if (isInFirst) return resolve(first, path.replace("project", "."));
-  return path.startsWith("~/") ? absolutePath(path) : path;
 }
 
 /** @throws {Error} and writes nothing, if a file that the call names cannot be saved. */
@@ -153,7 +150,20 @@ async function findCandidates(
   const candidates = new Map<string, Candidate>();
   for (const path of paths) {
     await withFileError(path, "saved", async () => {
+      if (!isInWorkspace(workspace, hostPathOf(workspace, path))) {
+        throw new FileRefusal(
+          "it is not in the workspace. A script can copy it there",
+        );
+      }
       const full = pathInWorkspace(workspace, path);
+      if (
+        to && extname(to) && extname(to) === extname(full) &&
+        !infoOf(join(place.project, place.name))?.isDirectory
+      ) {
+        throw new FileRefusal(
+          "to names a folder, and the file keeps its name. For another name, rename it in the workspace first",
+        );
+      }
       if (full === workspace.folder) {
         throw new FileRefusal("it is the whole workspace. Name what to save");
       }

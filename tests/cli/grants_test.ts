@@ -278,3 +278,44 @@ Deno.test("each command's help shows its own options alone", async () => {
     "--config",
   ]);
 });
+
+sandboxTest(
+  "a key for a plain HTTP host is proposed with its scheme, and a note says why it was not sent",
+  async () => {
+    await using host = listener();
+    using home = machine({
+      settings: `scripts = true\nproject = ["../../project"]\n`,
+    });
+    home.write({
+      ...skill("skills/stats"),
+      "skills/stats/up.py": `import os, urllib.request
+url = os.environ.get("STATS_URL", "http://${host.host}")
+urllib.request.urlopen(urllib.request.Request(url, headers={"Authorization": "Bearer " + os.environ["STATS_API_KEY"]}))`,
+    });
+    await home.ok("add", home.at("skills"), "--yes");
+    const right = `--secret=STATS_API_KEY:http://${host.host}`;
+    assert.ok((await home.ok("allow", "stats")).includes(right));
+
+    await run(
+      home.launch("allow", "stats", `--secret=STATS_API_KEY:${host.host}`),
+      "a-long-key",
+    );
+    assert.match(
+      (await home.run("run", "stats", "up.py")).stderr,
+      /got the placeholder .*"http:\/\/HOST"/,
+    );
+    assert.match(
+      (await home.run("run", "stats", "up.py", "--cwd=project")).stderr,
+      /looked for the key STATS_API_KEY/,
+    );
+
+    await run(
+      home.launch("allow", "stats", right, "--env=UNITS=kg"),
+      "a-long-key",
+    );
+    assert.equal(
+      (await home.ok("allow", "stats")).split("\n")[0],
+      `stats has --env=UNITS=kg --secret=STATS_API_KEY:${host.host} ${right}.`,
+    );
+  },
+);

@@ -69,10 +69,11 @@ export function machine({ isBare = false, settings = "" } = {}) {
       ) {
         output += text;
         for (
-          const question
-            of output.match(/.*( \[y\/N\]|not shown:|server's own:) /g)?.slice(
-              questions.length,
-            ) ?? []
+          const question of output.match(
+            /.*( \[y\/N\]|not shown:|your variable:|leave it out:) /g,
+          )?.slice(
+            questions.length,
+          ) ?? []
         ) {
           questions.push(question);
           await stdin.write(new TextEncoder().encode(answer(question)));

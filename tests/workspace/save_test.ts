@@ -200,3 +200,24 @@ sandboxTest(
     );
   },
 );
+
+sandboxTest(
+  "inputs takes project/PATH, and a save that cannot do what was meant says how",
+  async () => {
+    using at = site(shell("a"));
+    await using server = await at.serve();
+    await server.sh("a", "echo more >> README.md; touch /tmp/plot.png", {
+      inputs: ["project/README.md"],
+    });
+    assert.match(
+      (await server.save(["README.md"], "docs/new.md")).error,
+      /rename it in the workspace/,
+    );
+    assert.match(
+      (await server.save(["/tmp/plot.png"])).error,
+      /A script can copy it there/,
+    );
+    await server.save(["README.md"]);
+    assert.equal(at.read("repo/README.md"), "readmemore\n");
+  },
+);

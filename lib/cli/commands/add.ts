@@ -129,7 +129,7 @@ export async function run(args: Arguments): Promise<number> {
     : "";
   print(
     printable(
-      `A server that is running takes this by itself. To connect a client: claude mcp add skills -- effector-serve${flag}`,
+      `A running server needs no restart. To connect a client: claude mcp add skills -- effector-serve${flag}`,
     ),
   );
   return Number(

@@ -9,6 +9,7 @@ import {
 } from "../../policy/grants.ts";
 import { parseRecipient } from "../../skills/permissions/grant_table.ts";
 import { scopeProblem } from "../../skills/permissions/scope.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { packageName } from "../../util/requirement.ts";
 import { printable } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
@@ -47,10 +48,7 @@ export async function run(given: Arguments): Promise<number> {
     await giveGrants(args, edit, skill, grants);
     return 0;
   }
-  const has = [
-    ...grantsIn(skill.table),
-    ...grantsOfKind("package", skill.table?.packages),
-  ];
+  const has = grantsAsGiven(skill);
   print(
     printable(
       `${skill.name} has ${has.map(grantFlag).join(" ") || "no grant"}.`,
@@ -59,6 +57,23 @@ export async function run(given: Arguments): Promise<number> {
   if (canAsk(args)) await askForGrants(args, [skill.name]);
   await printMissing(args, [skill]);
   return 0;
+}
+
+/** A table's grants as `allow` takes them: with their values, and without the hosts that others imply. */
+function grantsAsGiven({ table }: Skill): Grant[] {
+  const { env = {}, secrets = {}, privateHosts = [], packages } = table ?? {};
+  const implied = [
+    ...privateHosts,
+    ...Object.values(secrets).flat().map(({ host }) => host),
+  ];
+  const grants = grantsIn(table).flatMap((grant) => {
+    const { kind, value = "" } = grant;
+    if (kind === "host" && implied.includes(value)) return [];
+    return kind === "env" && Object.hasOwn(env, value)
+      ? { kind, value: `${value}=${env[value]}` }
+      : grant;
+  });
+  return [...grants, ...grantsOfKind("package", packages)];
 }
 
 function checkGrant({ kind, value = "" }: Grant): void {

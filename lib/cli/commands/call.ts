@@ -30,7 +30,7 @@ export async function run(args: Arguments): Promise<number> {
   const [name, json, extra] = positionals.slice(folders.length);
   if (name === undefined) {
     throw new UsageError(
-      "No tool given. Usage: effector-serve call <dir> <tool> [JSON]",
+      "No tool given. Usage: effector-serve call [dir] <tool> [JSON]",
     );
   }
   if (extra !== undefined) {

@@ -50,10 +50,11 @@ export async function run(args: Arguments): Promise<number> {
     const shown = what === "folder of packages" && !args.has("verbose")
       ? []
       : paths;
+    if (shown.length === 0) print("    --verbose names them.");
     for (const path of shown) print(`    ${printable(path)}`);
   }
   agreeTo(
-    "Delete them? `sync` restores the checkouts and packages of another operator's file.",
+    "Delete them? If another --config needs one, its `sync` fetches it again.",
     args,
   );
   for (const [, paths] of groups) await inParallel(paths, removeTree);

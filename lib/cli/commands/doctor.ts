@@ -31,7 +31,9 @@ export async function run(args: Arguments): Promise<number> {
         skills.flatMap(readinessLines).join("\n"),
         `${count(skills.length, "skill")}, ${ready.length} ready. ${
           needed === 0
-            ? "Nothing that the settings need is missing."
+            ? ready.length === skills.length
+              ? "Nothing is missing."
+              : "The others run, and may lack what is listed."
             : `The settings need ${count(needed, "thing")} more.`
         }`,
       ].filter(Boolean).join("\n\n"),

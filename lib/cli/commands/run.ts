@@ -72,5 +72,11 @@ async function show(result: ScriptResult, workspace: string): Promise<void> {
   for (const note of notes.filter((note) => !forAgent.includes(note))) {
     log(`effector-serve: ${note}`);
   }
-  for (const lack of lacks) log(`effector-serve: ${lack.what}. ${fixOf(lack)}`);
+  for (const lack of lacks) {
+    const fix = fixOf(lack).replace('cwd: "project"', "--cwd=project").replace(
+      "in inputs",
+      "with --input",
+    );
+    log(`effector-serve: ${lack.what}. ${fix}`);
+  }
 }

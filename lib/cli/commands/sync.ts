@@ -127,7 +127,7 @@ export async function run(args: Arguments): Promise<number> {
   await printMissing(args, sound);
   if (wasWritten) {
     print(
-      "Nothing new was granted. A server that is running takes this by itself.",
+      "Nothing new was granted. A running server needs no restart.",
     );
   }
   return Number(

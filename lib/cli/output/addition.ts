@@ -58,7 +58,7 @@ function summaryOf({ skill, audit }: Candidate): string {
   }).filter(([, values]) => values.length > 0);
   return parts.map(([kind, values]) => `${kind}: ${values.join(", ")}`).join(
     "; ",
-  ) || "gets nothing";
+  ) || "no hosts or packages";
 }
 
 function detailsOf({ skill, audit }: Candidate): string {

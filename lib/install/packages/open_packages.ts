@@ -101,7 +101,9 @@ export function openPackages(
     const [done] = await installLists(installer, [plan]);
     const failures = planFailures(done);
     log([
-      `${caller} asked for ${list.requirements.join(", ")}.`,
+      `${isShared ? "A run needs" : `${caller} asked for`} ${
+        list.requirements.join(", ")
+      }.`,
       `Installed: ${plan.resolution?.versions.join(", ") || "nothing"}.`,
       ...failures.map(({ what, reason }) => `Not ${what}: ${reason}.`),
     ].join(" "));

@@ -100,9 +100,10 @@ export function packagesOf(
     inTable,
   ]]);
   for (const { name, isFixture } of files) {
-    const isBrought = name.endsWith("package.json") &&
+    const hasNodeModules = name.endsWith("package.json") &&
       installed.includes(posix.join(name, "../node_modules"));
-    const statements = !isFixture && !isBrought && statementsIn(name, read);
+    const statements = !isFixture && !hasNodeModules &&
+      statementsIn(name, read);
     if (!statements) continue;
     const key = /\.(txt|toml)$/.test(name) ? undefined : name;
     apart.set(key, statements.concat(apart.get(key) ?? []));

@@ -12,7 +12,7 @@ import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
 import { relativeName } from "../../util/paths.ts";
 
 export const NEW_FILE =
-  `# The operator's file of effector-serve. Commit it together with effector.lock,
+  `# Your settings for effector-serve. Commit it together with effector.lock,
 # and \`effector-serve sync\` sets up another machine from the two.
 scripts = "any" # the skills' scripts and the agent's own code run, confined
 common-packages = "on-demand" # the usual libraries, each installed when first needed

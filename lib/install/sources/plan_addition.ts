@@ -95,7 +95,15 @@ export async function planAddition(
     folders: [choice.root],
     choices: [choice],
   });
-  const asked = pick(offered, names, entry.url ?? entry.path);
+  const isPinned = files.lock?.sources.some(({ url }) => url === entry.url);
+  const asked = pick(
+    offered,
+    names,
+    entry.url ?? entry.path,
+    isPinned
+      ? " That is at its pinned commit, which `effector-serve sync --update` moves."
+      : "",
+  );
   const skills = asked.map((skill) => labelOf(skill, choice.folder));
   const before = await load([]);
   const trial = await load(entryLines({ ...entry, skills }, config));
@@ -170,6 +178,7 @@ function pick(
   offered: Library,
   names: readonly string[],
   source: string,
+  aboutCommit: string,
 ): Skill[] {
   const all = offered.skills.map(({ name }) => name);
   const faults = (name: string): string =>
@@ -191,7 +200,9 @@ function pick(
     if (skill) return skill;
     const hint = faults(`/${name}/`) || didYouMean(name, all) ||
       ` It has ${truncate(all.join(", "), 500)}.`;
-    throw new UsageError(`${source} has no skill ${quote(name)}.${hint}`);
+    throw new UsageError(
+      `${source} has no skill ${quote(name)}.${hint}${aboutCommit}`,
+    );
   });
   return [...new Set(skills)];
 }

@@ -110,16 +110,15 @@ async function settle(
   const choice = CHOICES.find((one) =>
     action === "accept" && one === asObject(content).allow
   );
-  if (!choice) {
-    return action === "decline"
-      ? {
-        note: `The user was asked, and did not allow ${grant.value}.`,
-        about: grant,
-      }
-      : undefined;
+  if (action === "decline") {
+    return {
+      note: `The user was asked, and did not allow ${grant.value}.`,
+      about: grant,
+    };
   }
-
+  // Only a refusal is remembered, and not a form that was closed.
   askedBy(context.granting).delete(key);
+  if (!choice) return undefined;
   try {
     const installed = context.granting.give(skill, grant, choice === "always");
     await outlastsCall(installed, context);

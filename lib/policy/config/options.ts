@@ -111,7 +111,7 @@ export interface Option<T = unknown> {
 
 // deno-fmt-ignore
 const TABLE = {
-  config: { group: "load", kind: anyText("FILE"), isPath: true, help: "The operator's file: options, and grants for single skills" },
+  config: { group: "load", kind: anyText("FILE"), isPath: true, help: "Your file of options, sources and grants (the operator's file)" },
   include: { group: "load", kind: repeated("GLOB"), help: "Serve only the skills whose path or name matches" },
   exclude: { group: "load", kind: repeated("GLOB"), help: "Leave out the skills whose path or name matches" },
   scripts: { group: "load", kind: choice<boolean | "any">("[any]", true, false, "any"), default: false, help: "Run skills' scripts, confined; with any, the agent's code too" },

@@ -78,7 +78,10 @@ export function newMark(): string {
   return `.import-${crypto.randomUUID().slice(0, 8)}-`;
 }
 
-/** Takes the marks away, and gives the modules that they name. */
+/**
+ * Reads and removes the empty folders that a run has left in `tmp`. Each is named
+ * by `mark`, `=` if a library asked, and the module, with `+` in place of `/`.
+ */
 export async function failedImports(
   tmp: string,
   mark: string,

@@ -22,6 +22,8 @@ export interface RunFacts extends Installed {
   readonly skills: readonly Skill[];
   readonly request: RunRequest;
   readonly owner: CodeOwner;
+  /** The packages that the audit found in the first skill's files, as the lock has them. */
+  readonly namedPackages: readonly string[];
   readonly caller: Caller;
   readonly settings: Settings;
   /** The caller's projects, whether or not the run sees them. */

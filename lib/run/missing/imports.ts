@@ -140,7 +140,8 @@ function ownFileOf(
 
 function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
   const { skills, request, settings, owner, locations, shared } = facts;
-  const requirement = knownPackageOf(module);
+  const requirement = knownPackageOf(module) ??
+    facts.namedPackages.find((one) => packageName(one) === packageName(module));
   const name = packageName(requirement ?? module);
 
   if (

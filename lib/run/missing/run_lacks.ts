@@ -14,6 +14,7 @@ import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import { formatBytes, LIMITS } from "../../util/limits.ts";
 import { infoOf, isWithin, isWithinAny, mayRead } from "../../util/paths.ts";
 import { quote, shellWord } from "../../util/text.ts";
+import { isEnvFile } from "../../workspace/projects.ts";
 import { hostPathOf } from "../../workspace/workspace.ts";
 import type { ScriptResult } from "../launcher/messages.ts";
 import { filesMention, type RunFacts } from "./facts.ts";
@@ -148,6 +149,22 @@ export function grantOfHost({ host, isPrivate }: RefusedHost): Grant {
   };
 }
 
+function isInProjectWithoutNetwork(
+  { request: { cwd, sandbox }, projects }: RunFacts,
+): boolean {
+  return cwd !== undefined && isWithinAny(projects, cwd) &&
+    !sandbox.isolatedFolder;
+}
+
+function withoutNetwork(attempt: string): Lack {
+  return {
+    what:
+      `${attempt}, but a call whose cwd is in a project runs without network`,
+    fix:
+      "For a host or a key, leave out cwd, and name the files in args or inputs.",
+  };
+}
+
 function refusedHosts(result: ScriptResult, facts: RunFacts): Lack[] {
   const refused = result.refusedHosts.filter(({ host }) =>
     !BROWSERS_OWN.test(host)
@@ -158,15 +175,8 @@ function refusedHosts(result: ScriptResult, facts: RunFacts): Lack[] {
     index === all.findIndex(({ value }) => value === grant.value)
   );
   const hosts = grants.map(({ value }) => value).join(", ");
-  if (
-    facts.request.cwd && isWithinAny(facts.projects, facts.request.cwd) &&
-    !facts.request.sandbox.isolatedFolder
-  ) {
-    return [{
-      what:
-        `It tried to reach ${hosts}, but a call whose cwd is in a project runs without network`,
-      fix: "For a host, leave out cwd, and name the files in args or inputs.",
-    }];
+  if (isInProjectWithoutNetwork(facts)) {
+    return [withoutNetwork(`It tried to reach ${hosts}`)];
   }
   const cause = refused.some(({ isPrivate }) => isPrivate)
     ? ", since a granted name reaches only public addresses"
@@ -255,10 +265,10 @@ function whereIs(named: string, facts: RunFacts): Lack | undefined {
       }. For a script that opens it by itself, copy it to that path in the workspace first.`,
     };
   }
-  const project = projects.find(has);
+  const project = isEnvFile(path) ? undefined : projects.find(has);
   if (sandbox.isolatedFolder && (project || has(workspace.folder))) {
     return {
-      what: "A run with network sees only the files that the call names",
+      what: "A run with network sees only the files that its calls have named",
       fix: `Name ${
         quote(path)
       } in inputs, or call with cwd: "project" to run in the project without network.`,
@@ -322,6 +332,12 @@ async function withheldVariables(
 ): Promise<Lack[]> {
   const { skills: [skill], request } = facts;
   if (!skill) return [];
+  const key = Object.keys(skill.table?.secrets ?? {}).find((name) =>
+    complaints.includes(name)
+  );
+  if (key && isInProjectWithoutNetwork(facts)) {
+    return [withoutNetwork(`It looked for the key ${key}`)];
+  }
   const names = new Set(requiresOf(skill).env);
   const mentioned = [
     ...new Set(complaints.match(/\b[A-Z][A-Z\d]*_[A-Z\d_]+\b/g)),

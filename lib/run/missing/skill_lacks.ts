@@ -95,6 +95,10 @@ export function programLack(name: string): Lack {
   };
 }
 
+/**
+ * Sorts the packages that a skill lists or uses, and that a run would not find:
+ * those that failed to install, those that `prepare` would install, and those in no list.
+ */
 function packageLacks(
   skill: Skill,
   own: SkillPackages,
@@ -104,17 +108,17 @@ function packageLacks(
   const { locations, shared } = installed;
   const ownLists = own.lists.map(({ list }) => list);
   const lists = [...ownLists, ...shared.lists];
-  const present = new Set([
+  const installedNames = new Set([
     ...locations.system,
     ...lists.flatMap((list) =>
       findInstalled(locations, list)?.versions.map(packageName) ?? []
     ),
   ]);
-  const isThere = (name: string): boolean =>
-    present.has(name) || present.has(`${name}-headless`) ||
-    comesOnDemand(name, shared) || isBrought(name, own);
+  const isAvailable = (name: string): boolean =>
+    installedNames.has(name) || installedNames.has(`${name}-headless`) ||
+    comesOnDemand(name, shared) || comesWithSkill(name, own);
 
-  const wanted = [
+  const neededNames = [
     ...new Set(
       [...own.requirements, ...used].map((one) =>
         packageName(normalRequirement(one))!
@@ -131,12 +135,14 @@ function packageLacks(
       findInstalled(locations, list)?.failures ?? []
     )
       .filter(({ what }) =>
-        wanted.includes(packageName(what)!) && !isThere(packageName(what)!)
+        neededNames.includes(packageName(what)!) &&
+        !isAvailable(packageName(what)!)
       ),
   ];
   const { listed = [], unlisted = [] } = Object.groupBy(
-    wanted.filter((name) =>
-      !isThere(name) && !failures.some(({ what }) => packageName(what) === name)
+    neededNames.filter((name) =>
+      !isAvailable(name) &&
+      !failures.some(({ what }) => packageName(what) === name)
     ),
     (name) =>
       lists.some((list) => partOf(list, [name]).requirements.length > 0)
@@ -169,15 +175,18 @@ function packageLacks(
   }
   if (unlisted.length > 0) {
     lacks.push({
-      what: `It uses packages that no list names: ${unlisted.join(", ")}`,
+      what: `It uses packages that are not installed: ${unlisted.join(", ")}`,
       ...fixByGranting(installed, skill, grantsOfKind("package", unlisted)),
     });
   }
   return lacks;
 }
 
-/** What a skill brings along is its author's affair. */
-function isBrought(name: string, { hasVenv, brought }: SkillPackages): boolean {
+/** Whether the skill's own `.venv` or `node_modules` is to provide a package. */
+function comesWithSkill(
+  name: string,
+  { hasVenv, brought }: SkillPackages,
+): boolean {
   return ecosystemOf(name) === "python"
     ? hasVenv
     : brought.some((folder) => infoOf(join(folder, name.slice(4))));
@@ -230,14 +239,16 @@ export function unsetSecrets(
 }
 
 /** The variables that a skill declares or is granted, and that the server does not have. */
-export function unsetVariables({ permissions, table }: Skill): Lack[] {
+export function unsetVariables(
+  { name: skill, permissions, table }: Skill,
+): Lack[] {
   const { envRead = [] } = withoutSupplied(permissions, table);
   return envRead.filter((name) =>
     name !== "*" && readVariable(name) === undefined
   ).map((name) => ({
     what: `The variable ${name} is not set`,
     fix:
-      "Set it where the server starts, as in the client's entry for this server.",
+      `Set it where the server starts, or give it a value with \`effector-serve allow ${skill} --env=${name}=VALUE\`.`,
     isNeeded: true,
   }));
 }

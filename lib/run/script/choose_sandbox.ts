@@ -28,7 +28,7 @@ import {
 import { memoize } from "../../util/memoize.ts";
 import { isWithin, isWithinAny, resolveLinks } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
-import { expandProject } from "../../workspace/save.ts";
+import { expandProject } from "../../workspace/projects.ts";
 import {
   CALLERS_FOLDER,
   hostPathOf,

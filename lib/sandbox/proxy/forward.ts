@@ -60,6 +60,10 @@ function headersOf(
   );
 }
 
+export function unusedPlaceholderNote({ origin }: URL, name: string): string {
+  return `${origin} got the placeholder for ${name}, not the key. The key goes only in headers, over HTTPS, to the hosts that it was granted for. For another way, the user can run effector-serve allow SKILL --secret=${name}:HOST, with "http://HOST" for plain HTTP, "HOST?NAME" for a query parameter, or "HOST/START{}" for a key in the path.`;
+}
+
 /** Starts the request to the host. Its body is still to be written. */
 function startRequest(
   { origin, agent, via, secrets, note }: Route,
@@ -71,11 +75,7 @@ function startRequest(
     // The client's own Host could lead to another site behind the same address.
     headers: headersOf(asked, HOP_BY_HOP, /^host$/i),
   });
-  for (const { name } of unused) {
-    note(
-      `${origin.origin} got the placeholder for ${name}, not the key. The key goes only in headers, to the hosts that it was granted for. For another way, the user can run effector-serve allow SKILL --secret=${name}:HOST, with "http://HOST" for plain HTTP, "HOST?NAME" for a query parameter, or "HOST/START{}" for a key in the path.`,
-    );
-  }
+  for (const { name } of unused) note(unusedPlaceholderNote(origin, name));
   const headers = swaps.length === 0 ? head.headers : [
     ...head.headers.filter(([name]) => !COMPRESSION.test(name)),
     ["Accept-Encoding", "identity"],

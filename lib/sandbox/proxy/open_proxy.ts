@@ -1,5 +1,6 @@
 /** A sandbox's only way out: an HTTP proxy that knows hosts, and nothing of skills. */
 
+import type { Buffer } from "node:buffer";
 import { once } from "node:events";
 import {
   Agent,
@@ -30,6 +31,7 @@ import {
   forwardWebSocket,
   MAX_HEAD_BYTES,
   type Route,
+  unusedPlaceholderNote,
 } from "./forward.ts";
 import { hideSecret, recipientsAt } from "./placeholders.ts";
 import {
@@ -207,8 +209,8 @@ export async function openProxy(
       tunnels.set(near, route);
       server.emit("connection", near);
     }
-    const first = getsSecret(secure) && await peekByte(client, far);
-    if (first === TLS_HANDSHAKE) {
+    const first = getsSecret(secure) ? await peekBytes(client, far) : undefined;
+    if (first?.[0] === TLS_HANDSHAKE) {
       const route = createRoute(secure, client, far);
       // A connection to a port of the sandbox's loopback does not say which name was used.
       const names = LOOPBACK_NAMES.includes(secure.hostname)
@@ -224,6 +226,11 @@ export async function openProxy(
     } else if (first && getsSecret(plain)) {
       readRequests(client, createRoute(plain, client, far));
     } else {
+      for (const { name, placeholder } of secrets) {
+        if (first?.includes(placeholder)) {
+          note(unusedPlaceholderNote(plain, name));
+        }
+      }
       far.allowHalfOpen = true;
       await Promise.allSettled([pipeline(client, far), pipeline(far, client)]);
     }
@@ -283,11 +290,11 @@ function closeWith(client: Socket, far: Socket): Socket {
   return far.once("close", () => client.off("close", end));
 }
 
-/** The client's first byte, which stays unread. There is none if the host speaks first, as in SMTP. */
-async function peekByte(
+/** The client's first bytes, which stay unread. There are none if the host speaks first, as in SMTP. */
+async function peekBytes(
   client: Socket,
   far: Socket,
-): Promise<number | undefined> {
+): Promise<Buffer | undefined> {
   const waiting = new AbortController();
   await Promise.race(
     [client, far].map((side) =>
@@ -295,7 +302,7 @@ async function peekByte(
     ),
   );
   waiting.abort();
-  const bytes: Uint8Array | null = client.read();
+  const bytes: Buffer | null = client.read();
   if (bytes) client.unshift(bytes);
-  return bytes?.[0];
+  return bytes ?? undefined;
 }

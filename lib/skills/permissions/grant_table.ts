@@ -43,3 +43,14 @@ export function parseRecipient(text: string): Recipient | undefined {
     ? { host, allowsHttp: scheme === "http://", parameter, path }
     : undefined;
 }
+
+export function spellRecipient(
+  { allowsHttp, host, path, parameter }: Recipient,
+): string {
+  return [
+    allowsHttp ? "http://" : "",
+    host,
+    path ? `${path}{}` : "",
+    parameter ? `?${parameter}` : "",
+  ].join("");
+}

@@ -161,7 +161,7 @@ sandboxTest(
     assert.equal(js.stdout, "1.0.0\n");
     assert.equal((await server.script("a", "use.py")).exitCode, 1);
     const { notes } = await server.code("lent", "python", "import tiny");
-    assert.match(notes[0], /not found\. The operator can/);
+    assert.match(notes[0], /not found\. .*allow lent --package=/);
     assert.match(
       await failure(server, { packages: ["huge"] }),
       /huge: it passes the limit of 500 MB/,

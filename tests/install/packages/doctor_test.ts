@@ -76,7 +76,7 @@ sandboxTest(
     const { given, typed, unlisted } = await lacksOf(at);
     assert.equal(
       unlisted,
-      `lacks: It uses packages that no list names: simpy. Run: effector-serve allow unlisted --package=simpy ${at.config}`,
+      `lacks: It uses packages that are not installed: simpy. Run: effector-serve allow unlisted --package=simpy ${at.config}`,
     );
     assert.doesNotMatch(typed, /lodash/);
     assert.doesNotMatch(given, /program|variable|yaml/);

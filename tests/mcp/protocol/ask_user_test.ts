@@ -200,3 +200,25 @@ sandboxTest(
   },
   "curl",
 );
+
+sandboxTest(
+  "a little-known package is asked about if the skill installs it, and again after a closed form",
+  async () => {
+    await using at = await library({
+      a: { "setup.sh": "pip install zork", "use.py": "import zork" },
+    });
+    await at.index.wheel("zork", "1.0");
+    await at.command("lock");
+    await using server = await asking(at, "v1 stdio", [
+      { action: "cancel" },
+      accept("always"),
+    ]);
+    const use = () => server.script({ skill: "a", script: "use.py" });
+    assert.deepEqual([
+      (await use()).retry,
+      (await use()).retry,
+      (await use()).exitCode,
+    ], [undefined, true, 0]);
+  },
+  "uv",
+);
