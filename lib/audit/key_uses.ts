@@ -100,9 +100,14 @@ function usesInCode(
       String.raw`://[^\s"'?]*/[^\s"'?]*\{${names}\}`,
     "i",
   );
+  const schemeOf = (host: string): string =>
+    lines.some((line) => line.includes(`http://${host}`)) &&
+      !lines.some((line) => line.includes(`https://${host}`))
+      ? "http"
+      : "https";
   const to = (parameter?: string): Use[] =>
     (likely.length > 0 ? likely : [""]).map((host) =>
-      host && recipientOf(`https://${host}`, parameter)
+      host && recipientOf(`${schemeOf(host)}://${host}`, parameter)
     );
   const isLibrarys = hosts.some(({ file, line }) =>
     file === key.file && line === key.line

@@ -134,12 +134,12 @@ function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
   const lack = (what: string, grants: Grant[]): void =>
     void lacks.push({ what, ...fixByGranting(audience, skill, grants) });
 
-  const givenHosts = Object.values(table?.env ?? {}).flatMap((value) =>
-    URL.parse(value)?.host || []
-  );
+  const givenUrls = Object.values(table?.env ?? {}).flatMap((value) =>
+    URL.parse(value) ?? []
+  ).filter(({ host }) => host);
   const hosts = [
     ...valuesOf("host").filter((host) => !isPrivateHost(host)),
-    ...givenHosts,
+    ...givenUrls.map(({ host }) => host),
   ]
     .filter((host) => !permissions?.networkHosts?.includes(host));
   for (const host of new Set(hosts)) {
@@ -159,25 +159,20 @@ function notGranted(audience: Audience, skill: Skill, audit: Audit): Lack[] {
     !Object.hasOwn(given, name) && !declared?.envRead?.includes(name) &&
     !isOwnSecret(name)
   );
-  const plainHosts = [
-    ...Object.values(table?.env ?? {}),
-    ...baseUrls.map(({ value = "" }) => value),
-  ]
-    .flatMap((url) => url.startsWith("http:") && URL.parse(url)?.host || []);
-  const withScheme = (host: string): string =>
-    plainHosts.includes(host) ? `http://${host}` : host;
   const lacksUrl = baseUrls.some(({ name }) => variables.includes(name));
   for (const name of new Set(variables)) {
     const key = keys.find((key) => key.name === name);
     const recipients = key?.recipients.length === 0
-      ? givenHosts
+      ? givenUrls.map(({ protocol, origin, host }) =>
+        protocol === "http:" ? origin : host
+      )
       : key?.recipients ?? [];
     if (recipients.length > 0) {
       lack(
         `The key ${name} is not granted`,
         grantsOfKind(
           "secret",
-          recipients.map((host) => `${name}:${withScheme(host)}`),
+          recipients.map((host) => `${name}:${host}`),
         ),
       );
     } // A key can stay secret once the URL says where it goes.

@@ -215,7 +215,7 @@ sandboxTest(
       );
       assert.match(
         error,
-        /"(serve.toml|log)", which is the operator's.*\.effector\//,
+        /"(serve.toml|log)", which holds the server's.*\.effector\//,
       );
       assert.ok(!existsSync(dir.at("out/ran")));
     }

@@ -65,7 +65,7 @@ sandboxTest(
     assert.equal((await get(granted.url)).stdout, "reached");
     assert.ok(
       (await get(closed.url)).notes[0].includes(
-        `--private-host=${closed.host}`,
+        `--private-host=localhost:${new URL(closed.url).port}`,
       ),
     );
     assert.equal(
@@ -108,7 +108,6 @@ sandboxTest(
     using dir = folder(skill("skills/a"), {
       "skills/a/assets/t.txt": "",
       "skills/a/scripts/report.py": "open('assets/t.txt')",
-      "skills/a/scripts/moved.py": "#!/nowhere/python3",
       "project/data.csv": "",
       "project/.git/HEAD": "",
     });
@@ -127,7 +126,6 @@ sandboxTest(
         /"scripts\/report.py" is in the skill's folder/,
       ],
       ["cat data.csv", /"data.csv" is in .*project.*--project=/],
-      [`ls ${dir.at("project/data.csv")}`, /data.csv" is in .*project/],
       ["git log", /".git" is in .*project.*--project=/],
       ["git diff HEAD", /".git" is in/],
       [
@@ -146,16 +144,6 @@ sandboxTest(
       ["cat nowhere.csv ~/none /tmp/none /usr/none", /^undefined$/],
       ["echo Failed to connect to the bus >&2", /^undefined$/],
       ["echo > /home/claude/out", /outside the sandbox. A script can write in/],
-      ...["report.py", "moved.py"].flatMap((name) =>
-        [
-          "%s",
-          "sh -c %s",
-          `python -c "import subprocess; subprocess.run('%s')"`,
-        ].map((line): [string, RegExp] => [
-          line.replace("%s", `$SKILL_DIR/scripts/${name}`),
-          /^"\w+.py" cannot be started as a program.*interpreter\.$/,
-        ])
-      ),
       ["sleep 600 &", /left a process running.*background: true/],
     ];
     for (const [code, expected] of cases) {

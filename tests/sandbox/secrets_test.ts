@@ -335,7 +335,7 @@ sandboxTest(
     assert.match(result.content[1].text, /sent in a request's body/);
     assert.match(
       result.content.at(-1).text,
-      /sent in a WebSocket message.*env-read/,
+      /sent in a WebSocket message.*--env=KEY/,
     );
     assert.deepEqual([
       host.seen[0].headers.authorization,
@@ -569,7 +569,7 @@ sandboxTest(
     assert.match(notes.join(), /--host=unknown.test/);
     const offline = await s.script("other", "run.sh", { args: [lookUp] });
     assert.equal(offline.stdout, "");
-    assert.match(offline.notes.join(), /"inner\.test"/);
+    assert.match(offline.notes.join(), /--host=inner\.test/);
   },
 );
 

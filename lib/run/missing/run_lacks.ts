@@ -67,7 +67,6 @@ const NO_FILE = anyOf(
   /(?:can't open file|Cannot find module|cannot (?:access|stat|open)) '([^'\n]{1,300})'/,
   /: (?!ENOENT:|Uncaught )([^\s:'][^:'\n]{0,300}): No such file or directory/,
   /\b(?:file|directory|path) (?:not found|does not exist): ['"]?([^\s'"]{1,300})/,
-  /not a git repository.*(\.git)/,
 );
 
 const REFUSED =
@@ -98,6 +97,12 @@ export function missingPrograms(result: ScriptResult): string[] {
     : namesIn(complaintsOf(result), NO_PROGRAM).slice(0, 1);
 }
 
+function missingFiles(complaints: string): string[] {
+  return /not a git repository/i.test(complaints)
+    ? [".git"]
+    : namesIn(complaints, NO_FILE);
+}
+
 export async function runLacks(
   result: ScriptResult,
   facts: RunFacts,
@@ -115,9 +120,8 @@ export async function runLacks(
     ...loopbackLacks(result, facts),
     ...known,
     ...failedWrites(complaints, facts),
-    ...namesIn(complaints, NO_FILE).flatMap((path) =>
-      whereIs(path, facts) ?? []
-    ).slice(0, 1),
+    ...missingFiles(complaints).flatMap((path) => whereIs(path, facts) ?? [])
+      .slice(0, 1),
     ...missingPrograms(result).filter((name) =>
       !comesOnDemand(name, facts.shared)
     ).map(programLack),

@@ -49,7 +49,10 @@ sandboxTest(
       python,
       /^needs: .*>=3.99.*python3 is 3.*uv python install.*$/,
     );
-    assert.match(unbuilt, /^needs: .*has no wheel\. Install it for python3.*$/);
+    assert.match(
+      unbuilt,
+      /^needs: .*could not be built: .*build_wheel.*yourself\.$/,
+    );
   },
   "uv",
 );

@@ -61,7 +61,7 @@ sandboxTest(
 
     const asked = at.index.asked.length;
     const again = await at.command("prepare", "table");
-    assert.match(again.stdout, /^table: ready .*\n1 skill /);
+    assert.match(again.stdout, /^table: ready\n1 skill /);
     assert.equal(at.index.asked.length, asked);
     const unknown = await at.command("prepare", "listd");
     assert.equal(unknown.code, 2);

@@ -200,6 +200,7 @@ urllib.request.urlopen(urllib.request.Request(os.environ["WIKI_URL"], headers=he
     assert.deepEqual(
       questions.flatMap((one) => /Allow (.*)\?/.exec(one)?.[1] ?? []),
       [
+        "--host=get.example.test",
         "--env=WIKI_URL",
         "--host=wiki.example",
         "--secret=WIKI_TOKEN:wiki.example",

@@ -192,7 +192,7 @@ sandboxTest(
     const { result } = await call(fetching("two.test"), {
       inputResponses: { allow: accept("always") },
     });
-    assert.match(result.content[0].text, /"stdout":"3.*refused the connection/);
+    assert.equal(result.resultType, "input_required");
     assert.doesNotMatch(
       Deno.readTextFileSync(at.dir.at("etc/operator.toml")),
       /test/,
