@@ -66,7 +66,7 @@ export async function readinessOf(
         ...whatBlocks(core, skill),
         ...software,
         ...unsetSecrets(skill, core, OPERATOR),
-        ...unsetVariables(skill),
+        ...unsetVariables(skill, core),
         ...notGranted(core, skill, audit),
       ],
     };

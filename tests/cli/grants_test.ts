@@ -199,6 +199,21 @@ sandboxTest("run gives a script's own streams and exit code", async () => {
     "oops\n",
   ]);
 
+  const { command, args, ...options } = home.launch(
+    "run",
+    "mine",
+    "sh.sh",
+    "--",
+    String.raw`printf '\211PNG'`,
+  );
+  const binary = await new Deno.Command(command, { args, ...options }).output();
+  assert.deepEqual([...binary.stdout], [0o211, 80, 78, 71]);
+  const refused = await run(
+    home.launch("run", "mine", "sh.sh", "--", "cat"),
+    new Uint8Array([0o211]),
+  );
+  assert.match(refused.stderr, /stdin must be UTF-8/);
+
   home.write({ "project/mine/new.sh": "echo edited" });
   assert.equal(await home.ok("run", "mine", "new.sh"), "edited\n");
   assert.doesNotMatch(home.files()[1], /mine/);

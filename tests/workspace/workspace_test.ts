@@ -101,7 +101,7 @@ sandboxTest(
       "a",
       "rm -r script-output; touch script-output; seq 9999",
     );
-    assert.match(lost.notes[0], /middle of stdout is lost/);
+    assert.match(lost.notes[0], /Part of stdout is lost/);
   },
 );
 

@@ -8,10 +8,9 @@ import {
   readAddress,
   type SourceAddress,
 } from "../../install/sources/read_address.ts";
-import { addToList, setKey } from "../../policy/config/edit_file.ts";
+import { setKey } from "../../policy/config/edit_file.ts";
 import { readOperatorFile } from "../../policy/config/operator_file.ts";
 import { AUTO_PROJECT } from "../../policy/config/options.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
 import { loadLibrary } from "../../skills/load/load_library.ts";
 import { log } from "../../util/log.ts";
 import { infoOf } from "../../util/paths.ts";
@@ -103,15 +102,12 @@ export async function run(args: Arguments): Promise<number> {
     const added = `${count(taken.length, "skill")} to ${
       placeOf({ file: files.config })
     }`;
-    const saved = isNew && draft.skills.some(isDenoSkill)
-      ? addToList(draft.text, ["allow-run"], "deno")
-      : draft.text;
     hasFailed = await applyPlan({
       ...draft,
       areNamed: names.length > 0,
       question: `Add ${added}?`,
       save: (lock) =>
-        void files.save(lock, saved === stored ? undefined : saved),
+        void files.save(lock, draft.text === stored ? undefined : draft.text),
     }, args);
     print(`\nAdded ${added}.`);
     if (canAsk(args)) {

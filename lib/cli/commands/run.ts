@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
-import { text } from "node:stream/consumers";
+import { isUtf8 } from "node:buffer";
+import { buffer } from "node:stream/consumers";
 import { callScript } from "../../run/call_script.ts";
 import type { ScriptResult } from "../../run/launcher/messages.ts";
 import { fixOf, noteOf } from "../../run/missing/lack.ts";
@@ -26,9 +27,7 @@ export async function run(args: Arguments): Promise<number> {
     const access = core.accessFor();
     const inputs = args.uses("input").filter(isString);
     const context = { ...core.services, access, inputs, method: "run" };
-    const stdin = Deno.stdin.isTerminal()
-      ? ""
-      : await text(Deno.stdin.readable);
+    const stdin = await readStdin();
     const call = { script, args: words, stdin, cwd: args.value("cwd") };
     const outcome = await resultOf(
       callScript(context, [skillNamed(core.library, name)], call, {
@@ -50,6 +49,15 @@ export async function run(args: Arguments): Promise<number> {
   } finally {
     await core.close();
   }
+}
+
+async function readStdin(): Promise<string> {
+  if (Deno.stdin.isTerminal()) return "";
+  const bytes = await buffer(Deno.stdin.readable);
+  if (isUtf8(bytes)) return bytes.toString();
+  throw new UsageError(
+    "A script's stdin must be UTF-8 text. Give any other file with --input.",
+  );
 }
 
 /** The script's own streams come first, whole. What the server has to say follows on stderr. */

@@ -17,6 +17,7 @@ export const NEW_FILE =
 scripts = "any" # the skills' scripts and the agent's own code run, confined
 common-packages = "on-demand" # the usual libraries, each installed when first needed
 deny-by-default = true # a skill gets only what this file grants
+allow-run = ["deno"] # skills that are written in TypeScript run, confined
 `;
 
 /** Saves `--workspace` and `--project`. A new file gets the client's project by default. */

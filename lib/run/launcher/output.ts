@@ -48,7 +48,7 @@ export function collectOutput(
 }
 
 /**
- * A stream's text for the reply. What is too long is also saved whole in the workspace.
+ * A stream's text for the reply. What is too long, or is not text, is also saved whole in the workspace.
  * @param other The other stream's text, which shares the reply.
  */
 export function shownOutput(
@@ -66,9 +66,10 @@ export function shownOutput(
   );
   const shown = Math.min(text.length, 2 * LIMITS.shownCharacters) *
     page.length / json.length;
-  if (shown === text.length) return { text };
+  const isCut = shown < text.length;
+  if (!isCut && !text.includes("\ufffd")) return { text };
 
-  const kept = Math.floor(shown / 2);
+  const kept = isCut ? Math.floor(shown / 2) : Infinity;
   const id = crypto.randomUUID().slice(0, 8);
   const file = `${OUTPUT_FOLDER}/${name}-${id}.txt`;
   try {
@@ -80,7 +81,7 @@ export function shownOutput(
     return {
       text: endsOf(text, kept),
       note:
-        `The middle of ${name} is lost, since ${file} cannot be written: ${cause}.`,
+        `Part of ${name} is lost, since ${file} cannot be written: ${cause}.`,
     };
   }
 }

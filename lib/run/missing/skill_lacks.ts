@@ -12,6 +12,7 @@ import {
 } from "../../install/packages/packages_of.ts";
 import type { Caller } from "../../policy/caller.ts";
 import {
+  allowCommand,
   type Audience,
   commandFor,
   grantsIn,
@@ -239,16 +240,18 @@ export function unsetSecrets(
 }
 
 /** The variables that a skill declares or is granted, and that the server does not have. */
-export function unsetVariables(
-  { name: skill, permissions, table }: Skill,
-): Lack[] {
-  const { envRead = [] } = withoutSupplied(permissions, table);
-  return envRead.filter((name) =>
-    name !== "*" && readVariable(name) === undefined
-  ).map((name) => ({
-    what: `The variable ${name} is not set`,
-    fix:
-      `Set it where the server starts, or give it a value with \`effector-serve allow ${skill} --env=${name}=VALUE\`.`,
-    isNeeded: true,
-  }));
+export function unsetVariables(skill: Skill, audience: Audience): Lack[] {
+  const { envRead = [] } = withoutSupplied(skill.permissions, skill.table);
+  return envRead
+    .filter((name) => name !== "*" && readVariable(name) === undefined)
+    .map((name) => ({
+      what: `The variable ${name} is not set`,
+      fix: "Set it where the server starts, or give it a value.",
+      command: allowCommand(
+        audience,
+        skill,
+        grantsOfKind("env", [`${name}=VALUE`]),
+      ),
+      isNeeded: true,
+    }));
 }

@@ -123,8 +123,8 @@ sandboxTest(
       `scripts = "any"`,
       `common-packages = "on-demand"`,
       "deny-by-default = true",
-      `project = ["auto"]`,
       `allow-run = ["deno"]`,
+      `project = ["auto"]`,
     ]);
     assert.match(
       (await run(launch("call", "echo", `{"text": "hi"}`))).stdout,
