@@ -212,10 +212,21 @@ export async function createCore(
     );
     if (isClosed) return;
     const before = accessFor().library;
+    const hasOtherProjects =
+      String(next.settings.project) !== String(served.settings.project);
     served = next;
     scheduler.sweep();
     meaning?.follow(next.library);
-    announce(await changedLists(before, accessFor().library));
+    const changes = await changedLists(before, accessFor().library);
+    // The built-in tools name the projects, and every caller who has a skill has those.
+    announce(
+      hasOtherProjects
+        ? {
+          ...changes,
+          tools: changes.tools.union(new Set(next.library.skills)),
+        }
+        : changes,
+    );
   }
   const reload = (): Promise<void> =>
     reloading = reloading.then(loadAndServe, loadAndServe);
@@ -232,7 +243,10 @@ export async function createCore(
       const { editFor, saveEdit, savePins } = await import("./save_grant.ts");
       const edit = editFor(served.settings, skill, grant);
       if (isForGood) saveEdit(served.settings, edit);
-      else (followed ??= await follow()).overlay(edit);
+      else {(followed ??= await follow()).overlay(
+          skill.table?.name ?? skill.name,
+          edit,
+        );}
       await reload();
       if (grant.kind !== "package") return;
 

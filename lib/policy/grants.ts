@@ -76,7 +76,7 @@ export function grantsIn(table: GrantTable = {}): Grant[] {
 /** Why a run that started with a table may not go on under these settings, if it may not. */
 export function revocation(
   held: SkillTable | undefined,
-  { tables }: Settings,
+  { tables }: Pick<Settings, "tables">,
 ): string | undefined {
   if (!held || tables.includes(held)) return undefined;
   const kept = grantsIn(tables.find(({ name }) => name === held.name))

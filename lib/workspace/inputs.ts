@@ -14,11 +14,12 @@ import {
   FileRefusal,
   hashRegularFile,
   openRegularFile,
+  removeFile,
   statWithoutLinks,
   withFileError,
   writeRegularFile,
 } from "./safe_files.ts";
-import { targetInWorkspace, type Workspace } from "./workspace.ts";
+import { hostPathOf, targetInWorkspace, type Workspace } from "./workspace.ts";
 
 /** One caller's places, between which files are copied. */
 export interface CopyPlaces {
@@ -115,7 +116,7 @@ export function checkCopyLimits(files: ReadonlyMap<string, string>): void {
 }
 
 /** Names a few paths in a note. */
-export function listPaths(paths: readonly string[]): string {
+function listPaths(paths: readonly string[]): string {
   const more = paths.length - 10;
   return paths.slice(0, 10).map(quote).join(", ") +
     (more > 0 ? ` and ${more} more` : "");
@@ -123,6 +124,40 @@ export function listPaths(paths: readonly string[]): string {
 
 export const EMPTY_INPUT =
   "brought no file, since it is empty or git ignores all that it holds. Name the files themselves.";
+
+/** The path within the workspace that an input's copy has. */
+export function nameOfCopy(
+  input: string,
+  { workspace, projects }: CopyPlaces,
+): string {
+  const path = expandProject(input, projects.folders);
+  const inProject = isAbsolute(path) ? projects.locate(path) : undefined;
+  return inProject?.name ??
+    relative(workspace.folder, hostPathOf(workspace, path));
+}
+
+/** A folder that is named again loses the unedited copies of the files that have left it. */
+export async function removeOrphanedCopies(
+  input: string,
+  origins: Map<string, CopyOrigin>,
+  places: CopyPlaces,
+): Promise<void> {
+  const folder = join(places.workspace.folder, nameOfCopy(input, places));
+  for (const [name, { path, sha256 }] of origins) {
+    await pace();
+    const copy = join(places.workspace.folder, name);
+    if (!isWithin(folder, copy) || infoOf(path)) continue;
+    if (await hashRegularFile(copy) !== sha256) continue;
+    removeFile(copy);
+    origins.delete(name);
+  }
+}
+
+export function keptCopiesNote(names: readonly string[]): string {
+  return `The workspace has changes to ${
+    listPaths(names)
+  } that are not saved, so those copies were kept. To start again from the project, remove them first.`;
+}
 
 /** Returns the paths of the copies, and notes on what was not copied. */
 export async function copyInputs(
@@ -146,6 +181,9 @@ export async function copyInputs(
   checkCopyLimits(sources);
 
   using origins = openOrigins(places);
+  for (const input of inputs) {
+    await removeOrphanedCopies(input, origins, places);
+  }
   const copies: string[] = [];
   const kept: string[] = [];
   for (const [name, source] of sources) {
@@ -162,13 +200,7 @@ export async function copyInputs(
       copies.push(target);
     });
   }
-  if (kept.length > 0) {
-    notes.push(
-      `The workspace has changes to ${
-        listPaths(kept)
-      } that are not saved, so those copies were kept. To start again from the project, remove them first.`,
-    );
-  }
+  if (kept.length > 0) notes.push(keptCopiesNote(kept));
   return { copies, notes };
 }
 

@@ -4,7 +4,15 @@
  * what it writes is copied to the workspace.
  */
 
-import { dirname, extname, isAbsolute, join, relative, sep } from "node:path";
+import {
+  basename,
+  dirname,
+  extname,
+  isAbsolute,
+  join,
+  relative,
+  sep,
+} from "node:path";
 import { pace } from "../util/pace.ts";
 import { isWithin, isWithinAny } from "../util/paths.ts";
 import { messageOf, quote } from "../util/text.ts";
@@ -14,8 +22,11 @@ import {
   EMPTY_INPUT,
   findInProjects,
   inCopyQueue,
+  keptCopiesNote,
+  nameOfCopy,
   openOrigins,
   openRecord,
+  removeOrphanedCopies,
   whyNotInProjects,
 } from "./inputs.ts";
 import {
@@ -23,6 +34,7 @@ import {
   FileRefusal,
   fileStateAt,
   hashRegularFile,
+  inFolder,
   makeFolder,
   removeFile,
   statWithoutLinks,
@@ -99,16 +111,39 @@ async function findNamed(
   const { workspace, projects } = places;
   const sources = new Map<string, string>();
   const notes = new Set<string>();
+  const outdated: string[] = [];
   using origins = openOrigins(places);
+  using copies = openLastCopies(folder);
   const nameOf = (path: string): string => relative(workspace.folder, path);
 
   /** A copy that no run has changed stands for the project's file, which may be newer. */
   async function takeFromWorkspace(path: string): Promise<void> {
     const origin = origins.get(nameOf(path));
-    const isCopy = origin && fileStateAt(origin.path) &&
-      await hashRegularFile(path) === origin.sha256 &&
+    const isOpen = origin && fileStateAt(origin.path) &&
       (await projects.closedAmong([origin.path])).size === 0;
+    const isCopy = isOpen && await hashRegularFile(path) === origin.sha256;
     sources.set(nameOf(path), isCopy ? origin.path : path);
+    if (
+      isOpen && !isCopy && await hashRegularFile(origin.path) !== origin.sha256
+    ) {
+      outdated.push(nameOf(path));
+    }
+  }
+
+  /**
+   * An old copy must neither pass for a file that is gone, nor stand in the way of a new one.
+   * Only what is named is looked at, since which files are gone is information too.
+   */
+  function removeOldCopies(name: string): void {
+    const named = join(folder, name);
+    for (const [other, { version, outside }] of copies) {
+      const path = join(folder, other);
+      if (!isWithin(named, path) && !isWithin(path, named)) continue;
+      if (fileStateAt(outside) || fileStateAt(path)?.version !== version) {
+        continue;
+      }
+      removeFile(path);
+    }
   }
 
   async function takeInput(input: string): Promise<void> {
@@ -116,10 +151,15 @@ async function findNamed(
     const stats = isInWorkspace(workspace, path)
       ? statWithoutLinks(path)
       : undefined;
-    if (stats && !stats.isDirectory()) return await takeFromWorkspace(path);
+    if (stats && !stats.isDirectory()) {
+      removeOldCopies(nameOf(path));
+      return await takeFromWorkspace(path);
+    }
     // The workspace may hold only a part of a project's folder, so a folder comes from both.
     const inProject = await findInProjects(input, projects);
     if (!stats && !inProject) throw new FileRefusal(whyNotInProjects(projects));
+    if (inProject) await removeOrphanedCopies(input, origins, places);
+    removeOldCopies(nameOfCopy(input, places));
     const own = stats
       ? await walkFiles(path, (inner) => !isInWorkspace(workspace, inner))
       : [];
@@ -157,12 +197,13 @@ async function findNamed(
     const candidates = tops.map((top) => join(top, name));
     const source = candidates.find(statWithoutLinks);
     const copy = join(folder, name);
+    if (!source || fileStateAt(source)) removeOldCopies(name);
     if (!source) {
-      // It may be an output, whose folder must be there. An old copy must not pass for the file.
-      if (candidates.map(dirname).some(statWithoutLinks)) {
-        makeFolder(dirname(copy));
-      }
-      if (isUnchangedCopy(folder, name)) removeFile(copy);
+      // It may be an output, whose folder must be there.
+      const hasFolder = candidates.some((path) =>
+        statWithoutLinks(dirname(path))?.isDirectory()
+      );
+      if (hasFolder) makeFolder(dirname(copy));
       return name;
     }
     const isClosed = !isInWorkspace(workspace, source) &&
@@ -206,6 +247,7 @@ async function findNamed(
         await withFileError(text, "copied", () => takeArgument(text));
     }
   }
+  if (outdated.length > 0) notes.add(keptCopiesNote(outdated));
   return { sources, args: rewritten, notes: [...notes] };
 }
 
@@ -214,13 +256,6 @@ const NOT_COPIED =
 
 function openLastCopies(folder: string): Map<string, LastCopy> & Disposable {
   return openRecord(`${folder}.json`);
-}
-
-function isUnchangedCopy(folder: string, name: string): boolean {
-  const state = fileStateAt(join(folder, name));
-  if (!state) return false;
-  using copies = openLastCopies(folder);
-  return copies.get(name)?.version === state.version;
 }
 
 async function copyIn(
@@ -235,6 +270,7 @@ async function copyIn(
       last.outsideVersion === fileStateAt(outside)?.version &&
       fileStateAt(join(folder, name));
     if (isCurrent) continue;
+    await removeIfEmptyFolder(join(folder, name));
     const { source, copy } = await withFileError(
       name,
       "copied",
@@ -246,6 +282,15 @@ async function copyIn(
       outsideVersion: source.version,
     });
   }
+}
+
+async function removeIfEmptyFolder(path: string): Promise<void> {
+  if (!statWithoutLinks(path)?.isDirectory()) return;
+  if ((await walkFiles(path)).length > 0) return;
+  inFolder(
+    dirname(path),
+    () => Deno.removeSync(basename(path), { recursive: true }),
+  );
 }
 
 async function copyOut(

@@ -124,6 +124,12 @@ const PRINT_TRACKED = `for file; do
     ls-files --error-unmatch -- "\${file##*/}" >/dev/null 2>&1 && printf '%s\\0' "$file"
 done; true`;
 
+/** What one search of the projects found, and the real paths of those that are to be hidden. */
+interface Scan {
+  readonly seen: ReadonlySet<string>;
+  readonly hidden: readonly string[];
+}
+
 /** A search takes at most a tenth of the time, so that it slows no call in a large project. */
 const PAUSE_PER_SCAN = 10;
 
@@ -156,7 +162,7 @@ export function openProjects(
     return paths.filter((path) => !tracked.includes(path));
   }
 
-  async function scan(): Promise<{ seen: Set<string>; hidden: string[] }> {
+  async function scan(): Promise<Scan> {
     // deno-fmt-ignore
     const args = [
       ...folders,
@@ -167,14 +173,14 @@ export function openProjects(
       .output();
     const found = Buffer.from(stdout).toString().split("\0")
       .concat(operatorFiles).filter(isInProject);
-    const targets = found.map(resolveLinks).filter(isInProject);
+    const targets = found.map(resolveLinks).filter(isInProject).filter(infoOf);
     return {
       seen: new Set(found),
       hidden: await untracked([...new Set(targets)]),
     };
   }
 
-  let latest = folders.length > 0
+  let latest: Promise<Scan> = folders.length > 0
     ? scan()
     : Promise.resolve({ seen: new Set<string>(), hidden: [] });
   let isScanWanted = false;
@@ -192,12 +198,23 @@ export function openProjects(
     isScanning = false;
   }
 
+  /** Whether a closed file has moved, or a new one lies at a project's top. */
+  function isOutdated({ seen, hidden }: Scan): boolean {
+    const atTop = folders.filter(infoOf).flatMap((top) =>
+      fs.readdirSync(top).filter(isEnvFile).map((name) => join(top, name))
+    );
+    return !hidden.every(infoOf) ||
+      atTop.some((path) => !seen.has(path) && !infoOf(path)?.isDirectory);
+  }
+
   async function hiddenFiles(): Promise<string[]> {
     if (folders.length === 0) return [];
+    if (isOutdated(await latest)) latest = scan();
     const { seen, hidden } = await latest;
-    // The usual file, and listening sockets, can be found without a search.
-    const newer = [...folders.map((top) => join(top, ".env")), ...sockets()]
-      .filter((path) => isInProject(path) && !seen.has(path));
+    // Listening sockets can be found without a search.
+    const newer = sockets().filter((path) =>
+      isInProject(path) && !seen.has(path)
+    );
     const files = [...new Set([...hidden, ...newer])].filter((path) => {
       const stats = statWithoutLinks(path);
       return stats?.isFile() || stats?.isSocket();

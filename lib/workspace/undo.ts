@@ -4,8 +4,8 @@
  */
 
 import { Buffer } from "node:buffer";
-import fs, { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { parseJson } from "../util/json.ts";
 import { formatBytes, LIMITS } from "../util/limits.ts";
 import { pace } from "../util/pace.ts";
 import {
@@ -25,6 +25,7 @@ import {
   withFileError,
   writeRegularFile,
 } from "./safe_files.ts";
+import fs, { existsSync } from "node:fs";
 
 export interface PlannedWrite {
   readonly source: string;
@@ -65,8 +66,8 @@ function saveFolders(): string[] {
 export function listSaves(): Save[] {
   return saveFolders().flatMap((folder) => {
     const file = join(folder, "save.json");
-    if (!existsSync(file)) return [];
-    return { ...JSON.parse(Deno.readTextFileSync(file)), folder };
+    const save = existsSync(file) && parseJson(Deno.readTextFileSync(file));
+    return save ? { ...save as Save, folder } : [];
   });
 }
 

@@ -334,3 +334,31 @@ urllib.request.urlopen(urllib.request.Request(url, headers={"Authorization": "Be
     );
   },
 );
+
+Deno.test("revoke takes what allow shows, and all hosts keep the private ones", async () => {
+  using home = machine({
+    settings:
+      `folders = ["../../project"]\npackages = ["six>=1"]\n[skills.a.permissions]\nnetwork-hosts = ["A.example", "localhost:1"]\n`,
+  });
+  home.write(skill("project/a"));
+  await home.ok("allow", "a", "--env=A=b");
+  await home.ok("revoke", "a", "--env=A=b", "--host=a.example");
+  await home.ok("revoke", "--package=six");
+  assert.doesNotMatch(home.files()[0], /six|example|"b"/);
+  await home.ok("allow", "a", "--host=*");
+  await home.ok("allow", "a", "--host=localhost:2");
+  assert.match(
+    await home.ok("allow", "a"),
+    /^a has --host=\* --private-host=localhost:1 --private-host=localhost:2\.$/m,
+  );
+});
+
+Deno.test("remove keeps the comments of the skills that stay", async () => {
+  using home = machine({
+    settings:
+      `[[sources]]\npath = "../../project"\nskills = [\n  "a", # why a\n  "b", # why b\n]\n`,
+  });
+  home.write({ ...skill("project/a"), ...skill("project/b") });
+  await home.ok("remove", "a");
+  assert.match(home.files()[0], /skills = \[\n {2}"b", # why b\n\]/);
+});

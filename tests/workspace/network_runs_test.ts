@@ -297,3 +297,56 @@ sandboxTest(
     );
   },
 );
+
+sandboxTest(
+  "old copies neither pass for the user's files nor block new ones",
+  async () => {
+    using dir = site(shell("a"), shell("net"), {
+      "serve.toml": online("net"),
+      "repo/src/a.txt": "a",
+      "repo/src/b.txt": "b",
+    });
+    await using server = await dir.serve();
+    const inSrc = async (name: string) =>
+      (await server.sh(name, "ls src", { inputs: ["src"] })).stdout;
+    for (const name of ["a", "net"]) {
+      assert.equal(
+        await inSrc(name),
+        "a.txt\nb.txt\n",
+      );
+    }
+    Deno.renameSync(dir.at("repo/src/b.txt"), dir.at("repo/src/c.txt"));
+    for (const name of ["net", "a"]) {
+      assert.equal(
+        await inSrc(name),
+        "a.txt\nc.txt\n",
+      );
+    }
+
+    const read = (path: string) =>
+      server.sh("net", `cat "$2"`, { args: [path] });
+    await server.sh("net", "printf file > out; touch unnamed");
+    await server.sh("a", "rm out unnamed; mkdir out; printf inner > out/k");
+    assert.equal((await read("out/k")).stdout, "inner");
+    await server.sh("a", "rm -r out; printf again > out");
+    assert.equal((await read("out")).stdout, "again");
+    // What a run without network has deleted must not show, unless the call names it.
+    assert.equal((await server.sh("net", "ls unnamed")).exitCode, 0);
+    await read("README.md/typo");
+    assert.equal((await read("README.md")).stdout, "readme");
+
+    await server.sh("a", "printf edited > src/a.txt");
+    assert.equal((await read("src/a.txt")).notes, undefined);
+    dir.write({ "repo/src/a.txt": "newer" });
+    assert.match(
+      (await read("src/a.txt")).notes[0],
+      /"src\/a.txt" that are not saved/,
+    );
+
+    const local = await server.sh("net", "curl -sS 127.0.0.1:9", {
+      cwd: "project",
+    });
+    assert.match(local.notes[0], /cwd is in a project runs without network/);
+  },
+  "curl",
+);

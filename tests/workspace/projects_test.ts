@@ -417,3 +417,32 @@ sandboxTest("Deno's flags are the ceiling for projects too", async () => {
     /--allow-write=/,
   );
 });
+
+sandboxTest(
+  "a closed file that is new at the top, or has moved, is closed to the next run",
+  async () => {
+    using dir = site(shell("a"), { "repo/sub/.env": "secret" });
+    await using server = await dir.serve();
+    const readAll = async () =>
+      (await server.sh("a", "cat README.md .env.* */.env", IN_PROJECT)).stdout;
+    dir.write({ "repo/.env.production": "secret" });
+    assert.equal(await readAll(), "readme");
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    Deno.renameSync(dir.at("repo/sub"), dir.at("repo/moved"));
+    assert.equal(await readAll(), "readme");
+  },
+);
+
+sandboxTest("clients hear when the projects change", async () => {
+  using dir = site(shell("a"));
+  await using server = await dir.serve(dir.launch());
+  let hasHeard = false;
+  server.client.fallbackNotificationHandler = ({ method }) =>
+    Promise.resolve(
+      void (hasHeard ||= method === "notifications/tools/list_changed"),
+    );
+  dir.write({ "serve.toml": `project = ["repo"]` });
+  await until(() => hasHeard);
+  const { tools } = await server.client.listTools();
+  assert.ok(tools.some(({ name }) => name === "effector_save"));
+});

@@ -71,8 +71,12 @@ sandboxTest(
       await refusal("conf", `--config=${dir.at("conf/serve.toml")}`),
       /operator's file/,
     );
-    assert.match(await refusal("keys"), /has a \.env/);
-    const [, command] = /keep it with: (.*)\./.exec(await refusal("old"))!;
+    assert.match(await refusal("keys"), /has "\.env"/);
+    assert.match(
+      await refusal("outer/project", `--project=${dir.at("outer")}`),
+      /has "x"/,
+    );
+    const [, command] = /`(mkdir .*)`/.exec(await refusal("old"))!;
     await run({ command: "sh", args: ["-c", command], env: {} });
     assert.equal(
       (await run(dir.launch(`--workspace=${dir.at("old")}`))).code,

@@ -12,14 +12,13 @@ import {
 } from "../../install/sources/checkouts.ts";
 import type { Core } from "../../mcp/protocol/core.ts";
 import { OPERATOR } from "../../policy/caller.ts";
-import { secretsFileOf } from "../../policy/stored_secrets.ts";
 import {
   defaultWorkspaces,
   homesFolder,
   workspacesInUse,
 } from "../../run/launcher/folders.ts";
 import { homesOf, workspaceOf } from "../../run/script/choose_sandbox.ts";
-import { infoOf, isWithin, ownFolder, removeTree } from "../../util/paths.ts";
+import { infoOf, isWithin, removeTree } from "../../util/paths.ts";
 import { printable, roughSize } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";
 import { CALLERS_FOLDER } from "../../workspace/workspace.ts";
@@ -53,8 +52,11 @@ export async function run(args: Arguments): Promise<number> {
     if (shown.length === 0) print("    --verbose names them.");
     for (const path of shown) print(`    ${printable(path)}`);
   }
+  print(
+    "Another --config may use some of them. Its `sync` fetches checkouts and packages again, but nothing restores a home folder or a workspace.",
+  );
   agreeTo(
-    "Delete them? If another --config needs one, its `sync` fetches it again.",
+    "Delete them?",
     args,
   );
   for (const [, paths] of groups) await inParallel(paths, removeTree);
@@ -118,7 +120,7 @@ function unusedData({ settings, library }: Core): Record<string, string[]> {
   const workspaces = inside(defaultWorkspaces()).filter((path) =>
     !inUse.includes(path) && path !== workspace
   );
-  const secrets = library.skills.map(secretsFileOf);
+
   const owners = new Set(
     [undefined, ...library.skills].flatMap((skill) => homesOf(skill, callers))
       .map(({ owner }) => owner),
@@ -128,10 +130,6 @@ function unusedData({ settings, library }: Core): Record<string, string[]> {
   );
   return {
     "old workspace": workspaces,
-    "stored secrets of a skill that has gone": inside(
-      ownFolder("state")!,
-      "secrets",
-    ).filter((path) => !secrets.includes(path)),
     "home folder": team?.oidc
       ? []
       : inside(homesFolder()).filter((path) =>

@@ -142,9 +142,13 @@ function withoutSkill(
   const labels = entry.skills ?? here.map((one) => labelOf(one, folder));
   const others = labels.filter((label) => !own.includes(label));
   if (others.length === labels.length) return text;
-  return others.length > 0
-    ? setKey(text, ["sources", index, "skills"], others)
-    : removeKey(text, ["sources", index]);
+  if (others.length === 0) return removeKey(text, ["sources", index]);
+  const list = ["sources", index, "skills"];
+  const shorter = own.reduce(
+    (text, label) => takeFromList(text, list, label),
+    text,
+  );
+  return shorter === text ? setKey(text, list, others) : shorter;
 }
 
 function withoutSkills(

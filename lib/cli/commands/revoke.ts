@@ -1,5 +1,7 @@
-import { takeFromList } from "../../policy/config/edit_file.ts";
-import { withoutGrant } from "../../policy/config/edit_grants.ts";
+import {
+  withoutGrant,
+  withoutPackage,
+} from "../../policy/config/edit_grants.ts";
 import { grantFlag } from "../../policy/grants.ts";
 import { storedSecrets, storeSecrets } from "../../policy/stored_secrets.ts";
 import type { Skill } from "../../skills/skill.ts";
@@ -35,13 +37,13 @@ export async function run(given: Arguments): Promise<number> {
   for (const grant of grants) {
     const next = skill
       ? skill.table && withoutGrant(edited, skill.table, grant)
-      : takeFromList(edited, ["packages"], grant.value!);
+      : withoutPackage(edited, [], grant.value!);
     const alone = skill?.table ? withoutGrant(text, skill.table, grant) : next;
     if (next === undefined || alone === text) {
       throw new UserError(
         `${skill ? `The table of ${skill.name}` : "packages"} has no ${
           grantFlag(grant)
-        }, so nothing was changed.`,
+        }, so nothing was changed. What you allowed until the server stops ends when you restart it.`,
       );
     }
     edited = next;

@@ -2,6 +2,7 @@
 
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { secondName } from "../../skills/names.ts";
+import { isPrivateHost } from "../../skills/permissions/addresses.ts";
 import { parseRecipient } from "../../skills/permissions/grant_table.ts";
 import { type Skill, skillPath, type SkillTable } from "../../skills/skill.ts";
 import { asObject, isString, isStrings } from "../../util/json.ts";
@@ -117,8 +118,19 @@ function withGrant(
     const allPath = permissionPath(text, table, all);
     const hasAll = valueAt(text, allPath) === true &&
       (list === all || valueAt(text, listPath) === undefined);
-    if (hasAll) return text;
-    if (value === "*") return setKey(removeKey(text, listPath), allPath, true);
+    // All of the network is only the public one.
+    const keepPrivate = (text: string, host: string): string =>
+      kind === "host" && isPrivateHost(host)
+        ? addItem(text, [...table, "private-hosts"], host)
+        : text;
+    if (hasAll) return keepPrivate(text, value);
+    if (value === "*") {
+      const listed = [valueAt(text, listPath)].flat().filter(isString);
+      return listed.reduce(
+        keepPrivate,
+        setKey(removeKey(text, listPath), allPath, true),
+      );
+    }
     if (valueAt(text, allPath) === false) text = removeKey(text, allPath);
   }
   const isInHome = isAbsolute(value) &&
@@ -134,7 +146,10 @@ export function withoutGrant(
   { kind, value = "" }: Grant,
 ): string {
   const table = ["skills", name];
-  const isValue = (item: string): boolean => item === value;
+  const isValue = (item: string): boolean =>
+    kind.endsWith("host")
+      ? item.toLowerCase() === value.toLowerCase()
+      : item === value;
   const isPath = (item: string): boolean =>
     resolveLinks(pathFromFile(file, item)) === resolveLinks(value);
 
@@ -166,11 +181,7 @@ export function withoutGrant(
     case "private-host":
       return takeItems(text, [...table, "private-hosts"], isValue);
     case "package":
-      return takeItems(
-        text,
-        [...table, "packages"],
-        (item) => packageName(item) === packageName(value),
-      );
+      return withoutPackage(text, table, value);
     case "secret":
       takeRecipients(...splitSecret(value));
       return text;
@@ -188,11 +199,24 @@ export function withoutGrant(
       takePermission({ list: "filesystem-paths", all: "filesystem" }, isPath);
       return text;
     case "env":
-      text = removeKey(text, [...table, "env", value]);
+      text = removeKey(text, [...table, "env", value.split("=")[0]]);
       takePermission({ list: "env-write" }, isValue);
   }
   takePermission(PERMISSIONS[kind]!, isValue);
   return text;
+}
+
+/** Takes a package, whatever its versions, from a table or from the top of the file. */
+export function withoutPackage(
+  text: string,
+  table: TomlPath,
+  requirement: string,
+): string {
+  return takeItems(
+    text,
+    [...table, "packages"],
+    (item) => packageName(item) === packageName(requirement),
+  );
 }
 
 /** Reads `NAME:HOST`. The host is empty if there is none. */

@@ -3,6 +3,7 @@
 import { followFile } from "../../util/follow_file.ts";
 import { log } from "../../util/log.ts";
 import { messageOf } from "../../util/text.ts";
+import { revocation } from "../grants.ts";
 import { readOperatorFile } from "./operator_file.ts";
 import { OPTIONS, type Options } from "./options.ts";
 import { type Settings, settingsOver } from "./settings.ts";
@@ -27,24 +28,32 @@ export interface FollowedSettings {
   /** The same object until the file changes. While the file is wrong, it is the last good one. */
   now(): Settings;
   /**
-   * Lays an edit over the file's text, from now until the server stops.
+   * Lays an edit of a skill's table over the file's text, until the server stops or that table loses a grant.
    *
    * @throws {UserError} if the file cannot be used now.
    */
-  overlay(edit: (text: string) => string): void;
+  overlay(table: string, edit: (text: string) => string): void;
 }
 
 export function followSettings(first: Settings): FollowedSettings {
   const { config, given } = first;
   const { folders, ...flags } = given;
-  let edits: ((text: string) => string)[] = [];
+  let edits: { table: string; edit(text: string): string }[] = [];
+  let savedTables = first.tables;
   let last = first;
   let lastOptions: Options | undefined;
 
   function read(): Settings {
     const saved = config ? readOperatorText(config) : "";
-    const text = edits.reduce((text, edit) => edit(text), saved);
-    const file = readOperatorFile(config ?? NO_FILE, text);
+    let file = readOperatorFile(config ?? NO_FILE, saved);
+    edits = edits.filter(({ table }) =>
+      !revocation(savedTables.find(({ name }) => name === table), file)
+    );
+    savedTables = file.tables;
+    if (edits.length > 0) {
+      const text = edits.reduce((text, { edit }) => edit(text), saved);
+      file = readOperatorFile(config ?? NO_FILE, text);
+    }
     const fresh = settingsOver(file, folders, flags);
     for (const { name, flag } of OPTIONS) {
       const isChanged = lastOptions && !(name in flags) &&
@@ -81,9 +90,9 @@ export function followSettings(first: Settings): FollowedSettings {
   let current = follow();
   return {
     now: () => current(),
-    overlay(edit) {
+    overlay(table, edit) {
       const before = edits;
-      edits = [...edits, edit];
+      edits = [...edits, { table, edit }];
       try {
         current = follow();
       } catch (error) {

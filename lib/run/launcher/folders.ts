@@ -184,6 +184,7 @@ export function workspaceRecords(workspace: string): string {
  */
 export function openNamedWorkspace(
   named: string,
+  projects: readonly string[],
   foreign: Readonly<Record<string, readonly string[]>>,
 ): void {
   const workspace = resolveLinks(named);
@@ -198,7 +199,9 @@ export function openNamedWorkspace(
   ) {
     refuse("lies in one of effector-serve's own folders");
   }
-  for (const [what, paths] of Object.entries(foreign)) {
+  for (
+    const [what, paths] of Object.entries({ "a project": projects, ...foreign })
+  ) {
     const isHeld = paths.some((path) =>
       lineage(path).some((above) => isWithin(workspace, resolveLinks(above)))
     );
@@ -209,13 +212,15 @@ export function openNamedWorkspace(
     () => fs.mkdirSync(workspace, { recursive: true }),
   );
   const records = workspaceRecords(workspace);
-  const sign = [".git", ".env"].find((name) => infoOf(join(workspace, name)));
+  const sign = fs.readdirSync(workspace).find((name) =>
+    name === ".git" || name === ".env" || isWithinAny(projects, workspace)
+  );
   if (sign && !infoOf(records)) {
     refuse(
-      `has a ${sign}, as a project does`,
-      `. If it is a workspace that scripts have filled before, keep it with: mkdir -p ${
+      `has ${quote(sign)}, which seems to be a project's`,
+      `. If scripts have filled it before, \`mkdir -p ${
         shellWord(records)
-      }`,
+      }\` keeps it as a workspace`,
     );
   }
 }

@@ -66,9 +66,9 @@ export async function setUpLauncher(
   const projectFolders = before?.projects ??
     resolveProjects(setup.projects, setup.cwd);
   if (named && !before) {
-    openNamedWorkspace(named, {
+    openNamedWorkspace(named, projectFolders, {
       "the home folder": [homedir()],
-      "a project": projectFolders,
+
       "a served folder": setup.servedFolders,
       "the operator's file, the lock or the call log": setup.operatorFiles,
       "files of effector-serve's own": [

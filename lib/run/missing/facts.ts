@@ -7,6 +7,7 @@ import type { Caller } from "../../policy/caller.ts";
 import type { Settings } from "../../policy/config/settings.ts";
 import type { Audience } from "../../policy/grants.ts";
 import type { Skill } from "../../skills/skill.ts";
+import { isString } from "../../util/json.ts";
 import { pace } from "../../util/pace.ts";
 import type { RunRequest } from "../launcher/messages.ts";
 import type { CodeOwner } from "../script/choose_sandbox.ts";
@@ -22,8 +23,6 @@ export interface RunFacts extends Installed {
   readonly skills: readonly Skill[];
   readonly request: RunRequest;
   readonly owner: CodeOwner;
-  /** The packages that the audit found in the first skill's files, as the lock has them. */
-  readonly namedPackages: readonly string[];
   readonly caller: Caller;
   readonly settings: Settings;
   /** The caller's projects, whether or not the run sees them. */
@@ -35,10 +34,11 @@ export interface RunFacts extends Installed {
 /** Whether some text is in one of a skill's own files. */
 export async function filesMention(
   { location }: Skill,
-  text: string,
+  text: string | RegExp,
 ): Promise<boolean> {
   for (const file of skillFiles(location)) {
-    if (readSource(file)?.includes(text)) return true;
+    const source = readSource(file) ?? "";
+    if (isString(text) ? source.includes(text) : text.test(source)) return true;
     await pace();
   }
   return false;

@@ -10,11 +10,12 @@ import {
   type SharedPackages,
 } from "../../install/packages/packages_of.ts";
 import { allowCommand, grantsOfKind } from "../../policy/grants.ts";
+import type { Skill } from "../../skills/skill.ts";
 import { infoOf } from "../../util/paths.ts";
 import { ecosystemOf, packageName } from "../../util/requirement.ts";
 import { quote } from "../../util/text.ts";
 import type { ScriptResult } from "../launcher/messages.ts";
-import type { RunFacts } from "./facts.ts";
+import { filesMention, type RunFacts } from "./facts.ts";
 import { fixByGranting, type Lack } from "./lack.ts";
 import { prepareCommand } from "./skill_lacks.ts";
 
@@ -97,22 +98,46 @@ function complainsOf(text: string, module: string): boolean {
   );
 }
 
-export function importLacks(result: ScriptResult, facts: RunFacts): Lack[] {
-  return failedModules(result, facts.shared).flatMap((module) => {
-    const what = ecosystemOf(module) === "npm"
+export async function importLacks(
+  result: ScriptResult,
+  facts: RunFacts,
+): Promise<Lack[]> {
+  const lacks: Lack[] = [];
+  for (const module of failedModules(result, facts.shared)) {
+    const isNpm = ecosystemOf(module) === "npm";
+    const what = isNpm
       ? `The package ${quote(module.slice(4))} was not found`
       : `The Python module ${module} was not found`;
     const file = ownFileOf(module, facts);
-    if (!file) return { what, ...howToInstall(module, facts) };
+    if (!file) {
+      const requirement = knownPackageOf(module) ??
+        await packageNamedBy(facts.skills[0], module);
+      lacks.push({ what, ...howToInstall(module, requirement, facts) });
+    } else if (result.exitCode !== 0) {
+      // Scripts try several ways to a module of their own, so only a failure counts.
+      const how = isNpm
+        ? "Import it by its path."
+        : "Put its folder on sys.path.";
+      lacks.push({ what, fix: `It is no package, but ${file}. ${how}` });
+    }
+    if (lacks.length === 3) break;
+  }
+  return lacks;
+}
 
-    // Scripts try several ways to a module of their own.
-    const how = ecosystemOf(module) === "npm"
-      ? "Import it by its path."
-      : "Put its folder on sys.path.";
-    return result.exitCode === 0
-      ? []
-      : { what, fix: `It is no package, but ${file}. ${how}` };
-  }).slice(0, 3);
+/** The package of a module's name, if an install command in the skill's files has it. */
+async function packageNamedBy(
+  skill: Skill | undefined,
+  module: string,
+): Promise<string | undefined> {
+  const name = module.replaceAll("_", "[-_]");
+  const command = new RegExp(
+    String.raw`(pip3? install|uv add)\b.{0,500}[ "']${name}(?![\w-])`,
+    "i",
+  );
+  return skill && await filesMention(skill, command)
+    ? packageName(module)
+    : undefined;
 }
 
 /** A file of that name which the run can read, though not where the import looks. */
@@ -138,10 +163,12 @@ function ownFileOf(
     `the workspace's ${quote(`${module}.py`)}, where imports do not look`;
 }
 
-function howToInstall(module: string, facts: RunFacts): Omit<Lack, "what"> {
+function howToInstall(
+  module: string,
+  requirement: string | undefined,
+  facts: RunFacts,
+): Omit<Lack, "what"> {
   const { skills, request, settings, owner, locations, shared } = facts;
-  const requirement = knownPackageOf(module) ??
-    facts.namedPackages.find((one) => packageName(one) === packageName(module));
   const name = packageName(requirement ?? module);
 
   if (

@@ -112,7 +112,7 @@ export async function runLacks(
     [, lack],
   ) => lack);
   return [
-    ...importLacks(result, facts),
+    ...await importLacks(result, facts),
     ...refusedHosts(result, facts),
     ...isOnline(facts.request.rules)
       ? unsetSecrets(facts.skills[0], facts, facts.caller)
@@ -208,6 +208,12 @@ function loopbackLacks(
   const port = LOCAL_PORT.exec(
     [said, ...args, "code" in program ? program.code : ""].join("\n"),
   )?.[1];
+  if (
+    port && isInProjectWithoutNetwork(facts) &&
+    facts.skills[0]?.permissions?.network
+  ) {
+    return [withoutNetwork(`It tried to reach localhost:${port}`)];
+  }
   return [{
     what:
       "The sandbox has a loopback of its own, where a listener lasts beyond its call only with background: true, and only for calls of the same skill and kind. The host's loopback is closed",

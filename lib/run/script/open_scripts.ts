@@ -10,7 +10,7 @@ import type { ProbeResult } from "../../sandbox/probe.ts";
 import { NO_NETWORK } from "../../sandbox/proxy/rules.ts";
 import { pluginRootOf } from "../../skills/files/plugin.ts";
 import type { Library, Skill } from "../../skills/skill.ts";
-import { asObject, type JsonObject, textsIn } from "../../util/json.ts";
+import { asObject, textsIn } from "../../util/json.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { isWithin, resolveLinks } from "../../util/paths.ts";
 import type { Access } from "../access/access.ts";
@@ -141,10 +141,6 @@ export async function openScripts(
     }
   );
 
-  /** An audit would hold up every caller, so this goes by the one that the lock has recorded. */
-  const lockedNeeds = (skill?: Skill): JsonObject =>
-    asObject(skill && packages.lock().skills.get(skill.name)?.needs);
-
   async function launch(
     { skills, isSkillsOwn, requested = [], cwd: givenCwd, ...given }:
       & Omit<ScriptRun, "program">
@@ -231,7 +227,7 @@ export async function openScripts(
       request,
       projects,
       owner: codeOwnerOf(skills, isSkillsOwn),
-      namedPackages: textsIn(lockedNeeds(skills[0]).packages),
+
       origin: context.fileUrls?.origin,
       caller: access.caller,
     };
@@ -367,7 +363,10 @@ export async function openScripts(
     installs,
 
     readiness(skill, context) {
-      const { commands } = lockedNeeds(skill);
+      // An audit would hold up every caller, so this goes by the one that the lock has recorded.
+      const { commands } = asObject(
+        packages.lock().skills.get(skill.name)?.needs,
+      );
       const uses = {
         packages: [],
         programs: [],

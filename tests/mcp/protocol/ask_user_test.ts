@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { library } from "../../install/packages/support.ts";
 import { connect } from "../../support/clients.ts";
-import { start, withNames } from "../../support/processes.ts";
+import { start, until, withNames } from "../../support/processes.ts";
 import { sandboxTest, withScripts } from "../../support/scripts.ts";
 
 const SKILLS = {
@@ -221,4 +221,35 @@ sandboxTest(
     ], [undefined, true, 0]);
   },
   "uv",
+);
+
+sandboxTest("with no lock, a named package is asked about too", async () => {
+  await using at = await library({
+    b: {
+      "use.py": "import odd_name",
+      "notes.md": "Run `pip install odd-name`.",
+    },
+  });
+  await using server = await asking(at, "v1 stdio", [{ action: "decline" }]);
+  await server.script({ skill: "b", script: "use.py" });
+  assert.match(server.questions[0].message, /odd-name/);
+}, "uv");
+
+sandboxTest(
+  "a grant until the server stops ends when its skill loses another",
+  async () => {
+    await using at = await library(SKILLS);
+    await at.command("allow", "a", "--env=MODE=x");
+    await using server = await asking(at, "v1 stdio", [
+      accept("until the server stops"),
+    ]);
+    const hosts = async () =>
+      (await server.json("effector_inspect", { tool_name: "a" })).permissions
+        ?.networkHosts;
+    await server.script(fetching("named.test"));
+    assert.deepEqual(await hosts(), ["named.test"]);
+    await at.command("revoke", "a", "--env=MODE");
+    await until(async () => !await hosts());
+  },
+  "curl",
 );
