@@ -1,4 +1,9 @@
 import assert from "node:assert/strict";
+import {
+  hideSecret,
+  revealSecrets,
+  scrubText,
+} from "../../lib/sandbox/proxy/placeholders.ts";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
@@ -620,5 +625,25 @@ Deno.test("a wrong secret or env names its line, and never shows what was writte
     assert.match(stderr, /serve\.toml:2: /);
     assert.match(stderr, message);
     assert.doesNotMatch(stderr, /sk-typed/);
+  }
+});
+
+Deno.test("an echo that is escaped for JSON is scrubbed, and keeps its length", () => {
+  const value = "first/second+third";
+  const secret = hideSecret({
+    name: "KEY",
+    value,
+    recipients: [{ host: "a.example" }],
+  });
+  const { swaps } = revealSecrets([secret], new URL("https://a.example"), {
+    path: "/",
+    headers: [],
+  });
+  for (
+    const echo of [value.replace("/", "\\/"), value.replace("+", "\\u002B")]
+  ) {
+    const scrubbed = scrubText(echo, swaps);
+    assert.doesNotMatch(scrubbed, /first|second|third/);
+    assert.equal(JSON.parse(`"${scrubbed}"`).length, value.length);
   }
 });

@@ -34,6 +34,7 @@ export function packageIndex() {
   const listings = new Map<string, object[]>();
   const releases = new Map<string, Record<string, object>>();
   const asked: string[] = [];
+  let login: string | undefined;
   let gate: PromiseWithResolvers<void> | undefined;
   const server = Deno.serve(
     { hostname: "127.0.0.1", port: 0, onListen() {} },
@@ -42,6 +43,11 @@ export function packageIndex() {
       const [, kind, name] = path.split("/");
       asked.push(path);
       await gate?.promise;
+      if (
+        login && request.headers.get("authorization") !== `Basic ${btoa(login)}`
+      ) {
+        return new Response(null, { status: 401 });
+      }
       const headers = { "cache-control": "no-store" };
       if (kind === "simple" && listings.has(name)) {
         const type = "application/vnd.pypi.simple.v1+json";
@@ -80,10 +86,13 @@ export function packageIndex() {
     env: (folder: string) => ({
       XDG_CACHE_HOME: folder,
       UV_CACHE_DIR: `${folder}/uv`,
-      UV_DEFAULT_INDEX: `${url}/simple`,
+      UV_DEFAULT_INDEX: `${
+        login ? url.replace("//", `//${login}@`) : url
+      }/simple`,
       npm_config_cache: `${folder}/npm`,
       npm_config_registry: `${url}/npm/`,
     }),
+    requireLogin: () => void (login = "user:password"),
     /** Answers nothing until the function that it gives is called. */
     hold: () => (gate = Promise.withResolvers<void>()).resolve,
     /** Gives the wheel's hash. `size` is what the index claims. */
@@ -124,7 +133,7 @@ export function packageIndex() {
           JSON.stringify(requires)
         }\nbuild-backend = 'backend'\nbackend-path = ['.']`,
       });
-      list(name, `${top}.tar.gz`, bytes);
+      return list(name, `${top}.tar.gz`, bytes);
     },
     async npm(name: string, version: string, fields = {}) {
       const manifest = { name, version, ...fields };

@@ -132,3 +132,19 @@ sandboxTest(
     await until(() => left().join() === "1,1,1");
   },
 );
+
+sandboxTest(
+  "a later call that looks for a job's process is pointed to effector_job",
+  async () => {
+    using dir = site(shell("a"));
+    await using server = await dir.serve();
+    await server.sh("a", "echo $$ > pid; sleep 60", { background: true });
+    await until(() => dir.read("work/pid"));
+    const { stdout, notes } = await server.sh(
+      "a",
+      "kill -0 $(cat pid) 2>/dev/null || echo not running",
+    );
+    assert.equal(stdout, "not running\n");
+    assert.match(notes[0], /effector_job/);
+  },
+);

@@ -189,7 +189,7 @@ async function wouldBeLost(
     print(printable(
       `${name} is no longer at .${location.key}. To take the update, run \`${
         commandFor({ settings }, "remove", name)
-      }\`, update, and add it again if it has moved.`,
+      }\`, update, and add it again if it has moved. It then starts with no grants, no keys and a new home folder.`,
     ));
   }
   return lost;

@@ -86,10 +86,20 @@ function isWheelOf({ name, version }: JsonObject, file: string): boolean {
   return packageName(ownName) === name && ownVersion === version;
 }
 
-export function hasBuiltWheel(entry: JsonObject, python: Python): boolean {
-  return [...Deno.readDirSync(builtWheelsFolder(python))].some(({ name }) =>
-    isWheelOf(entry, name)
-  );
+/** Lies beside a built wheel, and holds the hash of its source archive. */
+function sourceHashFile({ name, version }: JsonObject, python: Python): string {
+  return join(builtWheelsFolder(python), `${name}-${version}.source`);
+}
+
+/** @param hashes If there are any, it must have been built from one of these. */
+export function hasBuiltWheel(
+  entry: JsonObject,
+  hashes: readonly string[],
+  python: Python,
+): boolean {
+  const file = sourceHashFile(entry, python);
+  return existsSync(file) &&
+    (hashes.length === 0 || hashes.includes(Deno.readTextFileSync(file)));
 }
 
 /**
@@ -144,7 +154,7 @@ export function buildWheel(
     }
 
     try {
-      const archive = await downloadArchive(
+      const { archive, hash } = await downloadArchive(
         asObject(entry.sdist),
         hashes,
         given,
@@ -172,6 +182,7 @@ export function buildWheel(
         join(work, wheel.name),
         join(builtWheelsFolder(python), wheel.name),
       );
+      Deno.writeTextFileSync(sourceHashFile(entry, python), hash);
     } catch (error) {
       if (!(error instanceof BuildError || error instanceof ProgramError)) {
         throw error;
@@ -186,28 +197,36 @@ async function downloadArchive(
   declared: readonly string[],
   folder: string,
   { signal }: Tools,
-): Promise<string> {
-  const response = isString(url) && await fetch(url, { signal });
+): Promise<{ archive: string; hash: string }> {
+  const response = isString(url) &&
+    await fetch(withIndexLogin(url), { signal });
   if (!response || !response.ok) {
     throw new BuildError("its source archive cannot be downloaded");
   }
   const bytes = await response.bytes();
-
-  const hash = createHash("sha256").update(bytes).digest("hex");
-  const isListed = (asObject(listed).sha256 ?? hash) === hash;
-  if (
-    !isListed || declared.length > 0 && !declared.includes(`sha256:${hash}`)
-  ) {
+  const digest = createHash("sha256").update(bytes).digest("hex");
+  const hash = `sha256:${digest}`;
+  const isListed = (asObject(listed).sha256 ?? digest) === digest;
+  if (!isListed || declared.length > 0 && !declared.includes(hash)) {
     throw new BuildError(
       "its source archive does not have the hash that is asked for",
     );
   }
-  const file = join(
-    folder,
-    /\.zip($|[?#])/.test(response.url) ? "source.zip" : "source.tar",
-  );
-  await Deno.writeFile(file, bytes);
-  return file;
+  const isZip = /\.zip($|[?#])/.test(response.url);
+  const archive = join(folder, isZip ? "source.zip" : "source.tar");
+  await Deno.writeFile(archive, bytes);
+  return { archive, hash };
+}
+
+/** uv leaves the login out of the URLs that it writes. */
+function withIndexLogin(address: string): URL {
+  const url = new URL(address);
+  const { username = "", password = "" } = Object.entries(Deno.env.toObject())
+    .filter(([name]) => /^UV_\w*INDEX/.test(name))
+    .flatMap(([, value]) => value.match(/https?:\S+/g) ?? [])
+    .map((index) => URL.parse(index))
+    .find((index) => index?.origin === url.origin) ?? {};
+  return Object.assign(url, { username, password });
 }
 
 /** Runs the install scripts of an npm tree, each with only its own package writable. */

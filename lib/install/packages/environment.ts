@@ -13,7 +13,7 @@ import {
 } from "./package_list.ts";
 import type { RunPackages } from "./packages_of.ts";
 import { runProgram } from "./programs.ts";
-import { NPM_SHIM, SCRIPTS_VARIABLE, UV_SHIM } from "./shims.ts";
+import { NPM_SHIM, SCRIPTS_VARIABLE } from "./shims.ts";
 
 /** What a sandbox must do so that a run finds its packages. */
 export interface PackageEnvironment {
@@ -187,7 +187,6 @@ function joinWheels(
   return joinOnce([packagesFolder(python), spare], [
     wheels,
     python.sites,
-    UV_SHIM,
   ], async (draft) => {
     await runProgram([
       python.executable,
@@ -202,11 +201,6 @@ function joinWheels(
       join(sitesOf(draft)[0], "system.pth"),
       python.sites.join("\n"),
     );
-    for (const name of ["uv", "uvx"]) {
-      Deno.writeTextFileSync(join(draft, "bin", name), UV_SHIM, {
-        mode: 0o755,
-      });
-    }
     // uv does not see a package whose record is a link.
     linkAll(
       wheels,

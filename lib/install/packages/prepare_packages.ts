@@ -70,7 +70,9 @@ export async function planPackages(
 ): Promise<PackagePlan> {
   const withPackages = skills
     .map((skill) => ({ name: skill.name, ...packagesOf(skill, shared) }))
-    .filter((one) => one.requirements.length + one.problems.length > 0);
+    .filter(({ requirements, problems, lists }) =>
+      [requirements, problems, lists].flat().length > 0
+    );
   const own = new Map<string, PackageList>();
   for (const { list } of withPackages.flatMap(({ lists }) => lists)) {
     own.set(listKey(list), list);

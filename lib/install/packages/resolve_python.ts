@@ -79,7 +79,9 @@ export async function resolvePython(
       versionOf(entry),
       () => buildWheel(entry, declaredHashes(entry, list), tools),
     );
-  const notes = isShared ? [] : await buildNewest(list, options, build, tools);
+  const notes = isShared || list.requirements.length === 0
+    ? []
+    : await buildNewest(list, options, build, tools);
 
   const resolution = await solveWhatFits(request, async (some) => {
     const requirements = [...some.requirements, ...overrides];
@@ -176,13 +178,13 @@ async function toWheel(
   python: Python,
 ): Promise<Wheel> {
   const requirement = versionOf(entry);
+  const declared = declaredHashes(entry, list);
   // The hashes of a package that was built here are those of its archive.
-  if (hasBuiltWheel(entry, python)) {
+  if (hasBuiltWheel(entry, declared, python)) {
     return { requirement, hashes: [], bytes: 0 };
   }
 
   const files = asList(entry.wheels).map(asObject);
-  const declared = declaredHashes(entry, list);
   const listed = files.flatMap(({ hashes }) => asObject(hashes).sha256 ?? [])
     .map((hash) => `sha256:${hash}`);
   const wheel = {

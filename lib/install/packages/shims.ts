@@ -28,8 +28,15 @@ def skip_options(args):
 def name_of(requirement):
     return re.split("[@=<>~!;[]", requirement)[0]
 
-def is_installed(requirement):
-    return any(importlib.metadata.distributions(name=name_of(requirement)))
+def requirements_in(words):
+    while words:
+        word = words.pop(0)
+        if word in ("-r", "--requirement", "--requirements"):
+            yield from re.findall(r"(?m)^[A-Za-z0-9][^#\\s]*", open(words.pop(0)).read())
+        elif word in TAKES_VALUE:
+            words.pop(0)
+        elif not word.startswith("-"):
+            yield word
 
 given = (["tool", "run"] if sys.argv[0].endswith("uvx") else []) + sys.argv[1:]
 words = skip_options(given[:])
@@ -38,11 +45,13 @@ if words[:2] == ["tool", "run"]:
     if tool and shutil.which(name_of(tool[0])):
         start([name_of(tool[0])] + tool[1:])
 if words[:2] == ["pip", "install"]:
-    names = [word for word in words[2:] if not word.startswith("-")]
-    if names and all(map(is_installed, names)):
-        sys.exit(print("already installed", file=sys.stderr))
+    names = map(name_of, requirements_in(words[2:]))
+    found = [next(iter(importlib.metadata.distributions(name=name)), None) for name in names]
+    if found and all(found):
+        versions = ", ".join(one.metadata["Name"] + " " + one.version for one in found)
+        sys.exit(print("already installed:", versions, file=sys.stderr))
 if words[:1] != ["run"]:
-    others = [p for p in os.get_exec_path() if not os.path.exists(p + "/../pyvenv.cfg")]
+    others = [p for p in os.get_exec_path() if p != os.path.dirname(sys.argv[0])]
     start([shutil.which("uv", path=os.pathsep.join(others)) or sys.exit("uv: command not found")] + given)
 
 command = skip_options(words[1:]) or ["python3"]

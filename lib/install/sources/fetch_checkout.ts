@@ -18,7 +18,7 @@ import {
   partsFile,
   repositoryName,
 } from "./checkouts.ts";
-import { git, gitBytes, GitError } from "./git.ts";
+import { git, gitBytes, GitError, interruption } from "./git.ts";
 import {
   isAlwaysNeeded,
   LINK,
@@ -143,23 +143,6 @@ export async function inDraftCheckout<T>(
   }
 }
 
-/** A signal first ends git. The command then exits once all that is held has been cleared up. */
-function interruption(held: DisposableStack): AbortSignal {
-  const interrupted = new AbortController();
-  const interrupt = (): void => interrupted.abort();
-  held.defer(() => void (interrupted.signal.aborted && Deno.exit(130)));
-  for (
-    const name of [
-      "SIGINT",
-      Deno.build.os === "windows" ? "SIGBREAK" : "SIGTERM",
-    ] as const
-  ) {
-    Deno.addSignalListener(name, interrupt);
-    held.defer(() => Deno.removeSignalListener(name, interrupt));
-  }
-  return interrupted.signal;
-}
-
 interface Repository {
   readonly folder: string;
   readonly gitFolder: string;
@@ -173,7 +156,7 @@ const decode = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
 async function fetchCommit(
   repository: Repository,
   ref: string,
-  format = "sha1",
+  format = /^[\da-f]{64}$/.test(ref) ? "sha256" : "sha1",
 ): Promise<string> {
   const { gitFolder, run } = repository;
   await git([

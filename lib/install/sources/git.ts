@@ -137,3 +137,18 @@ export async function differingFiles(
     path: relative(status === "A" ? after : before, file),
   }));
 }
+
+/** A signal first ends git. The command then exits once all that is held has been cleared up. */
+export function interruption(held: DisposableStack): AbortSignal {
+  const interrupted = new AbortController();
+  const interrupt = (): void => interrupted.abort();
+  held.defer(() => void (interrupted.signal.aborted && Deno.exit(130)));
+  const signals: Deno.Signal[] = Deno.build.os === "windows"
+    ? ["SIGINT", "SIGBREAK"]
+    : ["SIGINT", "SIGTERM", "SIGHUP"];
+  for (const name of signals) {
+    Deno.addSignalListener(name, interrupt);
+    held.defer(() => Deno.removeSignalListener(name, interrupt));
+  }
+  return interrupted.signal;
+}

@@ -14,7 +14,7 @@ import { valueProblem } from "../../policy/config/values.ts";
 import { absolutePath } from "../../util/paths.ts";
 import { quote } from "../../util/text.ts";
 import { UsageError, UserError } from "../../util/user_error.ts";
-import { git } from "./git.ts";
+import { git, interruption } from "./git.ts";
 
 export interface SourceAddress extends SourceEntry {
   /** The URL as it was typed, if it holds a login. That is never stored. */
@@ -121,13 +121,20 @@ async function readPage(
     "https://github.com",
   );
 
-  const [, kind = "", text] = /^(refs\/(?:heads|tags)\/)?(.*?)\/*$/s.exec(
-    unescape(rest),
-  )!;
+  // GitLab says in the query whether a name is a branch's or a tag's.
+  const type = /[?&]ref_type=(heads|tags)\b/.exec(typed)?.[1];
+  const [, kind = type ? `refs/${type}/` : "", text] =
+    /^(refs\/(?:heads|tags)\/)?(.*?)\/*$/s.exec(
+      unescape(rest),
+    )!;
   const [first] = text.split("/");
+  using held = new DisposableStack();
+  const signal = interruption(held);
   const listing = text === first
     ? ""
-    : await git(["ls-remote", "--heads", "--tags", "--", withLogin(url)])
+    : await git(["ls-remote", "--heads", "--tags", "--", withLogin(url)], {
+      signal,
+    })
       .catch((error) => {
         throw new UserError(`Cannot fetch ${url}: ${error.message}`);
       });

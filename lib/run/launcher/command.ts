@@ -158,6 +158,7 @@ export function buildCommand(
     ...request.env,
     PATH: searchPath([
       ...packages.path,
+      helpers.shims,
       ...system.path,
       helpers.programs,
     ]),

@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 import { dirname, join } from "node:path";
+import { UV_SHIM } from "../../install/packages/shims.ts";
 import type { System } from "../../sandbox/find_system.ts";
 import { infoOf } from "../../util/paths.ts";
 import { NODE_PRELOAD, SITE_CUSTOMIZE } from "./failed_imports.ts";
@@ -42,6 +43,8 @@ const REVISIONS = Array.from({ length: 400 }, (_, index) => 1040 + index);
 
 export interface Helpers {
   readonly folder: string;
+  /** Goes on `PATH` before the system's programs. */
+  readonly shims: string;
   /** Goes last on `PATH`, and on Python's. */
   readonly programs: string;
   readonly modules: string;
@@ -51,7 +54,12 @@ export interface Helpers {
 /** Makes them in `scratch`, unless they are there. */
 export function helpersIn(scratch: string, { gitIgnore }: System): Helpers {
   const folder = join(scratch, "helpers");
-  const [programs, modules, browsers] = ["bin", "python", "browsers"]
+  const [shims, programs, modules, browsers] = [
+    "shims",
+    "bin",
+    "python",
+    "browsers",
+  ]
     .map((name) => join(folder, name));
   const preload = join(folder, "preload.cjs");
   const gitConfig = join(folder, "gitconfig");
@@ -64,6 +72,7 @@ export function helpersIn(scratch: string, { gitIgnore }: System): Helpers {
   if (!infoOf(join(modules, "effector_plots.py"))) {
     fs.rmSync(folder, { recursive: true, force: true });
     write(join(programs, "python"), alias("python3"));
+    for (const name of ["uv", "uvx"]) write(join(shims, name), UV_SHIM);
     for (const path of BROWSER_PATHS) {
       write(join(browsers, "any", path), alias("chromium"));
     }
@@ -84,6 +93,7 @@ export function helpersIn(scratch: string, { gitIgnore }: System): Helpers {
   }
   return {
     folder,
+    shims,
     programs,
     modules,
     env: {

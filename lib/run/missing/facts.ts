@@ -24,6 +24,7 @@ export interface RunFacts extends Installed {
   readonly request: RunRequest;
   readonly owner: CodeOwner;
   readonly caller: Caller;
+  readonly hasJobs: boolean;
   readonly settings: Settings;
   /** The caller's projects, whether or not the run sees them. */
   readonly projects: readonly string[];

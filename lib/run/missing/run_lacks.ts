@@ -42,10 +42,6 @@ const KNOWN_FAILURES: readonly (readonly [RegExp, Lack])[] = [
     what: "The script has Windows line ends (CRLF), which a shell cannot read",
     fix: "Save it with LF.",
   }],
-  [/kill: .*No such process|\b(?:is not|not) running\b/i, {
-    what: "A run sees no process of another run, not even by its id",
-    fix: "For one that was started with background: true, use effector_job.",
-  }],
   [/is non-interactive, and thus cannot be shown/, {
     what: "The script chose a backend that shows no plot",
     fix: "Save it with savefig.",
@@ -119,6 +115,7 @@ export async function runLacks(
       : [],
     ...loopbackLacks(result, facts),
     ...known,
+    ...unseenJob(result, facts),
     ...failedWrites(complaints, facts),
     ...missingFiles(complaints).flatMap((path) => whereIs(path, facts) ?? [])
       .slice(0, 1),
@@ -208,6 +205,14 @@ function loopbackLacks(
   const port = LOCAL_PORT.exec(
     [said, ...args, "code" in program ? program.code : ""].join("\n"),
   )?.[1];
+  if (!port && facts.request.rules.hosts.some((host) => !/:\d+$/.test(host))) {
+    return [{
+      what:
+        "A connection was refused, as it is at an unusual port of a granted name",
+      ...grantFor([{ kind: "host", value: "HOST:PORT" }], facts),
+      offer: undefined,
+    }];
+  }
   if (
     port && isInProjectWithoutNetwork(facts) &&
     facts.skills[0]?.permissions?.network
@@ -219,6 +224,18 @@ function loopbackLacks(
       "The sandbox has a loopback of its own, where a listener lasts beyond its call only with background: true, and only for calls of the same skill and kind. The host's loopback is closed",
     ...port &&
       grantFor([{ kind: "private-host", value: `localhost:${port}` }], facts),
+  }];
+}
+
+function unseenJob(
+  { stdout, stderr }: ScriptResult,
+  { hasJobs }: RunFacts,
+): Lack[] {
+  const said = `${stderr}\n${stdout.slice(-200)}`;
+  if (!hasJobs || !/No such process|\bnot running\b/i.test(said)) return [];
+  return [{
+    what: "A run sees no process of another run, not even by its id",
+    fix: "For one that was started with background: true, use effector_job.",
   }];
 }
 

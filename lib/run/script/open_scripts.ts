@@ -229,6 +229,7 @@ export async function openScripts(
       owner: codeOwnerOf(skills, isSkillsOwn),
 
       origin: context.fileUrls?.origin,
+      hasJobs: jobs.list(access.caller).length > 0,
       caller: access.caller,
     };
 

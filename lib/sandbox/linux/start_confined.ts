@@ -18,9 +18,11 @@ const [O_CLOEXEC, O_PATH] = [0o2000000, 0o10000000];
  * A run's first process, whose end is the end of all the others. It is the only
  * shell code in a call, and takes the command as data. It says when the sandbox
  * is set up, and whether the command left a process that does not end by itself.
+ * A job skips the low process ids, or a later run would take itself for the job.
  */
 const FIRST_PROCESS = `printf + >&${STATUS}
 others() { kill -0 -1 2>/dev/null; }
+if [ "$0" = waitsForAll ]; then (for _ in $(seq 200); do (:); done); fi
 ("$@") ${STATUS}>&-
 code=$?
 while [ "$0" = waitsForAll ] && others; do sleep 0.2; done

@@ -72,6 +72,14 @@ export function hideSecret(secret: Secret): HiddenSecret {
   };
 }
 
+/** PHP escapes each `/` in JSON, and .NET each `+`. */
+function inJson([key, placeholder]: Swap): Swap[] {
+  return [["/", "\\/"], ["+", "\\u002B"]].map(([mark, escape]) => [
+    key.replaceAll(mark, escape),
+    placeholder.replace(/./g, (own, at) => key[at] === mark ? escape : own),
+  ]);
+}
+
 /** The entries by which a secret may go to this scheme, host and port. */
 export function recipientsAt({ recipients }: Secret, origin: URL): Recipient[] {
   return recipients.filter(({ host, allowsHttp }) =>
@@ -123,6 +131,7 @@ export function revealSecrets(
     for (const recipient of recipientsAt(secret, origin)) {
       allowed.push(secret.plain);
       swaps.set(...secret.plain).set(...secret.inQuery);
+      for (const swap of inJson(secret.plain)) swaps.set(...swap);
       path = revealInUrl(path, secret, recipient);
     }
   }

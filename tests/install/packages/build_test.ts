@@ -168,3 +168,73 @@ sandboxTest(
   "uv",
   "npm",
 );
+
+sandboxTest(
+  "an archive comes from an index with a login, and its hash counts once it is built",
+  async () => {
+    await using at = await library({
+      a: { "requirements.txt": "aged" },
+      right: {},
+      wrong: {},
+    });
+    at.index.requireLogin();
+    const hash = await at.index.source("aged", "9.0", backend("aged", "9.0"));
+    assert.equal((await at.prepare()).statuses, "a built");
+    at.dir.write({
+      "skills/right/requirements.txt": `aged==9.0 --hash=sha256:${hash}`,
+      "skills/wrong/requirements.txt": `aged==9.0 --hash=sha256:${
+        "0".repeat(64)
+      }`,
+    });
+    assert.equal(
+      (await at.prepare()).statuses,
+      "a ready,right built,wrong failed",
+    );
+  },
+  "uv",
+);
+
+sandboxTest(
+  "requires-python counts for a script with no dependencies",
+  async () => {
+    const script = (wanted: string) =>
+      `# /// script\n# requires-python = "${wanted}"\n# ///\nprint(1)`;
+    await using at = await library({
+      fits: { "a.py": script(">=3") },
+      late: { "a.py": script(">=3.99") },
+    }, "scripts = true");
+    assert.equal((await at.prepare()).statuses, "fits built,late failed");
+    assert.match(
+      (await at.command("doctor")).stdout,
+      /^fits: ready\nlate: not ready\n.*uv python install/m,
+    );
+    await using server = await at.serve();
+    assert.equal((await server.script("fits", "a.py")).stdout, "1\n");
+  },
+  "uv",
+);
+
+sandboxTest(
+  "uv run needs no package, and uv pip install reads its options",
+  async () => {
+    await using at = await library({
+      a: { "requirements.txt": "# Pinned.\ntiny==1.0", "sh.sh": `eval "$1"` },
+      bare: { "sh.sh": `eval "$1"` },
+    });
+    await at.index.wheel("tiny", "1.0");
+    await at.prepare();
+    await using server = await at.serve();
+    const sh = (name: string, line: string) =>
+      server.script(name, "sh.sh", { args: [line] });
+    assert.equal(
+      (await sh("bare", `uv run python3 -c "print(1)"`)).stdout,
+      "1\n",
+    );
+    const { stderr } = await sh(
+      "a",
+      "uv pip install --python python3 -r $SKILL_DIR/requirements.txt",
+    );
+    assert.equal(stderr, "already installed: tiny 1.0\n");
+  },
+  "uv",
+);

@@ -16,6 +16,8 @@ Deno.test("each way to write an address gives the commit and the skills that it 
   repo.git("checkout", "-b", "feat/x-1");
   const branch = repo.commit({ note: "" });
   repo.git("tag", "v1");
+  repo.git("tag", "twin");
+  repo.git("branch", "twin", "main");
   repo.git("checkout", "main");
   const both = ["tide", "wind"];
   const cases = [
@@ -29,6 +31,11 @@ Deno.test("each way to write an address gives the commit and the skills that it 
       "https://gitlab.com/owner/repo/-/tree/feat/x-1/skills/wind?ref_type=heads",
       branch,
       ["wind"],
+    ],
+    [
+      "https://gitlab.com/owner/repo/-/tree/twin/skills?ref_type=heads",
+      main,
+      both,
     ],
     ["https://github.com/owner/repo/tree/refs/heads/main/skills", main, both],
     [
@@ -177,6 +184,7 @@ Deno.test("a repository with SHA-256 is added", async () => {
   using home = machine();
   await home.ok("add", `file://${dir.at("repo")}`, "--yes");
   assert.match(home.files()[1], /commit = "[\da-f]{64}"/);
+  Deno.removeSync(home.at("data"), { recursive: true });
   await home.ok("sync");
 });
 
@@ -194,12 +202,23 @@ Deno.test(
     );
     assert.match(stderr, /the server was silent for 1 s/);
 
-    const child = spawn(home.launch("add", url, "--yes"));
-    await until(() => processesWith(`remote-http\0origin\0${url}`).length > 0);
-    child.kill("SIGTERM");
-    await child.stdin.close();
-    assert.equal((await child.output()).code, 130);
-    await until(() => processesWith(url).length === 0);
+    for (
+      const [address, signal] of [[url, "SIGTERM"], [url, "SIGHUP"], [
+        `${url}/-/tree/main/a`,
+        "SIGTERM",
+      ]]
+    ) {
+      const child = spawn(home.launch("add", address, "--yes"));
+      await until(() =>
+        processesWith(`remote-http\0`).some((pid) =>
+          processesWith(url).includes(pid)
+        )
+      );
+      child.kill(signal);
+      await child.stdin.close();
+      assert.equal((await child.output()).code, 130);
+      await until(() => processesWith(url).length === 0);
+    }
     assert.deepEqual(readdirSync(home.at("data/effector-serve/sources")), []);
   },
 );
