@@ -135,7 +135,7 @@ Deno.test("a plain start on stdio loads no optional feature", () => {
   }
   assert.ok(loaded.has("skills/load/scan.ts"));
   const optional =
-    /^(sandbox|workspace|install\/(packages|sources)|audit|transport\/http|search\/embeddings|run\/launcher)\//;
+    /^(sandbox|workspace|install\/(packages|sources)|audit|transport\/http|search\/embeddings|run\/(launcher|typescript))\/|^node:(fs|crypto)$/;
   assert.deepEqual([...loaded].filter((name) => optional.test(name)), []);
   assert.deepEqual(
     [...loaded].filter((name) => !/\.ts$|^node:/.test(name)).sort(),

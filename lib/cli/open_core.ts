@@ -1,10 +1,9 @@
-import { existsSync } from "node:fs";
 import { createCore } from "../mcp/create_core.ts";
 import type { Core } from "../mcp/protocol/core.ts";
 import { resolveSettings, type Settings } from "../policy/config/settings.ts";
 import { defaultOperatorFile } from "../policy/grants.ts";
 import type { Library, Skill } from "../skills/skill.ts";
-import { absolutePath, infoOf, mayRead } from "../util/paths.ts";
+import { absolutePath, infoOf } from "../util/paths.ts";
 import { didYouMean } from "../util/spelling.ts";
 import { quote } from "../util/text.ts";
 import { UsageError } from "../util/user_error.ts";
@@ -93,7 +92,7 @@ export async function coreFor(
 export async function openNamed(
   args: Arguments,
 ): Promise<{ core: Core; named: Skill[] }> {
-  const exists = (path: string): boolean => mayRead(path) && existsSync(path);
+  const exists = (path: string): boolean => infoOf(path) !== undefined;
   const words = args.positionals.filter((word, index) =>
     /^[\w-]+$/.test(word) &&
     (index > 0 || hasOperatorFile(args) && !exists(word))

@@ -23,8 +23,7 @@ import {
   unsetVariables,
   type Uses,
 } from "../run/missing/skill_lacks.ts";
-import { hasRunner } from "../run/runner.ts";
-import { isDenoSkill } from "../run/typescript/confinement.ts";
+import { hasRunner, isDenoSkill } from "../run/runner.ts";
 import { hasScripts } from "../search/has_scripts.ts";
 import { isPrivateHost } from "../skills/permissions/addresses.ts";
 import type { Skill } from "../skills/skill.ts";
@@ -221,11 +220,11 @@ export async function printMissing(
   const served = skills.flatMap(({ name }) =>
     core.library.findSkill(name) ?? []
   );
-  const all = [
-    ...core.settings.scripts ? await trySandbox(core) : [],
-    ...await readinessOf(core, served),
-  ];
-  const lacking = all.filter(({ missing }) => missing.length > 0);
+  const all = await Promise.all([
+    core.settings.scripts ? trySandbox(core) : [],
+    readinessOf(core, served),
+  ]);
+  const lacking = all.flat().filter(({ missing }) => missing.length > 0);
   if (lacking.length === 0) return print("Nothing is missing.");
 
   print("\nStill missing:");

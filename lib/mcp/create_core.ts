@@ -28,14 +28,12 @@ import {
 import type { Runner } from "../run/runner.ts";
 import { createScheduler } from "../run/scheduler.ts";
 import type { Scripts } from "../run/script/open_scripts.ts";
-import { createDenoRunner } from "../run/typescript/deno_runner.ts";
-import { protectedFilesCheck } from "../run/typescript/confinement.ts";
 import { isPythonName } from "../skills/file_names.ts";
 import { loadLibrary } from "../skills/load/load_library.ts";
 import type { Library } from "../skills/skill.ts";
-import { stampOf } from "../util/follow_file.ts";
 import { log } from "../util/log.ts";
 import { memoize } from "../util/memoize.ts";
+import { stampOf } from "../util/paths.ts";
 import { SandboxError } from "../util/user_error.ts";
 import { changedLists, type Changes } from "./protocol/changed_lists.ts";
 import type { Core } from "./protocol/core.ts";
@@ -145,6 +143,12 @@ export async function createCore(
       })
     );
   if (runsDeno) {
+    const { createDenoRunner } = await import(
+      "../run/typescript/deno_runner.ts"
+    );
+    const { protectedFilesCheck } = await import(
+      "../run/typescript/confinement.ts"
+    );
     runners.push(
       createDenoRunner({
         deno,

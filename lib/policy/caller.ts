@@ -1,5 +1,3 @@
-import { createHash } from "node:crypto";
-
 /** Who is calling. Callers of different names share no process and no workspace. */
 export interface Caller {
   readonly name: string;
@@ -19,8 +17,3 @@ export interface NameFilter {
 
 /** Whoever started the server: the caller on stdio, in the API and with `EFFECTOR_TOKEN`. */
 export const OPERATOR: Caller = { name: "operator" };
-
-/** The form in which a token is stored and looked up: its SHA-256, in hexadecimal. */
-export function digestOf(token: string): string {
-  return createHash("sha256").update(token).digest("hex");
-}

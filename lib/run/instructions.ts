@@ -1,6 +1,5 @@
 /** What a skill without running code gives: its body, and how to follow it. */
 
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { isManifestName, isPythonName } from "../skills/file_names.ts";
 import { type FileAccess, listFiles, readBody } from "../skills/files/files.ts";
@@ -15,6 +14,7 @@ import {
   howToGoOn,
   type Listed,
 } from "../util/paging.ts";
+import { infoOf, resolveLinks } from "../util/paths.ts";
 import { count, roughSize } from "../util/text.ts";
 import {
   type Ending,
@@ -290,5 +290,5 @@ export function fromDisk(access: FileAccess, skill: Skill): OnDisk {
 export function withSize({ location }: Skill, line: Listed): Listed {
   if (line.files) return line;
   const file = join(location.folder, line.path);
-  return { ...line, bytes: statSync(file, { throwIfNoEntry: false })?.size };
+  return { ...line, bytes: infoOf(resolveLinks(file))?.size };
 }

@@ -1,5 +1,6 @@
 import type { Settings } from "../policy/config/settings.ts";
 import type { Denial } from "../policy/permissions/enforcer.ts";
+import { isPythonName } from "../skills/file_names.ts";
 import type { Skill } from "../skills/skill.ts";
 import type { Answer } from "../util/answer.ts";
 import type { JsonObject } from "../util/json.ts";
@@ -124,4 +125,8 @@ export class RunError extends Error {
     super(cause);
     this.status = status;
   }
+}
+
+export function isDenoSkill({ entry }: Skill): boolean {
+  return entry !== undefined && !isPythonName(entry);
 }

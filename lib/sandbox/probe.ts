@@ -6,9 +6,8 @@
 import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { stampOf } from "../util/follow_file.ts";
 import { isStrings, parseJson } from "../util/json.ts";
-import { infoOf, ownFolder, removeTree } from "../util/paths.ts";
+import { infoOf, ownFolder, removeTree, stampOf } from "../util/paths.ts";
 import { ownProgram, PROBE_ARGUMENT, SERVER_INFO } from "../util/program.ts";
 import { quote } from "../util/text.ts";
 import type { RunToEnd } from "./back_end.ts";

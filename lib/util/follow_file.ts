@@ -1,21 +1,8 @@
 import { existsSync } from "node:fs";
+import { stampOf } from "./paths.ts";
 
 /** A read can fail for a passing reason, such as a lack of file descriptors. */
 const RETRY_MS = 1000;
-
-/** The cheap test for "has this file changed": text that differs after a write. */
-export function stampFrom({ ino, size, mtime, ctime }: Deno.FileInfo): string {
-  return `${ino} ${size} ${mtime?.getTime()} ${ctime?.getTime()}`;
-}
-
-/** The stamp of the file at a path, or `undefined` if there is none. */
-export function stampOf(path: string): string | undefined {
-  try {
-    return stampFrom(Deno.statSync(path));
-  } catch (error) {
-    return error instanceof Deno.errors.NotFound ? undefined : "unreadable";
-  }
-}
 
 /**
  * Returns a function that gives the file's latest good value, reading it again

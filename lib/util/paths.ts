@@ -137,3 +137,17 @@ export function allOwnFolders(): string[] {
     absolutePath(`~/${usual}/effector-serve`),
   ]).flat().map(resolveLinks);
 }
+
+/** The cheap test for "has this file changed": text that differs after a write. */
+export function stampFrom({ ino, size, mtime, ctime }: Deno.FileInfo): string {
+  return `${ino} ${size} ${mtime?.getTime()} ${ctime?.getTime()}`;
+}
+
+/** The stamp of the file at a path, or `undefined` if there is none. */
+export function stampOf(path: string): string | undefined {
+  try {
+    return stampFrom(Deno.statSync(path));
+  } catch (error) {
+    return error instanceof Deno.errors.NotFound ? undefined : "unreadable";
+  }
+}

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
-import { digestOf } from "../../lib/policy/caller.ts";
+import { digestOf } from "../../lib/policy/config/team.ts";
 import { shellWord } from "../../lib/util/text.ts";
 import { folder, under } from "../support/folders.ts";
 import { installed, OWN_FOLDERS, start } from "../support/processes.ts";

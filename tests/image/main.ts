@@ -8,7 +8,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { digestOf } from "../../lib/policy/caller.ts";
+import { digestOf } from "../../lib/policy/config/team.ts";
 import { folder, ROOT, skill } from "../support/folders.ts";
 import { machine } from "../support/machine.ts";
 import { run, until } from "../support/processes.ts";

@@ -4,8 +4,7 @@ import { dispatch } from "../../mcp/protocol/dispatch.ts";
 import { RPC, RpcError } from "../../mcp/protocol/errors.ts";
 import { errorResponse } from "../../mcp/protocol/json_rpc.ts";
 import type { AnyContent } from "../../mcp/tools/result.ts";
-import { hasRunner } from "../../run/runner.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { hasRunner, isDenoSkill } from "../../run/runner.ts";
 import { decodeText } from "../../skills/format/text.ts";
 import { resultOf } from "../../util/answer.ts";
 import {

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { fixOf } from "../../run/missing/lack.ts";
-import { RunError } from "../../run/runner.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { isDenoSkill, RunError } from "../../run/runner.ts";
 import { unloadableImports } from "../../run/typescript/unloadable_imports.ts";
 import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
 import { type Diagnostic, isError } from "../../skills/diagnostic.ts";

@@ -5,8 +5,7 @@ import {
   type Need,
   spelledPaths,
 } from "../../policy/permissions/needs.ts";
-import { hasRunner } from "../../run/runner.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { hasRunner, isDenoSkill } from "../../run/runner.ts";
 import { whyUnconfinable } from "../../run/typescript/why_unconfinable.ts";
 import type { Permissions } from "../../skills/permissions/declaration.ts";
 import type { Skill } from "../../skills/skill.ts";

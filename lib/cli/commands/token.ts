@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { digestOf } from "../../policy/caller.ts";
+import { digestOf } from "../../policy/config/team.ts";
 import { log } from "../../util/log.ts";
 import { quote } from "../../util/text.ts";
 import { UsageError } from "../../util/user_error.ts";

@@ -1,6 +1,6 @@
 import { lockBeside } from "../../policy/config/operator_file.ts";
 import { replaceFiles } from "../../policy/replace_files.ts";
-import { stampOf } from "../../util/follow_file.ts";
+import { stampOf } from "../../util/paths.ts";
 import { UserError } from "../../util/user_error.ts";
 import { type Lock, lockText, readLock } from "../lock/lock.ts";
 

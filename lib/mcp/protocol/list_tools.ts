@@ -2,8 +2,7 @@
 
 import { declaredPaths } from "../../policy/permissions/needs.ts";
 import type { CallContext } from "../../run/context.ts";
-import { hasRunner } from "../../run/runner.ts";
-import { isDenoSkill } from "../../run/typescript/confinement.ts";
+import { hasRunner, isDenoSkill } from "../../run/runner.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { MAX_DESCRIPTION } from "../../skills/specification.ts";
 import { withOneType } from "../../types/one_type.ts";

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { isOwnSecret } from "../../util/environment.ts";
 import { isString, isStrings } from "../../util/json.ts";
 import type { TomlTable } from "./toml_table.ts";
@@ -133,4 +134,9 @@ function readCallersSecrets(
       )
   );
   return Object.fromEntries(entries);
+}
+
+/** The form in which a token is stored and looked up: its SHA-256, in hexadecimal. */
+export function digestOf(token: string): string {
+  return createHash("sha256").update(token).digest("hex");
 }

@@ -10,7 +10,7 @@ import type { LauncherReply, LauncherRequest } from "./messages.ts";
 const HEADER_BYTES = 8;
 
 /** How much of a file one frame carries. */
-export const CHUNK_BYTES = 512 * 1024;
+export const CHUNK_BYTES = 2048 * 1024;
 
 interface Message {
   readonly value?: unknown;

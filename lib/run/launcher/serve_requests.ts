@@ -239,7 +239,7 @@ function widenPipes(): void {
       fcntl: { parameters: ["i32", "i32", "i32"], result: "i32" },
     });
     for (const pipe of [0, 1]) {
-      libc.symbols.fcntl(pipe, F_SETPIPE_SZ, 2 * CHUNK_BYTES);
+      libc.symbols.fcntl(pipe, F_SETPIPE_SZ, 2 ** 20);
     }
     libc.close();
   } catch { /* Without glibc, a transfer is only slower. */ }

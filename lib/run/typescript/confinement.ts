@@ -8,7 +8,6 @@ import {
   needsOf,
   spelledPaths,
 } from "../../policy/permissions/needs.ts";
-import { isPythonName } from "../../skills/file_names.ts";
 import { KINDS } from "../../skills/permissions/scope.ts";
 import type { Skill } from "../../skills/skill.ts";
 import { readVariable } from "../../util/environment.ts";
@@ -18,7 +17,7 @@ import { quote } from "../../util/text.ts";
 import type { Check } from "../access/access.ts";
 import type { SkillView } from "../access/view.ts";
 import type { DenoProgram } from "../launcher/messages.ts";
-import { RunError } from "../runner.ts";
+import { isDenoSkill, RunError } from "../runner.ts";
 import { type ChildSetup, hostUrl, relayUrl } from "./bootstrap.ts";
 import { readablePaths } from "./readable_paths.ts";
 
@@ -49,10 +48,6 @@ const FIXED_VARIABLES = {
   DENO_NO_PACKAGE_JSON: "1",
   NO_COLOR: "1",
 };
-
-export function isDenoSkill({ entry }: Skill): boolean {
-  return entry !== undefined && !isPythonName(entry);
-}
 
 /** What a skill declares that Deno's permissions cannot hold in, to complete "it". */
 export function sandboxReason(

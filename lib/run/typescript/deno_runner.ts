@@ -13,6 +13,7 @@ import type { SkillView } from "../access/view.ts";
 import type { WarmProcess } from "../process_pool.ts";
 import {
   type Ending,
+  isDenoSkill,
   type RunContext,
   RunError,
   type Runner,
@@ -21,12 +22,7 @@ import type { Scheduler } from "../scheduler.ts";
 import type { Scripts } from "../script/open_scripts.ts";
 import type { ChildSetup } from "./bootstrap.ts";
 import { type Child, startChild } from "./child.ts";
-import {
-  confine,
-  confineInSandbox,
-  isDenoSkill,
-  sandboxReason,
-} from "./confinement.ts";
+import { confine, confineInSandbox, sandboxReason } from "./confinement.ts";
 import type { PipedProcess } from "./piped_process.ts";
 import { refuseLinks } from "./refuse_links.ts";
 import { spawnDeno } from "./spawn_deno.ts";

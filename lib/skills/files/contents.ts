@@ -1,9 +1,9 @@
 /** Hashes a skill's files. The lock, the search for copies and a reload all use this one checksum. */
 
 import { createHash } from "node:crypto";
-import { stampFrom } from "../../util/follow_file.ts";
 import { memoize } from "../../util/memoize.ts";
 import { type Pausable, runPaced } from "../../util/pace.ts";
+import { stampFrom } from "../../util/paths.ts";
 import { compareText, quote } from "../../util/text.ts";
 import { diskReason } from "../diagnostic.ts";
 import { FileError } from "./files.ts";

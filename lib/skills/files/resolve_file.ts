@@ -7,9 +7,8 @@ import {
   resolve,
   sep,
 } from "node:path";
-import { stampOf } from "../../util/follow_file.ts";
 import { memoize } from "../../util/memoize.ts";
-import { isWithin, resolveLinks } from "../../util/paths.ts";
+import { isWithin, resolveLinks, stampOf } from "../../util/paths.ts";
 import type { Library, Skill, SkillLocation } from "../skill.ts";
 import {
   type FileAccess,

@@ -1,9 +1,9 @@
 /** Loads a library again and again, and remembers what one load must know of the last. */
 
 import { basename } from "node:path";
-import { stampOf } from "../../util/follow_file.ts";
 import { LIMITS } from "../../util/limits.ts";
 import { pace } from "../../util/pace.ts";
+import { stampOf } from "../../util/paths.ts";
 import { reportTo } from "../diagnostic.ts";
 import { checksumOrUnique } from "../files/contents.ts";
 import { authoredItems, hasServedRole, type Item } from "../files/inventory.ts";

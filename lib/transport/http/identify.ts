@@ -1,14 +1,9 @@
 /** Who is calling: the operator, a caller with a token, or a subject of the issuer. */
 
 import type { Core } from "../../mcp/protocol/core.ts";
-import {
-  type Caller,
-  digestOf,
-  type NameFilter,
-  OPERATOR,
-} from "../../policy/caller.ts";
+import { type Caller, type NameFilter, OPERATOR } from "../../policy/caller.ts";
 import type { Address } from "../../policy/config/settings.ts";
-import { OIDC_PREFIX, type Team } from "../../policy/config/team.ts";
+import { digestOf, OIDC_PREFIX, type Team } from "../../policy/config/team.ts";
 import {
   canLookForToken,
   readToken,

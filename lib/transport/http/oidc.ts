@@ -9,9 +9,8 @@ import {
   jwtVerify,
   type JWTVerifyGetKey,
 } from "jose";
-import type { Team } from "../../policy/config/team.ts";
+import { digestOf, type Team } from "../../policy/config/team.ts";
 import { denoGrant } from "../../policy/permissions/deno_grant.ts";
-import { digestOf } from "../../policy/caller.ts";
 import { hostAndPortOf } from "../../skills/permissions/scope.ts";
 import {
   asObject,
