@@ -8,14 +8,9 @@ import { type Content, readContent } from "../../skills/files/contents.ts";
 import { type FileAccess, FileError } from "../../skills/files/files.ts";
 import { inventory, type Item } from "../../skills/files/inventory.ts";
 import { sharedCodeOf } from "../../skills/files/plugin.ts";
-import type { Skill, SkillLocation } from "../../skills/skill.ts";
+import type { Skill } from "../../skills/skill.ts";
 import type { Pausable } from "../../util/pace.ts";
-import {
-  isWithin,
-  mayRead,
-  relativeName,
-  resolveLinks,
-} from "../../util/paths.ts";
+import { isWithin, mayRead, relativeName } from "../../util/paths.ts";
 
 export interface SkillView {
   /** Equal keys mean equal entries, content and modes. */
@@ -103,7 +98,7 @@ export function* skillView(
   const own = locked?.own ??
     (yield* readWhatCanBe(inventory(location, files, { wanted })));
   let shared: readonly Content[] = [];
-  if (pluginCode && !agentCouldWrite(top.real, location, files)) {
+  if (pluginCode) {
     shared = locked?.shared ?? (yield* readWhatCanBe(pluginCode.items));
     shared = shared.filter(({ item }) => item.kind !== "folder");
   }
@@ -147,15 +142,4 @@ export function* skillView(
     mounted: [...mounted].map(fromRoot),
     isLocked: locked !== undefined,
   };
-}
-
-/** An agent's code may write all of the workspace, except the served folders in it. */
-function agentCouldWrite(
-  plugin: string,
-  { root, realFolder }: SkillLocation,
-  { workspace }: FileAccess,
-): boolean {
-  if (!workspace || !isWithin(workspace, realFolder)) return false;
-  const served = resolveLinks(root);
-  return !isWithin(workspace, served) || !isWithin(served, plugin);
 }
