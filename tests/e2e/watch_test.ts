@@ -106,6 +106,17 @@ Deno.test("--watch survives the served folder being replaced", async () => {
   await serves(session, "b,c");
 });
 
+Deno.test("--watch serves a skill that an installer links into the served folder", async () => {
+  using dir = folder(skill("live/a"), skill("store/b"));
+  await using session = await connect(installed(dir.at("live"), "--watch"));
+  dir.write(skill("live/a2"));
+  await serves(session, "a,a2");
+  dir.write({ "live/b": { link: "../store/b" } });
+  await serves(session, "a,a2,b");
+  Deno.removeSync(dir.at("live/b"));
+  await serves(session, "a,a2");
+});
+
 Deno.test("--watch follows a link that is switched, with read access to the link alone", async () => {
   using dir = folder(skill("r1/skills/a"), skill("r2/skills/b"), {
     current: { link: "r1" },

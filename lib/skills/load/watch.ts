@@ -1,6 +1,6 @@
 import { sep } from "node:path";
 import { log } from "../../util/log.ts";
-import { isWithin, mayRead } from "../../util/paths.ts";
+import { isWithin, mayRead, stampOf } from "../../util/paths.ts";
 import { messageOf, shellWord } from "../../util/text.ts";
 import { isSkipped } from "../file_names.ts";
 import type { Scan, Tree } from "./scan.ts";
@@ -17,7 +17,8 @@ export type Watched = Pick<Scan, "trees" | "isInWorkspace">;
 
 interface Watch {
   readonly tree: Tree;
-  readonly ino: number | null;
+  /** The stamp of the folder when the watch began. */
+  readonly stamp: string | undefined;
   readonly watcher: Deno.FsWatcher;
 }
 
@@ -78,7 +79,7 @@ export function watchLibrary(
   function poll(): void {
     if (!isLoading && (lastProblem || isOutdated())) schedule();
     for (const watch of watches.values().take(MAX_POLLED)) {
-      if (!isReplaced(watch)) continue;
+      if (!hasChanged(watch)) continue;
       unwatch(watch.tree.real);
       schedule();
     }
@@ -161,14 +162,13 @@ function openWatch(tree: Tree): Watch {
     const flag = shellWord(`--allow-read=${path}`);
     throw new Error(`changes there will not be seen unless Deno has ${flag}`);
   }
-  return { tree, ino: Deno.statSync(path).ino, watcher: Deno.watchFs(path) };
+  return { tree, stamp: stampOf(path), watcher: Deno.watchFs(path) };
 }
 
-/** No system reports that a link to a watched folder was switched, and not all report a rename. */
-function isReplaced({ tree: { path, real }, ino }: Watch): boolean {
-  try {
-    return Deno.realPathSync(path) !== real || Deno.statSync(path).ino !== ino;
-  } catch {
-    return true;
-  }
+/**
+ * Finds the changes to a watched folder that have no event: it was renamed, the link
+ * to it was switched, or it gained a link that leads outside it.
+ */
+function hasChanged({ tree: { path }, stamp }: Watch): boolean {
+  return stampOf(path) !== stamp;
 }
