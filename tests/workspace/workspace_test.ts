@@ -86,6 +86,33 @@ sandboxTest(
 );
 
 sandboxTest(
+  "a skill never runs with plugin code that an agent's code could write",
+  async () => {
+    using dir = site(shell("a"), shell("b", {}, "work/skills"), {
+      "work/.claude-plugin/plugin.json": "{}",
+      "work/scripts/shared.sh": "",
+    });
+    const launch = dir.launch("--watch", `--workspace=${dir.at("work")}`);
+    await using server = await dir.serve(launch);
+    assert.equal((await server.sh("a", "true")).exitCode, 0);
+
+    dir.write({ "skills/b": { link: "../work/skills/b" } });
+    await until(async () =>
+      (await server.json("effector_inspect", { tool_name: "b" })).description
+    );
+    for (const name of ["a", "b"]) {
+      const reply = await server.sh(name, "touch ran");
+      assert.match(JSON.stringify(reply), /holds the skill b/);
+    }
+    assert.equal(dir.read("work/ran"), undefined);
+
+    const { code, stderr } = await run(launch);
+    assert.equal(code, 2);
+    assert.match(stderr, /holds the skill b/);
+  },
+);
+
+sandboxTest(
   "limit: the workspace keeps the last 20 streams that were cut",
   async () => {
     using dir = site(shell("a"), { "work/script-output/mine.txt": "" });

@@ -117,14 +117,6 @@ Deno.test("a view's key stays until a file changes, however soon", async () => {
   assert.notEqual((await s.view()).key, key);
 });
 
-Deno.test("a plugin's code is not shared from where an agent's code could write it", async () => {
-  using s = await viewing([
-    skill("lib/a"),
-    empty(".", ".claude-plugin/plugin.json", "scripts/x.py"),
-  ], { more: `workspace = "."` });
-  assert.deepEqual(await s.paths(), ["SKILL.md"]);
-});
-
 Deno.test("an entry of the first listing is verified by it, and opens no more than it covered", async () => {
   using s = await viewing([{
     "docs/a.md": "---\nname: a\ndescription: A\n---\nSee ../team/notes.md\n",
