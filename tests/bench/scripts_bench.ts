@@ -1,7 +1,7 @@
 /** A call of a script, against the bare interpreter. */
 
 import { folder, skill } from "../support/folders.ts";
-import { drive } from "./driver.ts";
+import { deno, drive } from "./driver.ts";
 import { median, race, report } from "./measure.ts";
 
 async function output(command: string, args: string[], cwd?: string) {
@@ -162,5 +162,45 @@ export async function benchScripts(): Promise<void> {
     median(waits),
     "python3",
     row.bare,
+  );
+  await benchReading();
+}
+
+/** Reading a skill tells what its scripts lack, which must not hold other callers up. */
+async function benchReading(): Promise<void> {
+  const code = (index: number) =>
+    `def f${index}(x):\n    return json.dumps({"n": x + ${index}})\n`;
+  using dir = folder(skill("skills/a"), skill("skills/small"), {
+    "serve.toml": `folders = ["skills"]`,
+  });
+  for (let file = 0; file < 17; file++) {
+    const functions = Array.from({ length: 1000 }, (_, index) => code(index));
+    dir.write({
+      [`skills/a/${file}.py`]: `import json\n${functions.join("")}`,
+    });
+  }
+  const config = `--config=${dir.at("serve.toml")}`;
+  await deno("run", "-A", "main.ts", "lock", config);
+  const waits = await race(5, {
+    async reading() {
+      await using server = drive(["-A", "main.ts", config, "--scripts"]);
+      await server.open();
+      // The start goes on after the first list, and is not what is measured here.
+      await server.time("tools/call", { name: "small", arguments: {} });
+      let isBusy = true;
+      const busy = server.time("tools/call", { name: "a", arguments: {} })
+        .finally(() => isBusy = false);
+      let longest = 0;
+      while (isBusy) longest = Math.max(longest, await server.time("ping"));
+      await busy;
+      return longest;
+    },
+  });
+  report(
+    "Longest ping while 850 KB of Python is read",
+    waits.reading,
+    "the bound",
+    50,
+    1,
   );
 }
