@@ -17,9 +17,13 @@ export type Watched = Pick<Scan, "trees" | "isInWorkspace">;
 
 interface Watch {
   readonly tree: Tree;
-  /** The stamp of the folder when the watch began. */
-  readonly stamp: string | undefined;
+  readonly ino: number | null;
   readonly watcher: Deno.FsWatcher;
+  /**
+   * The folder's stamp when the last load began. A new link that leads outside
+   * the folder has no event, but changes its stamp.
+   */
+  stamp: string | undefined;
 }
 
 /**
@@ -57,6 +61,7 @@ export function watchLibrary(
   async function load(): Promise<void> {
     // Watching starts first, so that nothing written during the load is missed.
     updateWatches();
+    for (const watch of polled()) watch.stamp = stampOf(watch.tree.path);
     isChanged = false;
     changedAt = undefined;
     isLoading = true;
@@ -76,10 +81,15 @@ export function watchLibrary(
     if (isChanged) schedule();
   }
 
+  function polled(): Iterable<Watch> {
+    return watches.values().take(MAX_POLLED);
+  }
+
   function poll(): void {
     if (!isLoading && (lastProblem || isOutdated())) schedule();
-    for (const watch of watches.values().take(MAX_POLLED)) {
-      if (!hasChanged(watch)) continue;
+    for (const watch of polled()) {
+      if (stampOf(watch.tree.path) !== watch.stamp) schedule();
+      if (!isReplaced(watch)) continue;
       unwatch(watch.tree.real);
       schedule();
     }
@@ -162,13 +172,19 @@ function openWatch(tree: Tree): Watch {
     const flag = shellWord(`--allow-read=${path}`);
     throw new Error(`changes there will not be seen unless Deno has ${flag}`);
   }
-  return { tree, stamp: stampOf(path), watcher: Deno.watchFs(path) };
+  return {
+    tree,
+    ino: Deno.statSync(path).ino,
+    stamp: stampOf(path),
+    watcher: Deno.watchFs(path),
+  };
 }
 
-/**
- * Finds the changes to a watched folder that have no event: it was renamed, the link
- * to it was switched, or it gained a link that leads outside it.
- */
-function hasChanged({ tree: { path }, stamp }: Watch): boolean {
-  return stampOf(path) !== stamp;
+/** No system reports that a link to a watched folder was switched, and not all report a rename. */
+function isReplaced({ tree: { path, real }, ino }: Watch): boolean {
+  try {
+    return Deno.realPathSync(path) !== real || Deno.statSync(path).ino !== ino;
+  } catch {
+    return true;
+  }
 }
