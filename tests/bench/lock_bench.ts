@@ -2,20 +2,7 @@
 import { folder, skill } from "../support/folders.ts";
 import { deno, drive, FLAGS } from "./driver.ts";
 import { generateLibrary } from "./generate.ts";
-import { race, report } from "./measure.ts";
-
-type Server = ReturnType<typeof drive>;
-
-/** The longest that a ping waits while the request is being answered. */
-const longestWait = (server: Server, params: object) => async () => {
-  let [isDone, longest] = [false, 0];
-  const request = server.time("tools/call", params).finally(() =>
-    isDone = true
-  );
-  while (!isDone) longest = Math.max(longest, await server.time("ping"));
-  await request;
-  return longest;
-};
+import { longestWait, race, report } from "./measure.ts";
 
 async function compare(
   name: string,
@@ -35,7 +22,11 @@ async function compare(
     const t = await race(5, {
       open: () => open.time("tools/call", params),
       locked: () => locked.time("tools/call", params),
-      wait: longestWait(locked, params),
+      wait: () =>
+        longestWait(
+          locked.time("tools/call", params),
+          () => locked.time("ping"),
+        ),
     });
     report(`${name}: ${what}`, t.locked, "no lock", t.open);
     report("  another request's longest wait", t.wait, "that call", t.locked);

@@ -23,6 +23,18 @@ export async function race<K extends string>(
   ) as Record<K, number>;
 }
 
+/** The longest that a request waits, when it is sent again and again until the work has ended. */
+export async function longestWait(
+  work: Promise<unknown>,
+  request: () => Promise<number>,
+): Promise<number> {
+  let [isBusy, longest] = [true, 0];
+  const ended = work.finally(() => isBusy = false);
+  while (isBusy) longest = Math.max(longest, await request());
+  await ended;
+  return longest;
+}
+
 export const median = (samples: number[]): number =>
   samples.toSorted((a, b) => a - b)[samples.length >> 1];
 

@@ -2,7 +2,7 @@
 
 import { folder, skill } from "../support/folders.ts";
 import { deno, drive } from "./driver.ts";
-import { median, race, report } from "./measure.ts";
+import { longestWait, median, race, report } from "./measure.ts";
 
 async function output(command: string, args: string[], cwd?: string) {
   const start = performance.now();
@@ -150,12 +150,7 @@ export async function benchScripts(): Promise<void> {
     });
   const waits: number[] = [];
   for (let call = 0; call < 5; call++) {
-    let isBusy = true;
-    const busy = large.call().finally(() => isBusy = false);
-    let longest = 0;
-    while (isBusy) longest = Math.max(longest, await read());
-    await busy;
-    waits.push(longest);
+    waits.push(await longestWait(large.call(), read));
   }
   report(
     "Longest wait of a read meanwhile",
@@ -187,13 +182,10 @@ async function benchReading(): Promise<void> {
       await server.open();
       // The start goes on after the first list, and is not what is measured here.
       await server.time("tools/call", { name: "small", arguments: {} });
-      let isBusy = true;
-      const busy = server.time("tools/call", { name: "a", arguments: {} })
-        .finally(() => isBusy = false);
-      let longest = 0;
-      while (isBusy) longest = Math.max(longest, await server.time("ping"));
-      await busy;
-      return longest;
+      return await longestWait(
+        server.time("tools/call", { name: "a", arguments: {} }),
+        () => server.time("ping"),
+      );
     },
   });
   report(

@@ -4,7 +4,7 @@ import { STANDARD_TYPES } from "../../lib/types/standard_types.ts";
 import { folder, skill } from "../support/folders.ts";
 import { drive } from "./driver.ts";
 import { seededRandom, topic } from "./generate.ts";
-import { race, report } from "./measure.ts";
+import { longestWait, race, report } from "./measure.ts";
 
 const COUNT = 10_000;
 const TYPES = Object.keys(STANDARD_TYPES);
@@ -47,12 +47,8 @@ export async function benchSearchCost(): Promise<void> {
 
   await race(1001, { plain });
   const before = await server.residentMegabytes();
-  let building: number | undefined;
-  search(10, true)().then((elapsed) => building = elapsed);
-  let longest = 0;
-  while (building === undefined) {
-    longest = Math.max(longest, await server.time("ping"));
-  }
+  const building = search(10, true)();
+  const longest = await longestWait(building, () => server.time("ping"));
   const added = await server.residentMegabytes() - before;
   report("Memory of the index", added, "the limit", 60, 1, "MB");
   report("Longest wait while it is built", longest, "the limit", 50, 1);
@@ -71,7 +67,7 @@ export async function benchSearchCost(): Promise<void> {
     standard: chains(() => TYPES[random(40)]),
     own: chains(() => `T${random(COUNT)}`, typed),
   }, 50);
-  report("First query", building, "later ones", t.brief);
+  report("First query", await building, "later ones", t.brief);
   report("Ten words, brief", t.brief, "plain call", t.plain, 10);
   report("Ten words, 50 full matches", t.full, "plain call", t.plain, 10);
   report("500 words, brief", t.long, "plain call", t.plain, 100);
